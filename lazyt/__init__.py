@@ -1,0 +1,3 @@
+"""Lazy tensors."""
+
+__version__ = "0.1.0"
