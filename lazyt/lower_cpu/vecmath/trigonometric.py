@@ -1,0 +1,141 @@
+"""Sine, cosine, tangent and their inverses."""
+
+import math
+from collections.abc import Callable
+
+from lazyt.lower_cpu.builder import Value
+from lazyt.lower_cpu.vecmath.arithmetic import (
+    at_most,
+    flip_sign,
+    fma,
+    format_of,
+    is_single,
+    libm,
+    mul_add,
+    narrow,
+    ordered_two_sum,
+    patched,
+    polynomial,
+    select,
+    sign_bit,
+    sqrt,
+    trunc,
+    two_product,
+    two_sum,
+    widen,
+    with_sign_of,
+)
+from lazyt.lower_cpu.vecmath.coefficients import (
+    ASIN,
+    ATAN,
+    HALF_PI,
+    HALF_PI_FOR_ASIN,
+    PI_IN_POSITIVE_PARTS,
+    SIN,
+    TAN,
+)
+
+
+def _with_huge_arguments(result: Value, x: Value, function: Callable[[Value], Value]) -> Value:
+    """Redo the lanes where x / pi is too coarse to pick the nearest multiple: in float64, or by libm."""
+    huge = abs(x) > (2.0**13 if is_single(x) else 2.0**26)
+    if is_single(x):
+        return patched(result, huge, lambda: narrow(function(widen(x))))
+    return patched(result, huge, lambda: libm(function.__name__, huge, x))
+
+
+def _sine_of_remainder(x: Value, turns: Value, parity: Value) -> Value:
+    """sin(x - turns * pi), negated if the parity's lowest bit is set."""
+    high, middle, low = PI_IN_POSITIVE_PARTS[x.type.element]
+    r = mul_add(turns, -low, fma(turns, -middle, fma(turns, -high, x)))
+    z = r * r
+    # Adding +0 makes the cube of -0 positive; the series is negative, so the sum stays -0.
+    result = fma(mul_add(r, z, 0.0), polynomial(z, SIN[x.type.element]), r)
+    # Where the sine rounds to 1, the series' rounding errors must not leave it above or below.
+    peak = math.pi / 2 - 2.0 ** (-(format_of(x).fraction_bits + 1) / 2)
+    return flip_sign(select(z > peak * peak, trunc(r), result), parity << (x.type.bits - 1))
+
+
+def sin(x: Value) -> Value:
+    rounder = format_of(x).rounder
+    shifted = mul_add(x, 1 / math.pi, rounder)
+    return _with_huge_arguments(_sine_of_remainder(x, shifted - rounder, shifted.as_bits()), x, sin)
+
+
+def cos(x: Value) -> Value:
+    rounder = format_of(x).rounder
+    shifted = mul_add(abs(x), 1 / math.pi, 0.5) + rounder
+    turns = (shifted - rounder) - 0.5
+    return _with_huge_arguments(_sine_of_remainder(abs(x), turns, shifted.as_bits()), x, cos)
+
+
+def tan(x: Value) -> Value:
+    a, rounder = abs(x), format_of(x).rounder
+    shifted = mul_add(a, 2 / math.pi, rounder)
+    turns = shifted - rounder
+    high, middle, low = (part / 2 for part in PI_IN_POSITIVE_PARTS[x.type.element])
+    product, product_error = two_product(turns, -middle)
+    rough, sum_error = two_sum(fma(turns, -high, a), product)
+    r, r_error = ordered_two_sum(rough, mul_add(turns, -low, product_error) + sum_error)
+    z = r * r
+    tail = fma(r * z, polynomial(z, TAN[x.type.element], leading=3), mul_add(r_error, z, r_error))
+    t, t_error = ordered_two_sum(r, tail)
+    inverse = -1.0 / t
+    inverse = mul_add(inverse, mul_add(inverse, t_error, fma(inverse, t, 1.0)), inverse)
+    odd = (shifted.as_bits() << (x.type.bits - 1)) < 0
+    return _with_huge_arguments(flip_sign(select(odd, inverse, t), sign_bit(x)), x, tan)
+
+
+def _angle(right_angles: Value, u: Value, z: Value, series: Value) -> Value:
+    """right_angles * pi / 2 + u + u z series."""
+    high, low = HALF_PI[u.type.element]
+    return mul_add(right_angles, high, u) + fma(u * z, series, right_angles * low)
+
+
+def _arcsine_parts(a: Value) -> tuple[Value, Value, Value]:
+    """z, the series at z, and 2 sqrt(z). Past a = 1/2, acos(a) = 2 asin(sqrt(z)) with z = (1 - a) / 2."""
+    reflected = mul_add(a, -0.5, 0.5)
+    z, root = at_most(a * a, reflected), sqrt(reflected)
+    return z, polynomial(z, ASIN[a.type.element], leading=1), root + root
+
+
+def asin(x: Value) -> Value:
+    a = abs(x)
+    z, series, chord = _arcsine_parts(a)
+    high, low = HALF_PI_FOR_ASIN[x.type.element]
+    large = a > 0.5
+    u = select(large, -chord, a)
+    result = (select(large, x.like(high), 0.0) + u) + mul_add(u * z, series, select(large, x.like(low), 0.0))
+    return with_sign_of(result, x)
+
+
+def acos(x: Value) -> Value:
+    a = abs(x)
+    z, series, chord = _arcsine_parts(a)
+    large = a > 0.5
+    right_angles = select(large, select(x < 0.0, x.like(2.0), 0.0), 1.0)
+    return _angle(right_angles, select(large, with_sign_of(chord, x), -x), z, series)
+
+
+def _arctangent(right_angles: Value, u: Value) -> Value:
+    z = u * u
+    return _angle(right_angles, u, z, polynomial(z, ATAN[u.type.element], leading=6))
+
+
+def atan(x: Value) -> Value:
+    a = abs(x)
+    steep = a >= 1.0
+    return with_sign_of(_arctangent(select(steep, x.like(1.0), 0.0), select(steep, -1.0 / a, a)), x)
+
+
+def atan2(y: Value, x: Value) -> Value:
+    rise, run = abs(y), abs(x)
+    steep = rise > run
+    ratio = select(steep, -run, rise) / select(steep, rise, run)
+    right_angles = select(steep, 1.0, select(x.as_bits() < 0, x.like(2.0), 0.0))
+    # On the diagonal the ratio may be 0 / 0 or inf / inf, and the angle needs no series.
+    diagonal = rise.eq(run)
+    half_way = select(x < 0.0, x.like(1.5), 0.5)
+    right_angles = select(diagonal & (run > 0.0), half_way, right_angles)
+    ratio = select(diagonal, 0.0, ratio)
+    return with_sign_of(_arctangent(right_angles, flip_sign(ratio, sign_bit(x))), y)
