@@ -157,8 +157,9 @@ def fits(element):
                 7,
             ),
         ),
-        "SIN": odd_series("sin", mp.sin, pick(1.5713, 1.5708), pick(4, 8)),
-        "TAN": odd_series("tan", mp.tan, pick(0.786, 0.7854), pick(7, 14)),
+        # Past pi / 2 and pi / 4, since a rounded x / pi may pick the second nearest multiple.
+        "SIN": odd_series("sin", mp.sin, pick(1.58, 1.5709), pick(4, 8)),
+        "TAN": odd_series("tan", mp.tan, pick(0.795, 0.7855), pick(7, 14)),
         "TANH": odd_series("tanh", mp.tanh, 0.625, pick(5, 11)),
         "ASIN": odd_series("asin", mp.asin, 0.5, pick(5, 12)),
         "ATAN": odd_series("atan", mp.atan, 1, pick(9, 20)),

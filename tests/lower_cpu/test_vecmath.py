@@ -109,7 +109,7 @@ def arguments(name, dtype, count, seed=0):
     edges = rng.choice([lowest - 1, info.minexp, highest, highest + 1, info.nmant + 1], count)
     edges = (edges + rng.uniform(-2, 2, count)) * rng.choice([-1, 1], count)
     if name in ("sin", "cos", "tan"):
-        hard = np.rint(scattered(0, 30)) * (np.pi / 2)
+        hard = np.rint(scattered(0, 17 if dtype == "float32" else 38)) * (np.pi / 2)
     else:
         hard = edges if name == "exp2" else edges * np.log(2)
     parts = [
@@ -254,6 +254,13 @@ def test_bounded_functions_never_pass_one(name, dtype, target):
         [rng.integers(-50, 50, len(offsets)) * np.pi / 2 + offsets, np.linspace(3, 45, 200_000)]
     )
     assert np.abs(run(name, target, x.astype(dtype))).max() == 1
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_float32_trigonometry_next_to_every_multiple_of_a_right_angle(name, target):
+    multiples = (np.arange(1, 50_000) * (np.pi / 2)).astype(np.float32)
+    x = (multiples.view(np.int32)[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32).ravel()
+    assert ulps(run(name, target, x), ordinary(name)(x.astype(np.float64))).max() <= ULP_BOUND
 
 
 @every_dtype

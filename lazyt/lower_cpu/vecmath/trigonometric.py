@@ -38,10 +38,20 @@ from lazyt.lower_cpu.vecmath.coefficients import (
 
 def _with_huge_arguments(result: Value, x: Value, function: Callable[[Value], Value]) -> Value:
     """Redo the lanes where x / pi is too coarse to pick the nearest multiple: in float64, or by libm."""
-    huge = abs(x) > (2.0**13 if is_single(x) else 2.0**26)
+    huge = abs(x) > (2.0**16 if is_single(x) else 2.0**36)
     if is_single(x):
         return patched(result, huge, lambda: narrow(function(widen(x))))
     return patched(result, huge, lambda: libm(function.__name__, huge, x))
+
+
+def _at_peak(z: Value) -> Value:
+    """Whether sin(sqrt(z)) rounds to 1, which the series' rounding errors could miss or pass."""
+    fraction_bits, bias = format_of(z)
+    reach = 2.0 ** (-(fraction_bits + 1) / 2)
+    # z is from 2 to 4 there. Sliding the interval's bits to the lowest integers leaves one comparison.
+    first, last = (int((bias + (math.pi / 2 + side) ** 2 / 2) * 2**fraction_bits) for side in (-reach, reach))
+    lowest = -(1 << (z.type.bits - 1))
+    return z.as_bits() + (lowest - first) < lowest + (last - first)
 
 
 def _sine_of_remainder(x: Value, turns: Value, parity: Value) -> Value:
@@ -51,9 +61,7 @@ def _sine_of_remainder(x: Value, turns: Value, parity: Value) -> Value:
     z = r * r
     # Adding +0 makes the cube of -0 positive; the series is negative, so the sum stays -0.
     result = fma(mul_add(r, z, 0.0), polynomial(z, SIN[x.type.element]), r)
-    # Where the sine rounds to 1, the series' rounding errors must not leave it above or below.
-    peak = math.pi / 2 - 2.0 ** (-(format_of(x).fraction_bits + 1) / 2)
-    return flip_sign(select(z > peak * peak, trunc(r), result), parity << (x.type.bits - 1))
+    return flip_sign(select(_at_peak(z), trunc(r), result), parity << (x.type.bits - 1))
 
 
 def sin(x: Value) -> Value:
