@@ -144,18 +144,18 @@ def horner(x: Value, coefficients: Sequence[float]) -> Value:
     return total
 
 
-def polynomial(x: Value, coefficients: Sequence[float], leading: int = 2) -> Value:
-    """The polynomial whose constant term comes first.
+def _in_short_chains(x: Value, coefficients: Sequence[float]) -> Value:
+    """Even and odd powers apart, until no chain of dependent instructions is long enough to stall."""
+    if len(coefficients) < 10:
+        return horner(x, coefficients)
+    square = x * x
+    odd, even = _in_short_chains(square, coefficients[1::2]), _in_short_chains(square, coefficients[::2])
+    return mul_add(odd, x, even)
 
-    The `leading` terms decide the rounding error and go by Horner's rule. A long remainder is split
-    into even and odd powers, which halves the chain of dependent instructions.
-    """
-    rest = coefficients[leading:]
-    if len(rest) < 7:
-        total = horner(x, rest)
-    else:
-        square = x * x
-        total = mul_add(horner(square, rest[1::2]), x, horner(square, rest[::2]))
+
+def polynomial(x: Value, coefficients: Sequence[float], leading: int = 2) -> Value:
+    """The constant term comes first. The `leading` terms decide the rounding error, so they are fused."""
+    total = _in_short_chains(x, coefficients[leading:])
     for coefficient in reversed(coefficients[:leading]):
         total = fma(total, x, coefficient)
     return total

@@ -132,7 +132,7 @@ def _arctangent(right_angles: Value, u: Value) -> Value:
 
 def atan(x: Value) -> Value:
     a = abs(x)
-    steep = a >= 1.0
+    steep = a >= 1.0  # from this side, atan(1) rounds to pi / 4
     return with_sign_of(_arctangent(select(steep, x.like(1.0), 0.0), select(steep, -1.0 / a, a)), x)
 
 
