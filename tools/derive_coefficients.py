@@ -7,6 +7,7 @@ Each polynomial minimises the largest weighted error on a grid. Its coefficients
 a time, lowest first, and the rest are fitted again to make up for each rounding.
 """
 
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -227,7 +228,8 @@ def constants(element):
 
 def entry(element, numbers, comment=None):
     lines = [f"    # {comment}"] if comment else []
-    return [*lines, f'    "{element}": (', *(f"        {float(item)!r}," for item in numbers), "    ),"]
+    rows = textwrap.wrap(" ".join(f"{float(item)!r}," for item in numbers), 100, break_on_hyphens=False)
+    return [*lines, f'    "{element}": (', *(f"        {row}" for row in rows), "    ),"]
 
 
 def main():
@@ -246,6 +248,7 @@ def main():
         "Constants are sums of parts, largest first. Polynomials start with the constant term.",
         '"""',
         "",
+        "# fmt: off",
         "Table = dict[str, tuple[float, ...]]",
     ]
     for name, body in entries.items():

@@ -235,6 +235,9 @@ def test_exact_results_are_exact(dtype, target):
     check("atan", [np.pi / 4, np.pi / 2], [1, np.inf])
     check("atan2", [np.pi / 4, np.pi / 2, 3 * np.pi / 4, np.pi], [1, 1, 1, 0], [1, 0, -1, -1])
     check("sigmoid", [0.5], [0])
+    below_underflow = np.linspace(exponents[0] - 2, 3 * exponents[0], 20_000)
+    check("exp2", 0 * -below_underflow, below_underflow)
+    check("exp", 0 * -below_underflow, below_underflow * np.log(2))
 
     pairs = itertools.product(range(-300, 300), range(54))
     bases, powers = np.array([(b, p) for b, p in pairs if abs(b**p) <= 2 ** (info.nmant + 1)]).T

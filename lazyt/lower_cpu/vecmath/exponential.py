@@ -66,8 +66,11 @@ def _rounded_expm1(r: Value) -> Value:
 
 
 def exp_range(x: Value) -> tuple[float, float]:
-    """Just past the arguments whose exponential is 0 and infinity."""
-    return (-105.0, 89.0) if is_single(x) else (-746.0, 710.0)
+    """Arguments whose exponential is 0 and infinity.
+
+    At the first, the factors of `Exponent.scale` are exactly zero, which is quicker than an underflow.
+    """
+    return (-176.0, 89.0) if is_single(x) else (-1418.0, 710.0)
 
 
 def _saturation(x: Value) -> float:
@@ -82,8 +85,8 @@ def exp(x: Value) -> Value:
 
 
 def exp2(x: Value) -> Value:
-    fraction_bits, bias = format_of(x)
-    x = clamp(x, -bias - fraction_bits - 1, bias + 1)
+    bias = format_of(x).bias
+    x = clamp(x, -2 * bias, bias + 1)
     n = nearest_exponent(x, 1, 2 * bias)
     return n.scale(polynomial(x - n.value, (1.0, *EXP2[x.type.element]), leading=3))
 
@@ -102,7 +105,7 @@ def sigmoid(x: Value) -> Value:
     fraction_bits, bias = format_of(x)
     shift = fraction_bits + 8
     one = 2.0**-shift
-    negated = clamp(-x, -_saturation(x), -exp_range(x)[0])
+    negated = clamp(-x, -_saturation(x), 105.0 if is_single(x) else 746.0)
     n = nearest_multiple_of_ln2(negated, bias - shift)
     scale = n.power_of_two()
     total, error = ordered_two_sum(scale, x.like(one))  # when out of order, the error is negligible

@@ -126,8 +126,8 @@ def acos(x: Value) -> Value:
 
 
 def _arctangent(right_angles: Value, u: Value) -> Value:
-    z = u * u
-    return _angle(right_angles, u, z, polynomial(z, ATAN[u.type.element], leading=6))
+    z, series = u * u, ATAN[u.type.element]  # near z = 1, the rounding of many terms counts
+    return _angle(right_angles, u, z, polynomial(z, series, leading=len(series) // 2))
 
 
 def atan(x: Value) -> Value:
