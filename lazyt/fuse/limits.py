@@ -1,0 +1,21 @@
+"""The bounds on one kernel, and the thresholds that decide what pays."""
+
+MAX_ARRAYS = 32  # distinct arrays that a kernel reads and writes
+MAX_OPERANDS = 128  # the same, counting each view of an array
+MAX_COST = 1024  # in the op table's units; compile time grows with it
+MAX_REDUCTIONS = 16
+
+SHORT_REDUCTION = 8  # anything shorter is unrolled into pointwise work
+TABLE_REDUCTION = 32  # up to here too, if the alternative is to store a table larger than the inputs
+SHORT_AXIS = 16  # too few elements to fill the lanes
+
+# Storing a value pays when the recomputation saved exceeds both of these together.
+STORE_COST = 24  # per element stored
+CUT_COST = 15  # per element of the kernel that reads it
+
+LONG_ROW = 1 << 16  # few rows longer than this are split among threads
+FEW_ROWS = 16
+LONG_COLUMN = 1 << 12
+FEW_COLUMNS = 1 << 12
+ROW_LIMIT = 1 << 13  # a row up to this long keeps costly values between passes
+MAX_STAGED = 6

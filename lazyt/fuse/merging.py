@@ -1,0 +1,123 @@
+"""Merges loops that run over the same elements, so that they share their passes.
+
+This is where reductions fuse with the work around them: a loop that reads another's result exactly
+where it was written takes the value directly.
+"""
+
+import operator
+from graphlib import TopologicalSorter
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from lazyt.fuse.access import split_strides
+from lazyt.fuse.loop import Loop
+from lazyt.ir.body import Body, Term
+from lazyt.ir.kernel import Reference
+from lazyt.ir.layout import Shape
+
+_CANDIDATES = 8  # how many earlier loops each one is tried with
+
+
+class Placement(NamedTuple):
+    """How a loop's axes lie in a merged loop."""
+
+    pieces: list[Shape]  # the extents that each of its axes is divided into
+    covered: list[bool]  # for each merged axis, whether it is one of those
+
+    def moved(self, reference: Reference) -> Reference:
+        strides = iter(split_strides(reference.strides, self.pieces))
+        return reference._replace(strides=tuple(next(strides) if covered else 0 for covered in self.covered))
+
+
+def merge(loops: list[Loop]) -> list[Loop]:
+    """Given and returned in an order in which they can run."""
+    done: list[Loop] = []
+    for loop in loops:
+        producers = [other for other in done if other.writes & loop.reads]
+        # Merging with a loop that one of the producers waits for would make a cycle.
+        upstream: set[int] = set()
+        blocked = set()
+        for other in reversed(done):
+            if other.writes & upstream:
+                blocked.add(other)
+            if other in blocked or other in producers:
+                upstream |= other.reads
+        others = [other for other in done if other not in producers]
+        candidates = [other for other in reversed(others + producers) if other not in blocked]
+        for other in candidates[:_CANDIDATES]:
+            if merged := _merged(other, loop):
+                done = _in_running_order([merged if each is other else each for each in done])
+                break
+        else:
+            done.append(loop)
+    return done
+
+
+def _in_running_order(loops: list[Loop]) -> list[Loop]:
+    writer = {slot: loop for loop in loops for slot in loop.writes}
+    waits = {loop: [writer[s] for s in sorted(loop.reads - loop.writes) if s in writer] for loop in loops}
+    return list(TopologicalSorter(waits).static_order())
+
+
+def _merged(first: Loop, second: Loop) -> Loop | None:
+    alignment = _align(first, second)
+    if alignment is None:
+        return None
+    extents, reduced, placements = alignment
+    body = Body()
+    stores: dict[Reference, Term] = {}
+    for loop, placement in zip((first, second), placements, strict=True):
+        terms: list[Term] = []
+        for op, dtype, args, detail in loop.body:
+            if op == "load":
+                detail = placement.moved(detail)
+                if loop is second and detail.slot in first.writes:
+                    if detail not in stores:
+                        return None
+                    terms.append(stores[detail])
+                    continue
+            terms.append(body.add(op, dtype, [terms[arg] for arg in args], detail))
+        stores.update({placement.moved(reference): terms[value] for reference, value in loop.stores.items()})
+    merged = Loop(extents, reduced, body.instructions, {place: term.number for place, term in stores.items()})
+    cannot_split = merged.passes > 1 and merged.has_few_long_rows
+    return merged if merged.fits and not cannot_split else None
+
+
+def _align(first: Loop, second: Loop) -> tuple[Shape, tuple[bool, ...], list[Placement]] | None:
+    """Axes that both loops can run over: all of the larger one's, or else its kept ones."""
+    large, small = (first, second) if first.size >= second.size else (second, first)
+    whole = small.size == large.size
+    if not whole and (any(small.reduced) or small.size != large.kept_size):
+        return None
+    shared = [whole or not reduced for reduced in large.reduced]
+    own = tuple(extent for extent, is_shared in zip(large.extents, shared, strict=True) if is_shared)
+    cuts = sorted({*_boundaries(own), *_boundaries(small.extents)})
+    if any(outer % inner for inner, outer in pairwise(cuts)):
+        return None
+    divided = iter(_pieces(own, cuts))
+    large_pieces = [next(divided) if is_shared else (n,) for n, is_shared in zip(large.extents, shared, strict=True)]
+    small_pieces = _pieces(small.extents, cuts)
+
+    extents = tuple(extent for piece in large_pieces for extent in piece)
+    reduced = _per_piece(large.reduced, large_pieces)
+    if any(small.reduced):
+        wanted = _per_piece(small.reduced, small_pieces)
+        if any(reduced) and reduced != wanted:
+            return None
+        reduced = wanted
+    placements = [Placement(large_pieces, [True] * len(extents)), Placement(small_pieces, _per_piece(shared, large_pieces))]
+    return extents, tuple(reduced), placements if large is first else placements[::-1]
+
+
+def _boundaries(extents: Shape) -> list[int]:
+    """The number of elements in one step of each axis, fastest first, and in the whole."""
+    return list(accumulate(reversed(extents), operator.mul, initial=1))
+
+
+def _pieces(extents: Shape, cuts: list[int]) -> list[Shape]:
+    spans = ([cut for cut in cuts if low <= cut <= high] for low, high in pairwise(_boundaries(extents)))
+    return [tuple(outer // inner for inner, outer in pairwise(span))[::-1] for span in spans][::-1]
+
+
+def _per_piece(flags: tuple[bool, ...] | list[bool], pieces: list[Shape]) -> list[bool]:
+    return [flag for flag, piece in zip(flags, pieces, strict=True) for _ in piece]

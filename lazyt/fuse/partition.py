@@ -1,0 +1,233 @@
+"""Decides which nodes are stored, and makes one loop for each.
+
+Nodes are visited from the roots down, so that every way in which a node is read is known when
+the choice is made between recomputing it at each read and storing it once.
+"""
+
+from collections import defaultdict
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from lazyt.fuse import limits
+from lazyt.fuse.access import Access, NeedsFinerAxis, follow, split_strides
+from lazyt.fuse.draft import Draft, Read
+from lazyt.fuse.loop import Loop
+from lazyt.ir import layout
+from lazyt.ir.graph import Graph
+from lazyt.ir.layout import Shape, Strides
+from lazyt.ir.node import DATA, LEAVES, REDUCTION, SCALAR, STORE, VIEW
+from lazyt.ir.ops import REDUCTIONS
+from lazyt.ir.reductions import iteration_order
+
+
+class Use(NamedTuple):
+    draft: Draft
+    access: Access
+
+
+class Weight(NamedTuple):
+    """Of the work below a node, down to data and long reductions."""
+
+    cost: int
+    arrays: frozenset[int]
+    largest_array: int
+
+
+class _Restart(Exception):
+    pass
+
+
+def partition(graph: Graph, fused: bool) -> tuple[list[Loop], dict[int, str]]:
+    """The loops, each after those whose results it reads, and why each stored node is stored."""
+    finer_axes: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    while True:
+        try:
+            return _Partition(graph, fused, finer_axes).run()
+        except _Restart:
+            continue
+
+
+class _Partition:
+    def __init__(self, graph: Graph, fused: bool, finer_axes: dict[int, list[tuple[int, int]]]) -> None:
+        self.graph, self.forms, self.fused, self.finer_axes = graph, graph.forms, fused, finer_axes
+        self.order = graph.arguments_first()
+        self.uses: dict[int, dict[Use, None]] = defaultdict(dict)  # ordered sets
+        self.weights: dict[int, Weight] = {}
+        for slot in self.order:
+            self.weights[slot] = self.weigh(slot)
+
+    def run(self) -> tuple[list[Loop], dict[int, str]]:
+        drafts, reasons = [], {}
+        for slot in reversed(self.order):
+            form, is_root = self.forms[slot], slot < self.graph.root_count
+            if form.kind in LEAVES or not (is_root or self.uses[slot]) or not form.size:
+                continue
+            if is_root and form.op == "empty":
+                continue
+            reason = "it is a result" if is_root else self.reason_to_store(slot) or self.inline(slot)
+            if reason:
+                reasons[slot] = reason
+                drafts.append(self.start_draft(slot))
+        return [draft.finish() for draft in reversed(drafts)], reasons
+
+    # What pays
+
+    def reduction_length(self, slot: int) -> int:
+        return self.forms[self.graph.args[slot][0]].size // self.forms[slot].size
+
+    def weigh(self, slot: int) -> Weight:
+        form, below = self.forms[slot], [self.weights[arg] for arg in self.graph.args[slot]]
+        if form.kind in LEAVES:
+            return Weight(int(form.kind is DATA), frozenset([slot] if form.kind is DATA else []), form.size)
+        cost = sum(weight.cost for weight in below)
+        arrays = frozenset().union(*(weight.arrays for weight in below))
+        largest = max(weight.largest_array for weight in below)
+        if form.kind is not REDUCTION:
+            return Weight(min(cost + form.cost, limits.MAX_COST), arrays, largest)
+        length = self.reduction_length(slot)
+        cost = length * (cost + REDUCTIONS[form.op].cost)
+        longest = limits.TABLE_REDUCTION if form.size > largest else limits.SHORT_REDUCTION - 1
+        if length <= longest and cost < limits.MAX_COST and length * len(arrays) <= limits.MAX_OPERANDS // 2:
+            return Weight(cost, arrays, largest)
+        return Weight(1, frozenset([slot]), form.size)
+
+    def needs_own_axes(self, slot: int) -> bool:
+        """Whether a node is a reduction that loops. Under a broadcast, unrolling would repeat it."""
+        if self.forms[slot].kind is not REDUCTION or self.reduction_length(slot) == 1:
+            return False
+        return slot in self.weights[slot].arrays or self.is_broadcast(slot)
+
+    def is_broadcast(self, slot: int) -> bool:
+        return any(0 in use.access.strides for use in self.uses[slot])
+
+    def reason_to_store(self, slot: int) -> str | None:
+        form, uses, weight = self.forms[slot], self.uses[slot], self.weights[slot]
+        if form.kind is VIEW:
+            return None
+        if not self.fused:
+            # A write's conversion and the write itself are one operation.
+            is_written = self.forms[0].kind is STORE and slot == self.graph.args[0][0]
+            return None if is_written else "fusion is off"
+        if self.needs_own_axes(slot):
+            return "it is a reduction, and its readers run over other axes"
+        saved = weight.cost * (sum(map(_evaluations, uses)) - form.size)
+        # A table that is larger than its inputs may not even fit in memory.
+        price = limits.STORE_COST * form.size * (8 if form.size > 4 * weight.largest_array else 1)
+        if saved >= price + limits.CUT_COST * max(prod(use.draft.extents) for use in uses):
+            how = "under a broadcast" if self.is_broadcast(slot) else "at several places"
+            return f"it is costly, and is read {how}"
+        return None
+
+    # What is possible
+
+    def inline(self, slot: int) -> str | None:
+        """Compute a node wherever it is read, or else say why that cannot be done."""
+        expansions: dict[Draft, dict[Read, list[Read]]] = defaultdict(dict)
+        for use in self.uses[slot]:
+            reads = self.argument_reads(slot, use)
+            if reads is None:
+                return "it is reshaped across axes that its operands do not keep together"
+            expansions[use.draft][Read(slot, use.access)] = reads
+        if self.forms[slot].kind is not VIEW and not all(d.has_room(each) for d, each in expansions.items()):
+            return "the kernel that reads it is full"
+        for draft, each in expansions.items():
+            self.expand(draft, each)
+        return None
+
+    def expand(self, draft: Draft, expansions: dict[Read, list[Read]]) -> None:
+        draft.expand(expansions)
+        for reads in expansions.values():
+            for read in reads:
+                self.uses[read.slot][Use(draft, read.access)] = None
+
+    def argument_reads(self, slot: int, use: Use) -> list[Read] | None:
+        """What a node reads to give one element; an unrolled reduction reads its argument many times."""
+        form, args = self.forms[slot], self.graph.args[slot]
+        if form.kind is VIEW:
+            return [Read(args[0], use.access._replace(offset=use.access.offset + form.offset))]
+        if form.kind is REDUCTION:
+            source = self.forms[args[0]]
+            first = self.follow(slot, use, tuple(source.strides[axis] for axis in self.source_axes(slot)))
+            if first is None:
+                return None
+            axes = [axis for axis in self.source_order(slot) if axis in form.axes]
+            steps = ([n * source.strides[axis] for n in range(source.shape[axis])] for axis in axes)
+            return [Read(args[0], first._replace(offset=first.offset + sum(each))) for each in product(*steps)]
+        reads = []
+        for arg in args:
+            source = self.forms[arg]
+            if source.kind is SCALAR:
+                reads.append(Read(arg, Access(0, ())))
+            elif access := self.follow(
+                slot, use, layout.broadcast_strides(source.shape, source.strides, len(form.shape))
+            ):
+                reads.append(Read(arg, access))
+            else:
+                return None
+        return reads
+
+    def follow(self, slot: int, use: Use, argument_strides: Strides) -> Access | None:
+        try:
+            return follow(use.access, use.draft.extents, self.forms[slot], argument_strides)
+        except NeedsFinerAxis as need:
+            self.finer_axes[use.draft.slot].append((need.axis, need.inner))
+            raise _Restart from None
+
+    def source_axes(self, slot: int) -> list[int]:
+        """For each axis of a reduction, the axis of its argument."""
+        form, rank = self.forms[slot], len(self.forms[self.graph.args[slot][0]].shape)
+        return [axis for axis in range(rank) if len(form.shape) == rank or axis not in form.axes]
+
+    def source_order(self, slot: int) -> layout.Order:
+        """A position counts in C order; other reductions follow the memory."""
+        form, source = self.forms[slot], self.forms[self.graph.args[slot][0]]
+        order = iteration_order(source)
+        if REDUCTIONS[form.op].combine:
+            return order
+        in_c_order = iter(form.axes)
+        return tuple(next(in_c_order) if axis in form.axes else axis for axis in order)
+
+    def start_draft(self, slot: int) -> Draft:
+        form, args = self.forms[slot], self.graph.args[slot]
+        loops_over_source = self.needs_own_axes(slot)
+        if loops_over_source:
+            source = self.forms[args[0]]
+            own = dict(zip(self.source_axes(slot), form.strides, strict=True))
+            written = [0 if axis in form.axes else own[axis] for axis in range(len(source.shape))]
+            shape, order, axes, read = source.shape, self.source_order(slot), form.axes, source.strides
+        else:
+            read = self.forms[args[0]].strides if form.kind is STORE else form.strides
+            shape, order, axes, written = form.shape, layout.memory_order(read), (), list(form.strides)
+        order = tuple(axis for axis in order if shape[axis] > 1)
+        pieces = self.pieces(slot, [shape[axis] for axis in order])
+        draft = Draft(
+            self.graph,
+            slot,
+            tuple(extent for each in pieces for extent in each),
+            tuple(axis in axes for axis, each in zip(order, pieces, strict=True) for _ in each),
+            split_strides(tuple(written[axis] for axis in order), pieces),
+        )
+        access = Access(0, split_strides(tuple(read[axis] for axis in order), pieces))
+        if loops_over_source or form.kind is STORE:
+            reads: list[Read] | None = [Read(args[0], access)]
+        else:
+            reads = self.argument_reads(slot, Use(draft, access))
+        assert reads is not None, "a loop over a node's own axes can always follow them"
+        self.expand(draft, {Read(slot, access): reads})
+        return draft
+
+    def pieces(self, slot: int, extents: list[int]) -> list[Shape]:
+        """Each axis of a draft, divided as earlier attempts found necessary."""
+        axes = list(enumerate(extents))
+        for axis, inner in self.finer_axes[slot]:
+            origin, extent = axes[axis]
+            axes[axis : axis + 1] = [(origin, extent // inner), (origin, inner)]
+        return [tuple(extent for origin, extent in axes if origin == n) for n in range(len(extents))]
+
+
+def _evaluations(use: Use) -> int:
+    """How often a loop computes a value. One that is constant along the inner axes is hoisted."""
+    extents, strides = use.draft.extents, use.access.strides
+    moving = max((axis + 1 for axis, stride in enumerate(strides) if stride), default=0)
+    return prod(extents[:moving] if prod(extents[moving:]) >= limits.SHORT_AXIS else extents)

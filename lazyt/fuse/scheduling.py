@@ -1,0 +1,157 @@
+"""Turns a loop into a launch: orders and joins its axes, picks a schedule, and forgets its sizes."""
+
+from math import prod
+from typing import NamedTuple
+
+from lazyt.fuse import limits
+from lazyt.fuse.loop import Loop
+from lazyt.ir.body import Instruction, needed
+from lazyt.ir.graph import Graph
+from lazyt.ir.kernel import Kernel, Launch, Operand, Reference, Schedule, Step
+from lazyt.ir.node import INDEX
+from lazyt.ir.ops import REDUCTIONS
+
+_LONG_ENOUGH = 64  # an axis worth leaving the natural one for
+
+
+class Axis(NamedTuple):
+    extent: int
+    strides: tuple[int, ...]  # one for each operand
+
+
+class Choice(NamedTuple):
+    schedule: Schedule
+    kept: list[Axis]
+    reduced: list[Axis]
+    fast_axis: int
+    staged: frozenset[int] = frozenset()
+    folded: bool = False
+
+
+def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
+    """`wanted` has the slots that must reach memory; the loop's other stores are dropped."""
+    stores = {reference: value for reference, value in loop.stores.items() if reference.slot in wanted}
+    loop = Loop(loop.extents, loop.reduced, loop.body, stores)
+    numbers: dict[int, int] = {}
+    body: list[Instruction] = []
+    details: dict[str, list] = {"load": [], "scalar": []}
+    for number in needed(loop.body, stores.values()):
+        op, dtype, args, detail = loop.body[number]
+        if op in details:
+            details[op].append(detail)
+            detail = len(details[op]) - 1
+        numbers[number] = len(body)
+        body.append(Instruction(op, dtype, tuple(numbers[arg] for arg in args), detail))
+
+    references: list[Reference] = [*details["load"], *stores]
+    forms = [graph.forms[reference.slot] for reference in references]
+    sizes = [form.dtype.itemsize for form in forms]
+    kept, reduced = (_joined_axes(loop, references, reduced) for reduced in (False, True))
+    if reduced:
+        choice = _for_reduction(loop, kept, reduced, sizes)
+    else:
+        # With one element any strides will do, so take those of the commonest kernel.
+        choice = _for_map(kept or [Axis(1, tuple(sizes))], sizes, len(details["load"]))
+
+    axes = choice.kept + choice.reduced
+    strides = [tuple(axis.strides[number] for axis in axes) for number in range(len(references))]
+    operands = tuple(
+        Operand(
+            form.dtype,
+            tuple(_step(stride, form.dtype.itemsize) for stride in strides[number]),
+            form.swapped,
+            form.kind is INDEX,
+            number in choice.staged,
+        )
+        for number, form in enumerate(forms)
+    )
+    keeps_rows = choice.schedule is Schedule.ROW and loop.passes > 1 and loop.reduced_size <= limits.ROW_LIMIT
+    kernel = Kernel(
+        choice.schedule,
+        len(choice.kept),
+        len(choice.reduced),
+        choice.fast_axis,
+        operands,
+        tuple(graph.forms[slot].dtype for slot in details["scalar"]),
+        tuple(body),
+        tuple(numbers[value] for value in stores.values()),
+        choice.folded,
+        limits.ROW_LIMIT if keeps_rows else 0,
+    )
+    placed = tuple(reference._replace(strides=each) for reference, each in zip(references, strides, strict=True))
+    return Launch(kernel, tuple(axis.extent for axis in axes), placed, tuple(details["scalar"]))
+
+
+def _step(stride: int, itemsize: int) -> Step:
+    return {0: Step.ZERO, itemsize: Step.UNIT, -itemsize: Step.BACK}.get(stride, Step.ANY)
+
+
+def _joined_axes(loop: Loop, references: list[Reference], reduced: bool) -> list[Axis]:
+    """The kept or the reduced axes, with neighbours joined wherever every operand allows."""
+    axes: list[Axis] = []
+    for number, extent in enumerate(loop.extents):
+        if loop.reduced[number] != reduced:
+            continue
+        strides = tuple(reference.strides[number] for reference in references)
+        if axes and axes[-1].strides == tuple(stride * extent for stride in strides):
+            extent *= axes.pop().extent
+        axes.append(Axis(extent, strides))
+    return axes
+
+
+def _for_map(axes: list[Axis], sizes: list[int], input_count: int) -> Choice:
+    *outer, inner = axes
+    plain = Choice(Schedule.MAP, axes, [], len(axes) - 1)
+    if not outer:
+        return plain
+    if inner.extent < limits.SHORT_AXIS:
+        uneven = {n for n, stride in enumerate(inner.strides) if outer[-1].strides[n] != stride * inner.extent}
+        if len(uneven) <= limits.MAX_STAGED and max(uneven) < input_count:
+            return plain._replace(schedule=Schedule.TILED, staged=frozenset(uneven), folded=True)
+        return plain
+
+    def crossing(axis: Axis) -> list[int]:
+        """The inputs that are contiguous along `axis`, and far apart along the inner one."""
+        return [n for n in range(input_count) if axis.strides[n] == sizes[n] < abs(inner.strides[n])]
+
+    partner = max(reversed(outer), key=lambda axis: len(crossing(axis)))
+    if not crossing(partner):
+        return plain
+    axes = [*(axis for axis in outer if axis is not partner), partner, inner]
+    return Choice(Schedule.TILED, axes, [], len(axes) - 1, frozenset(crossing(partner)[: limits.MAX_STAGED]))
+
+
+def _for_reduction(loop: Loop, kept: list[Axis], reduced: list[Axis], sizes: list[int]) -> Choice:
+    in_any_order = not loop.is_sequential and all(
+        REDUCTIONS[instruction.detail].combine for instruction in loop.body if instruction.op == "reduce"
+    )
+    along_rows = not kept or _prefers_rows(kept[-1], reduced, sizes)
+    if along_rows and in_any_order and reduced[-1].extent < limits.SHORT_AXIS // 2:
+        longest = max(reduced, key=lambda axis: axis.extent)
+        if longest.extent >= _LONG_ENOUGH:
+            reduced = [*(axis for axis in reduced if axis is not longest), longest]
+    can_split = loop.passes == 1 and not loop.is_sequential
+    outputs = prod(axis.extent for axis in kept)
+    if along_rows:
+        few = not kept or (outputs < limits.FEW_ROWS and loop.reduced_size > limits.LONG_ROW)
+        schedule = Schedule.SPLIT if can_split and few else Schedule.ROW
+        return Choice(schedule, kept, reduced, len(kept) + len(reduced) - 1)
+    schedule = Schedule.SPLIT if can_split and outputs < limits.FEW_COLUMNS else Schedule.COLUMN
+    return Choice(schedule, kept, reduced, len(kept) - 1)
+
+
+def _prefers_rows(column: Axis, reduced: list[Axis], sizes: list[int]) -> bool:
+    """Whether lanes should run along the last reduced axis, rather than the last kept one."""
+    row = reduced[-1]
+    if row.extent < limits.SHORT_AXIS and column.extent >= _LONG_ENOUGH:
+        return False
+    if column.extent < limits.SHORT_AXIS // 2 and max(axis.extent for axis in reduced) >= _LONG_ENOUGH:
+        return True
+    # Operands that stay put along the reduced axes are read once, outside the inner loop.
+    moving = [n for n in range(len(sizes)) if any(axis.strides[n] for axis in reduced)]
+
+    def scatter(axis: Axis) -> tuple[int, int]:
+        gaps = [abs(axis.strides[n]) // sizes[n] for n in moving]
+        return sum(gap > 1 for gap in gaps), sum(gap for gap in gaps if gap > 1)
+
+    return scatter(row) <= scatter(column)

@@ -1,0 +1,87 @@
+"""The straight-line program inside a kernel's loops, in SSA form."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, DType
+from lazyt.ir.ops import OPS
+
+
+class Instruction(NamedTuple):
+    """`op` is a primitive of the op table, or one of:
+
+    load     the element of operand number `detail`
+    scalar   scalar parameter number `detail`
+    literal  the number spelled in `detail` (text, as 0.0 and -0.0 must differ)
+    reduce   the reduction named `detail` of its argument, over the kernel's reduced axes
+    """
+
+    op: str
+    dtype: DType
+    args: tuple[int, ...] = ()
+    detail: Any = None
+
+
+class Term(NamedTuple):
+    """A value of a body that is being built."""
+
+    number: int
+    dtype: DType
+
+
+class Body:
+    """Builds a list of instructions, in which equal computations appear once."""
+
+    def __init__(self) -> None:
+        self.instructions: list[Instruction] = []
+        self._numbers: dict[Instruction, int] = {}
+
+    def add(self, op: str, dtype: DType, args: Iterable[Term] = (), detail: Hashable = None) -> Term:
+        instruction = Instruction(op, dtype, tuple(term.number for term in args), detail)
+        number = self._numbers.setdefault(instruction, len(self.instructions))
+        if number == len(self.instructions):
+            self.instructions.append(instruction)
+        return Term(number, dtype)
+
+    def literal(self, value: float, dtype: DType) -> Term:
+        return self.add("literal", dtype, detail=repr(float(value) if dtype.kind == "f" else int(value)))
+
+    def cast(self, term: Term, dtype: DType) -> Term:
+        return term if term.dtype is dtype else self.add("cast", dtype, [term])
+
+    def __call__(self, name: str, *args: Term | float) -> Term:
+        """Apply an op, expanding a composite. Python numbers take the dtype of the last term."""
+        op = OPS[name]
+        dtype = next(arg.dtype for arg in reversed(args) if isinstance(arg, Term))
+        terms = [arg if isinstance(arg, Term) else self.literal(arg, dtype) for arg in args]
+        if op.widens_half and dtype is FLOAT16:
+            return self.cast(self(name, *(self.cast(term, FLOAT32) for term in terms)), FLOAT16)
+        expanded = op.expand(self, *terms) if op.expand else None
+        return self.add(name, BOOL if op.is_predicate else dtype, terms) if expanded is None else expanded
+
+
+def needed(instructions: Sequence[Instruction], targets: Iterable[int], known: Iterable[int] = ()) -> list[int]:
+    """The instructions to run, in order, to get `targets` from the values already `known`."""
+    seen, found = set(known), []
+    stack = list(targets)
+    while stack:
+        number = stack.pop()
+        if number not in seen:
+            seen.add(number)
+            found.append(number)
+            stack += instructions[number].args
+    return sorted(found)
+
+
+def stages(instructions: Sequence[Instruction]) -> list[int]:
+    """For each value, how many reductions must finish, one after another, before it is known."""
+    result: list[int] = []
+    for instruction in instructions:
+        result.append(max((result[arg] for arg in instruction.args), default=0) + (instruction.op == "reduce"))
+    return result
+
+
+def cost(instruction: Instruction) -> int:
+    return OPS[instruction.op].cost if instruction.op in OPS else int(instruction.op in ("load", "reduce"))

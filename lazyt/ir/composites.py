@@ -1,0 +1,90 @@
+"""Expansions of composite ops into primitives. Each gives None for a dtype on which the op is primitive."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64
+
+if TYPE_CHECKING:
+    from lazyt.ir.body import Body, Term
+    from lazyt.ir.ops import Expansion
+
+
+def on_bool(name: str) -> Expansion:
+    return lambda k, *args: k(name, *args) if args[0].dtype is BOOL else None
+
+
+def rounding(k: Body, x: Term) -> Term | None:
+    return None if x.dtype.kind == "f" else x
+
+
+def absolute(k: Body, x: Term) -> Term | None:
+    if x.dtype.kind == "i":
+        return k("maximum", x, k("negative", x))
+    return None if x.dtype.kind == "f" else x
+
+
+def extremum(name: str, for_bool: str) -> Expansion:
+    def expand(k: Body, a: Term, b: Term) -> Term | None:
+        if a.dtype is FLOAT16:  # of two zeros NumPy keeps the first in float16, and else the second
+            return k.cast(k(name, k.cast(b, FLOAT32), k.cast(a, FLOAT32)), FLOAT16)
+        return k(for_bool, a, b) if a.dtype is BOOL else None
+
+    return expand
+
+
+def comparison(name: str, if_left_negative: bool, if_right_negative: bool) -> Expansion:
+    """int64 against uint64 is the one pair that NumPy compares without a common dtype."""
+
+    def expand(k: Body, a: Term, b: Term) -> Term | None:
+        if a.dtype is b.dtype:
+            return None
+        signed, answer = (a, if_left_negative) if a.dtype is INT64 else (b, if_right_negative)
+        return k("where", k("less", signed, 0), answer, k(name, k.cast(a, UINT64), k.cast(b, UINT64)))
+
+    return expand
+
+
+def float_test(test: Expansion, for_integers: bool) -> Expansion:
+    return lambda k, x: test(k, x) if x.dtype.kind == "f" else k.literal(for_integers, BOOL)
+
+
+def sign(k: Body, x: Term) -> Term:
+    # Adding zero turns -0.0 into 0.0, and leaves NaN.
+    not_positive = k("where", k("less", x, 0), -1, k("add", x, 0))
+    return k("where", k("greater", x, 0), 1, not_positive)
+
+
+def fmod(k: Body, a: Term, b: Term) -> Term | None:
+    if a.dtype.kind == "f":
+        return None
+    return k("where", k("equal", b, 0), 0, k("subtract", a, k("multiply", k("quotient", a, b), b)))
+
+
+def _truncated_upwards(k: Body, rest: Term, divisor: Term) -> Term:
+    """Whether the truncated quotient, which left `rest`, is above the floor."""
+    return k("bitwise_and", k("not_equal", rest, 0), k("bitwise_xor", k("less", rest, 0), k("less", divisor, 0)))
+
+
+def remainder(k: Body, a: Term, b: Term) -> Term:
+    rest = k("fmod", a, b)
+    if a.dtype.kind == "u":
+        return rest
+    moved = k("where", _truncated_upwards(k, rest, b), k("add", rest, b), rest)
+    return moved if a.dtype.kind == "i" else k("where", k("equal", rest, 0), k("copysign", 0, b), moved)
+
+
+def floor_divide(k: Body, a: Term, b: Term) -> Term:
+    if a.dtype.kind == "u":
+        return k("quotient", a, b)
+    rest = k("fmod", a, b)
+    whole = k("quotient", a, b) if a.dtype.kind == "i" else k("divide", k("subtract", a, rest), b)
+    whole = k("where", _truncated_upwards(k, rest, b), k("subtract", whole, 1), whole)
+    if a.dtype.kind == "i":
+        return whole
+    # `whole` is an integer but for rounding, so take the nearest.
+    below, ratio = k("floor", whole), k("divide", a, b)
+    nearest = k("where", k("greater", k("subtract", whole, below), 0.5), k("add", below, 1), below)
+    nearest = k("where", k("equal", whole, 0), k("copysign", 0, ratio), nearest)
+    return k("where", k("equal", b, 0), ratio, nearest)

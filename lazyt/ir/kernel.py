@@ -1,0 +1,115 @@
+"""What the fuser hands to a back end: kernels, and the plan that launches them."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from lazyt.ir.body import Instruction, cost, stages
+from lazyt.ir.dtypes import DType
+from lazyt.ir.layout import Shape, Strides
+
+
+class Schedule(Enum):
+    MAP = "map"
+    TILED = "tiled map"  # the last two axes in tiles, as some operands disagree on the fast axis
+    ROW = "row"  # reductions with lanes along the last reduced axis, in any number of passes
+    COLUMN = "column"  # the same with lanes along the last kept axis
+    SPLIT = "split"  # one pass in parts, whose few results are merged afterwards
+
+
+class Step(Enum):
+    """The class of an operand's stride along one axis."""
+
+    ZERO = "zero"
+    UNIT = "unit"
+    BACK = "back"  # minus one element
+    ANY = "any"
+
+
+class Operand(NamedTuple):
+    dtype: DType
+    steps: tuple[Step, ...]
+    swapped: bool = False  # stored in the other byte order
+    is_index: bool = False  # no memory: the value is the address, in elements
+    staged: bool = False  # in a tiled map, the operand is rearranged tile by tile
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A loop nest, free of sizes, addresses and scalar values. Code is generated from this alone.
+
+    The kept axes come first, then the reduced ones. The inputs come first among the operands, then
+    one output for each entry of `results`. An output that moves along no reduced axis is written
+    once per position on the kept axes.
+    """
+
+    schedule: Schedule
+    kept_rank: int
+    reduced_rank: int
+    fast_axis: int
+    operands: tuple[Operand, ...]
+    scalars: tuple[DType, ...]
+    body: tuple[Instruction, ...]
+    results: tuple[int, ...]
+    folded: bool = False  # a tiled map whose last axis is short, so that lanes run across both axes
+    row_limit: int = 0  # if not 0, no row is longer, so one pass may keep values for the next
+
+    @property
+    def rank(self) -> int:
+        return self.kept_rank + self.reduced_rank
+
+    @property
+    def input_count(self) -> int:
+        return len(self.operands) - len(self.results)
+
+    @property
+    def outputs(self) -> list[tuple[int, int]]:
+        """Each output's operand number, with the value that it receives."""
+        return list(enumerate(self.results, self.input_count))
+
+    @cached_property
+    def cost(self) -> int:
+        return sum(map(cost, self.body)) + len(self.results)
+
+    @cached_property
+    def stages(self) -> list[int]:
+        return stages(self.body)
+
+    @cached_property
+    def varies(self) -> list[frozenset[int]]:
+        """For each value, the axes along which it changes."""
+        result: list[frozenset[int]] = []
+        for instruction in self.body:
+            if instruction.op == "load":
+                steps = self.operands[instruction.detail].steps
+                result.append(frozenset(axis for axis, step in enumerate(steps) if step is not Step.ZERO))
+            elif instruction.op == "reduce":
+                result.append(frozenset(range(self.kept_rank)))
+            else:
+                result.append(frozenset().union(*(result[arg] for arg in instruction.args)))
+        return result
+
+    def per_element(self, operand: int) -> bool:
+        """Whether an operand moves along a reduced axis."""
+        return any(step is not Step.ZERO for step in self.operands[operand].steps[self.kept_rank :])
+
+
+class Reference(NamedTuple):
+    """Where a loop finds a node's elements: bytes from its address, and bytes per step of each axis."""
+
+    slot: int
+    offset: int
+    strides: Strides
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    extents: Shape
+    operands: tuple[Reference, ...]
+    scalars: tuple[int, ...]  # slots
+
+
+class Plan(NamedTuple):
+    launches: tuple[Launch, ...]
+    cuts: dict[int, str]  # for each slot that is stored only for a later kernel to read, the reason

@@ -1,0 +1,144 @@
+"""Expression nodes, and the interned forms that describe them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+from lazyt.ir import layout
+from lazyt.ir.dtypes import INT64, DType
+from lazyt.ir.layout import Order, Shape, Strides
+from lazyt.ir.ops import OPS
+
+FORM_CACHE_SIZE = 8192
+
+
+class Kind(Enum):
+    DATA = "data"  # memory, at the address in `Node.value`
+    SCALAR = "scalar"  # the Python number in `Node.value`; a kernel parameter, never a literal
+    INDEX = "index"  # 0, 1, 2...: read like int64 data at address 0, whose values are their positions
+    VIEW = "view"  # an offset and strides into the memory that its argument has, or will have
+    POINTWISE = "pointwise"
+    REDUCTION = "reduction"
+    STORE = "store"  # writes its argument to the memory at `Node.value`
+
+
+DATA, SCALAR, INDEX, VIEW, POINTWISE, REDUCTION, STORE = Kind
+LEAVES = (DATA, SCALAR, INDEX)
+
+
+@dataclass(eq=False, slots=True)
+class Form:
+    """All that planning needs to know of a node: everything but addresses and scalar values.
+
+    Forms are immutable and hash by identity, which makes a graph's key cheap. A computed node has
+    the strides that NumPy would give its result, whether or not it is ever stored.
+    """
+
+    kind: Kind
+    dtype: DType  # in native byte order
+    shape: Shape
+    strides: Strides
+    device: Any  # None for scalars, which follow their neighbours
+    op: str = ""
+    operand_dtypes: tuple[DType, ...] = ()  # what the arguments are converted to first
+    axes: tuple[int, ...] = ()  # those of its argument that a reduction removes
+    offset: int = 0  # of a view, in bytes
+    swapped: bool = False  # stored in the other byte order
+    readonly: bool = False
+    is_scalar: bool = False  # NumPy would give a scalar here, not a 0-d array
+
+    size: int = field(init=False)
+    nbytes: int = field(init=False)
+    span: tuple[int, int] = field(init=False)
+    cost: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        layout.check_shape(self.shape, self.dtype.itemsize)
+        self.size = prod(self.shape)
+        self.nbytes = self.size * self.dtype.itemsize
+        self.span = layout.byte_range(self.shape, self.strides, self.dtype.itemsize)
+        self.cost = OPS[self.op].cost if self.kind is POINTWISE else 32 * (self.kind is REDUCTION)
+
+    def __str__(self) -> str:
+        return f"{self.dtype.name}{list(self.shape)}"
+
+    def order(self, order: str = "K") -> Order:
+        return layout.copy_order(self.shape, self.strides, self.dtype.itemsize, order)
+
+
+_interned = lru_cache(maxsize=4 * FORM_CACHE_SIZE)(Form)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def data_form(
+    dtype: DType, shape: Shape, strides: Strides, device: Any, swapped: bool, readonly: bool, is_scalar: bool
+) -> Form:
+    return Form(DATA, dtype, shape, strides, device, swapped=swapped, readonly=readonly, is_scalar=is_scalar)
+
+
+def stored_form(form: Form) -> Form:
+    """What a computed node becomes once it is in memory."""
+    return data_form(form.dtype, form.shape, form.strides, form.device, False, False, form.is_scalar)
+
+
+def scalar_form(dtype: DType) -> Form:
+    return _interned(SCALAR, dtype, (), (), None)
+
+
+def index_form(length: int) -> Form:
+    return _interned(INDEX, INT64, (length,), (INT64.itemsize,), None)
+
+
+def view_form(base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool) -> Form:
+    return _interned(VIEW, base.dtype, shape, strides, base.device, offset=offset, readonly=readonly)
+
+
+def store_form(target: Form) -> Form:
+    return _interned(STORE, target.dtype, target.shape, target.strides, target.device, swapped=target.swapped)
+
+
+def computed_form(
+    kind: Kind,
+    op: str,
+    operand_dtypes: tuple[DType, ...],
+    dtype: DType,
+    shape: Shape,
+    order: Order,
+    device: Any,
+    is_scalar: bool = False,
+    axes: tuple[int, ...] = (),
+) -> Form:
+    strides = layout.dense_strides(shape, order, dtype.itemsize)
+    return _interned(kind, dtype, shape, strides, device, op, operand_dtypes, axes, is_scalar=is_scalar)
+
+
+class Node:
+    """One array value. Its meaning never changes, but evaluation turns it into a DATA node in place,
+    so that the views and expressions built on it use the result.
+    """
+
+    __slots__ = ("args", "buffer", "depth", "form", "runs", "value", "viewed")
+
+    def __init__(
+        self, form: Form, args: tuple[Node, ...] = (), depth: int = 0, value: Any = 0, buffer: Any = None
+    ) -> None:
+        self.form = form
+        self.args = args
+        self.depth = depth  # the longest chain below it, when it was built
+        self.value = value
+        self.buffer = buffer  # keeps a DATA node's memory alive
+        self.runs = 0  # how often it was computed without being kept
+        self.viewed = False  # other tensors share its future memory
+
+
+def derived(form: Form, *args: Node) -> Node:
+    return Node(form, args, 1 + max(arg.depth for arg in args))
+
+
+def scalar(value: float, dtype: DType) -> Node:
+    """`value` must be in an integer dtype's range; a kernel rounds it to a float dtype."""
+    return Node(scalar_form(dtype), value=value)

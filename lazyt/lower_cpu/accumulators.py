@@ -1,0 +1,195 @@
+"""The running state of each reduction, as vectors.
+
+A loop adds a block of steps to a cheap `running` value, then folds that into the `state`. Float sums
+use short blocks and a wider state, which makes them at least as accurate as pairwise summation.
+"""
+
+from math import inf, nan
+
+from lazyt.ir.dtypes import BOOL, FLOAT64, DType, integer_range
+from lazyt.lower_cpu.builder import Builder, Type, Value
+from lazyt.lower_cpu.primitives import extremum, register_element
+
+State = list[Value]
+
+SUM_BLOCK = 8
+
+
+class Accumulator:
+    """An exact, associative reduction. The subclasses cover the others."""
+
+    block = 1 << 12  # the most steps between two folds
+
+    def __init__(self, name: str, dtype: DType) -> None:
+        self.name, self.dtype = name, dtype
+        self.element = "i8" if dtype is BOOL else register_element(dtype)
+        self.largest = name in ("max", "argmax", "any")
+
+    @property
+    def state_elements(self) -> list[str]:
+        return [self.element]
+
+    @property
+    def identity(self) -> float:
+        if self.name in ("sum", "prod"):
+            return int(self.name == "prod")
+        if self.dtype.kind == "f":
+            return -inf if self.largest else inf
+        values = range(2) if self.dtype is BOOL else integer_range(self.dtype)
+        return values[0] if self.largest else values[-1]
+
+    def start(self, builder: Builder, lanes: int) -> State:
+        first, *others = self.state_elements
+        rest = (builder.constant(Type(element, lanes), 0) for element in others)
+        return [builder.constant(Type(first, lanes), self.identity), *rest]
+
+    def start_across(self, builder: Builder, lanes: int) -> State:
+        """A state for lanes that all belong to one result."""
+        return self.start(builder, lanes)
+
+    def begin(self, state: State, lanes: int) -> State:
+        return state
+
+    def add(self, running: State, value: Value, step: Value) -> State:
+        """`step` counts from the start of the block."""
+        return self.merge(running, [value.cast("zext", self.element)])
+
+    def end(self, state: State, running: State, positions: Value) -> State:
+        """`positions` are those of the lanes at the start of the block."""
+        return running
+
+    def merge(self, first: State, second: State) -> State:
+        (a,), (b,) = first, second
+        if self.name in ("sum", "prod"):
+            return [a + b if self.name == "sum" else a * b]
+        if self.dtype.kind != "f":
+            return [extremum(self.dtype, a, b, self.largest)]
+        # All ones is a NaN, which the comparison then never replaces. It is quicker than a second select.
+        best = a.builder.select(b > a if self.largest else b < a, b, a).as_bits()
+        return [(best | b.is_nan().cast("sext", best.type.element)).as_float()]
+
+    def across(self, state: State) -> State:
+        """Merge the lanes into one."""
+        while state[0].type.lanes > 1:
+            state = self.merge(*_halves(state))
+        return state
+
+    def result(self, state: State) -> Value:
+        value = state[0]
+        if self.dtype.kind == "f" and self.name != "prod":
+            return value.builder.select(value.is_nan(), nan, value)
+        return value.ne(0) if self.dtype is BOOL else value
+
+
+class FloatSum(Accumulator):
+    """float32 adds its blocks in float64; float64 keeps the rounding errors beside the sum."""
+
+    block = SUM_BLOCK
+
+    @property
+    def state_elements(self) -> list[str]:
+        return ["double"] * (2 if self.dtype is FLOAT64 else 1)
+
+    def start_across(self, builder: Builder, lanes: int) -> State:
+        return self.start(builder, min(lanes, builder.target.vector_bytes * 8 // Type(self.element).bits))
+
+    def begin(self, state: State, lanes: int) -> State:
+        return [state[0].builder.constant(Type(self.element, lanes), 0)]
+
+    def add(self, running: State, value: Value, step: Value) -> State:
+        return [running[0] + value]
+
+    def end(self, state: State, running: State, positions: Value) -> State:
+        while running[0].type.lanes > state[0].type.lanes:
+            (low,), (high,) = _halves(running)
+            running = [low + high]
+        return self.merge(state, [running[0].cast("fpext", "double")])
+
+    def merge(self, first: State, second: State) -> State:
+        a, b = first[0], second[0]
+        total = a + b
+        if self.dtype is not FLOAT64:
+            return [total]
+        from_b = total - a
+        error = (a - (total - from_b)) + (b - from_b)
+        return [total, sum(second[1:], first[1] + error)]
+
+    def result(self, state: State) -> Value:
+        """A float16 sum comes back as a double, for the caller to round once."""
+        if self.dtype is not FLOAT64:
+            return state[0].cast("fptrunc", "float") if self.dtype.itemsize == 4 else state[0]
+        total, error = state
+        return total.builder.select(abs(error) < inf, total + error, total)
+
+
+class FloatProduct(Accumulator):
+    """Multiplies in order, as NumPy does."""
+
+    def start_across(self, builder: Builder, lanes: int) -> State:
+        return self.start(builder, 1)
+
+    def add(self, running: State, value: Value, step: Value) -> State:
+        if running[0].type == value.type:
+            return [running[0] * value]
+        builder, product = value.builder, value.builder.extract(running[0], 0)
+        product = builder.call(f"llvm.vector.reduce.fmul.{value.type.suffix}", product.type, product, value)
+        return [builder.splat(product, 1)]
+
+
+class Position(Accumulator):
+    """argmin and argmax: the first of equal extremes, or the first NaN."""
+
+    @property
+    def state_elements(self) -> list[str]:
+        return [self.element, "i64"]
+
+    def _beats(self, a: Value, b: Value) -> Value:
+        builder, direction = a.builder, "gt" if self.largest else "lt"
+        if self.dtype.kind == "f":
+            return builder.compare("u" + direction, a, b) & builder.compare("ord", b, b)
+        return builder.compare(("s" if self.dtype.kind == "i" else "u") + direction, a, b)
+
+    def begin(self, state: State, lanes: int) -> State:
+        # Within a block, a step number as narrow as the values saves widening every comparison.
+        best = state[0].like(self.identity)
+        return [best, best.builder.constant(best.type.of("i64" if best.type.bits == 64 else "i32"), 0)]
+
+    def add(self, running: State, value: Value, step: Value) -> State:
+        builder, (best, at) = value.builder, running
+        value = value.cast("zext", self.element)
+        better = self._beats(value, best)
+        here = builder.splat(step.cast("trunc", at.type.element), at.type.lanes)
+        return [builder.select(better, value, best), builder.select(better, here, at)]
+
+    def end(self, state: State, running: State, positions: Value) -> State:
+        return self.merge(state, [running[0], positions + running[1].cast("zext", "i64")])
+
+    def merge(self, first: State, second: State) -> State:
+        better = self._beats(second[0], first[0]) | (~self._beats(first[0], second[0]) & (second[1] < first[1]))
+        return [better.builder.select(better, b, a) for a, b in zip(first, second, strict=True)]
+
+    def result(self, state: State) -> Value:
+        return state[1]
+
+
+def accumulator(name: str, dtype: DType) -> Accumulator:
+    """`dtype` is that of the values reduced."""
+    if name in ("argmin", "argmax"):
+        return Position(name, dtype)
+    kind = {"sum": FloatSum, "prod": FloatProduct}.get(name, Accumulator) if dtype.kind == "f" else Accumulator
+    return kind(name, dtype)
+
+
+def _halves(state: State) -> tuple[State, State]:
+    builder, half = state[0].builder, state[0].type.lanes // 2
+    low, high = ([builder.shuffle(value, range(at, at + half)) for value in state] for at in (0, half))
+    return low, high
+
+
+def flat(states: list[State]) -> list[Value]:
+    return [value for state in states for value in state]
+
+
+def regrouped(values: list[Value], like: list[State]) -> list[State]:
+    remaining = iter(values)
+    return [[next(remaining) for _ in state] for state in like]

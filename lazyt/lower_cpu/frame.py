@@ -1,0 +1,181 @@
+"""What every schedule needs while it writes a function: arguments, addresses and the kernel's body."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from lazyt.ir.body import needed
+from lazyt.ir.dtypes import BOOL, FLOAT16, DType
+from lazyt.ir.kernel import Kernel, Step
+from lazyt.lower_cpu import geometry, vecmath
+from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
+from lazyt.lower_cpu.memory import Cursor
+from lazyt.lower_cpu.primitives import EXACT_IN_HALF, PRIMITIVES, cast, register_element
+
+Values = dict[int, Value]  # by instruction number
+Pointers = list[Value]  # by operand number
+
+
+@dataclass
+class Line:
+    """A stretch of the last axis, within a range of several axes' flattened positions."""
+
+    pointers: Pointers
+    start: Value
+    stop: Value
+    position: Value  # the flattened position of its element 0
+    carried: list[Value]
+
+
+class Frame:
+    def __init__(self, builder: Builder, kernel: Kernel, arguments: Value) -> None:
+        self.builder, self.kernel, self._arguments = builder, kernel, arguments
+        self.lanes = geometry.lanes(kernel, builder.target)
+        self.accumulators = geometry.accumulators(kernel)
+        self.zero = builder.constant(I64, 0)
+        self._half_bits: dict[str, Value] = {}
+
+        self._settings, self.scratch = self._word(arguments, 0, PTR), self._word(arguments, 1, PTR)
+        at = len(geometry.Settings._fields)
+        self.extents = [self._word(self._settings, at + axis) for axis in range(kernel.rank)]
+        self.origin: Pointers = []
+        self.strides: list[list[Value]] = []
+        for number, operand in enumerate(kernel.operands):
+            place = at + kernel.rank + number * (1 + kernel.rank)
+            address = self._word(arguments, geometry.LEADING_WORDS + number, PTR)
+            self.origin.append(builder.offset(address, self._word(self._settings, place)))
+            known = {Step.ZERO: 0, Step.UNIT: operand.dtype.itemsize, Step.BACK: -operand.dtype.itemsize}
+            self.strides.append(
+                [
+                    self.zero.like(known[step]) if step in known else self._word(self._settings, place + 1 + axis)
+                    for axis, step in enumerate(operand.steps)
+                ]
+            )
+
+    def _word(self, block: Value, number: int, type: Type = I64) -> Value:
+        return self.builder.load(type, self.builder.offset(block, 8 * number), align=8)
+
+    def setting(self, name: str) -> Value:
+        return self._word(self._settings, geometry.Settings._fields.index(name))
+
+    def least(self, a: Value, b: Value | int) -> Value:
+        return self.builder.intrinsic("smin", a, b)
+
+    def divmod(self, a: Value, b: Value) -> tuple[Value, Value]:
+        whole = self.builder.binary("udiv", a, b)
+        return whole, a - whole * b
+
+    def ceil_div(self, a: Value, b: Value | int) -> Value:
+        return self.builder.binary("udiv", a + b - 1, b)
+
+    # Addresses
+
+    def moved(self, pointers: Pointers, axis: int, index: Value) -> Pointers:
+        return [self.cursor(pointers, number, axis).at(index) for number in range(len(pointers))]
+
+    def located(self, pointers: Pointers, axes: Sequence[int], position: Value) -> Pointers:
+        """Moved to a flattened position on `axes`."""
+        for axis in reversed(axes[1:]):
+            position, index = self.divmod(position, self.extents[axis])
+            pointers = self.moved(pointers, axis, index)
+        return self.moved(pointers, axes[0], position) if axes else pointers
+
+    def cursor(self, pointers: Pointers, number: int, axis: int) -> Cursor:
+        operand = self.kernel.operands[number]
+        return Cursor(operand, pointers[number], self.strides[number][axis], operand.steps[axis])
+
+    def cursors(self, pointers: Pointers) -> list[Cursor]:
+        return [self.cursor(pointers, number, self.kernel.fast_axis) for number in range(len(pointers))]
+
+    def size(self, axes: Sequence[int]) -> Value:
+        size = self.zero.like(1)
+        for axis in axes:
+            size *= self.extents[axis]
+        return size
+
+    @contextmanager
+    def lines(
+        self, pointers: Pointers, axes: Sequence[int], first: Value, last: Value, carried: Sequence[Value] = ()
+    ) -> Iterator[Line]:
+        """Loop over the flattened positions from `first` to `last`, a line at a time."""
+        if len(axes) == 1:
+            yield Line(pointers, first, last, self.zero, list(carried))
+            return
+        builder, length = self.builder, self.extents[axes[-1]]
+        with builder.loop(self.divmod(first, length)[0], self.ceil_div(last, length), carried=carried) as loop:
+            position = loop.index * length
+            start, stop = builder.intrinsic("smax", first - position, 0), self.least(last - position, length)
+            line = Line(self.located(pointers, axes[:-1], loop.index), start, stop, position, loop.carried)
+            yield line
+            loop.carried = line.carried
+        line.carried = loop.carried
+
+    def part(self, number: Value) -> tuple[Value, Value]:
+        """The range of flattened positions on the reduced axes that one part of a split covers."""
+        length = self.setting("part_length")
+        first = number * length
+        return first, self.least(first + length, self.size(range(self.kernel.kept_rank, self.kernel.rank)))
+
+    # The body
+
+    def compute(self, known: Values, targets: Iterable[int], lanes: int, load: Callable[[int], Value]) -> Values:
+        """`known`, extended to `targets`. `load` gives an operand's vector as it is in memory."""
+        values, body = dict(known), self.kernel.body
+        for number in needed(body, targets, known):
+            op, dtype, args, detail = body[number]
+            if op == "load":
+                value = self._from_memory(load(detail), dtype)
+            elif op == "scalar":
+                value = self.builder.splat(self._scalar(detail, dtype), lanes)
+            elif op == "literal":
+                constant = float(detail) if dtype.kind == "f" else int(detail)
+                value = self.builder.constant(Type(register_element(dtype), lanes), constant)
+            elif op == "cast":
+                value = self.rounded(cast(values[args[0]], body[args[0]].dtype, dtype), dtype)
+            else:
+                value = PRIMITIVES[op](body[args[-1]].dtype, *(values[arg] for arg in args))
+                value = value if op in EXACT_IN_HALF else self.rounded(value, dtype)
+            values[number] = value
+        return values
+
+    def frontier(self, targets: Iterable[int], is_outside: Callable[[int], bool]) -> list[int]:
+        """The values computed outside a loop that it uses on its way to `targets`."""
+        body, targets = self.kernel.body, list(targets)
+        outside = {number for number in range(len(body)) if is_outside(number)}
+        used = {arg for number in needed(body, targets, outside) for arg in body[number].args}
+        return sorted(outside & used.union(targets))
+
+    def constants(self) -> Values:
+        """The values that never change, as whole vectors."""
+        kernel = self.kernel
+        fixed = [n for n, axes in enumerate(kernel.varies) if not axes and not kernel.stages[n]]
+        return self.compute({}, fixed, self.lanes, lambda n: self.cursors(self.origin)[n].load(self.zero, self.lanes))
+
+    def result(self, reduction: int, state: list[Value]) -> Value:
+        return self.rounded(self.accumulators[reduction].result(state), self.kernel.body[reduction].dtype)
+
+    def rounded(self, value: Value, dtype: DType) -> Value:
+        return self._from_memory(vecmath.to_half(value), dtype) if dtype is FLOAT16 else value
+
+    def _from_memory(self, value: Value, dtype: DType) -> Value:
+        if dtype is FLOAT16:
+            widened = vecmath.half_to_float(value)
+            self._half_bits[widened.name] = value
+            return widened
+        return value.ne(0) if dtype is BOOL else value
+
+    def for_memory(self, value: Value, dtype: DType) -> Value:
+        if dtype is FLOAT16:
+            return self._half_bits[value.name] if value.name in self._half_bits else vecmath.to_half(value)
+        return value.cast("zext", "i8") if dtype is BOOL else value
+
+    def _scalar(self, number: int, dtype: DType) -> Value:
+        place = geometry.LEADING_WORDS + len(self.kernel.operands) + number
+        word = self._word(self._arguments, place, Type("double") if dtype.kind == "f" else I64)
+        return word.cast("fptrunc" if dtype.kind == "f" else "trunc", register_element(dtype))
+
+
+def fence(builder: Builder) -> None:
+    """Make streaming stores visible to other threads."""
+    if builder.target.x86:
+        builder.call("llvm.x86.sse.sfence", None)

@@ -1,0 +1,128 @@
+"""How a launch is cut into units of work, and how its arguments are laid out.
+
+A kernel takes one pointer, to 64-bit words: the address of the launch's settings, the address of
+its scratch memory, each operand's address, then each scalar. The settings are the fields of
+`Settings`, the extents, then each operand's offset and strides. Nothing here depends on the number
+of threads, so neither do the bits of a sum.
+"""
+
+from math import prod
+from typing import NamedTuple
+
+from lazyt.ir.dtypes import FLOAT16
+from lazyt.ir.kernel import Kernel, Launch, Schedule, Step
+from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
+from lazyt.lower_cpu.builder import Type
+from lazyt.lower_cpu.target import Target
+
+LEADING_WORDS = 2
+
+TASK_COST = 1 << 18  # cost times elements; about ten microseconds
+STREAMING_BYTES = 1 << 24  # of output, which would only evict the inputs from the cache
+TILE_ROWS, TILE_COLUMNS = 64, 256  # of a tiled map, for elements of four bytes
+FOLDED_ROWS = 64
+COLUMN_TILE_BYTES = 1 << 14  # the state of a tile of columns, which should stay in the first cache
+MAX_PARTS = 128
+MIN_PART = 1 << 15  # elements
+
+
+class Settings(NamedTuple):
+    run_units: int  # the address of `units(arguments, first, last)`
+    finish: int  # the address of `finish(arguments)`, which one thread calls at the end
+    units: int
+    units_per_task: int
+    streaming: int = 0
+    parts: int = 1  # of the reduced axes, in a split
+    part_length: int = 0
+    tile_width: int = 0  # in columns
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def lanes(kernel: Kernel, target: Target) -> int:
+    """A few registers' worth of the widest value, so that independent work hides latency."""
+    widest = max(4 if instruction.dtype is FLOAT16 else instruction.dtype.itemsize for instruction in kernel.body)
+    if kernel.reduced_rank:  # what happens once per row need not be quick
+        kept = set(range(kernel.kept_rank))
+        inner = [i for i, axes in zip(kernel.body, kernel.varies, strict=True) if not axes <= kept]
+        widest = max((4 if i.dtype is FLOAT16 else i.dtype.itemsize for i in inner), default=widest)
+    return min(64, 2 * target.vector_bytes // widest)
+
+
+def accumulators(kernel: Kernel) -> dict[int, Accumulator]:
+    return {
+        number: accumulator(instruction.detail, kernel.body[instruction.args[0]].dtype)
+        for number, instruction in enumerate(kernel.body)
+        if instruction.op == "reduce"
+    }
+
+
+def state_bytes(kernel: Kernel) -> int:
+    """Of all the reductions together, for one result."""
+    return sum(Type(element).bits // 8 for each in accumulators(kernel).values() for element in each.state_elements)
+
+
+def by_columns(kernel: Kernel) -> bool:
+    return kernel.reduced_rank > 0 and kernel.fast_axis < kernel.kept_rank
+
+
+def widest_column_tile(kernel: Kernel) -> int:
+    return 64 * max(1, min(16, COLUMN_TILE_BYTES // state_bytes(kernel) // 64))
+
+
+def map_tile(kernel: Kernel) -> tuple[int, int]:
+    """Rows and columns; a folded tile has all the columns."""
+    widest = max(operand.dtype.itemsize for operand in kernel.operands if operand.staged)
+    return (FOLDED_ROWS, 16) if kernel.folded else (TILE_ROWS, TILE_COLUMNS * 4 // max(widest, 4))
+
+
+def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tuple[Settings, int]:
+    """The settings of a launch, and the bytes of scratch memory that it needs."""
+    kernel, extents = launch.kernel, launch.extents
+    size, kept = prod(extents), prod(extents[: kernel.kept_rank])
+    length = size // kept
+    parts, part_length, tile_width, scratch = 1, length, 0, 0
+    if kernel.schedule is Schedule.MAP:
+        units = size
+    elif kernel.schedule is Schedule.TILED:
+        rows, columns = map_tile(kernel)
+        units = prod(extents[:-2]) * ceil_div(extents[-2], rows) * ceil_div(extents[-1], columns)
+    elif by_columns(kernel):
+        columns, tile_width = extents[kernel.fast_axis], widest_column_tile(kernel)
+        if kernel.schedule is Schedule.COLUMN:  # narrower tiles, until there are enough to share
+            while tile_width > 64 and kept < 8 * tile_width and size > MIN_PART:
+                tile_width = ceil_div(tile_width, 128) * 64
+        tile_width = min(tile_width, ceil_div(columns, lanes(kernel, target)) * lanes(kernel, target))
+        units = kept // columns * ceil_div(columns, tile_width)
+    else:
+        units = kept
+    if kernel.schedule is Schedule.SPLIT:
+        grain = 16 * SUM_BLOCK if by_columns(kernel) else 1024
+        wanted = max(1, min(size // (units * MIN_PART), MAX_PARTS // units))
+        part_length = ceil_div(length, wanted * grain) * grain
+        parts = ceil_div(length, part_length)
+        units *= parts
+        scratch = units * (tile_width or 1) * state_bytes(kernel)
+
+    widths = [operand.dtype.itemsize for operand in kernel.operands]
+    cost = size * (kernel.cost + 2 * len(widths)) * max(widths) // 4
+    units_per_task = ceil_div(units, max(1, min(cost // TASK_COST, 1024)))
+    if kernel.schedule is Schedule.MAP:
+        units_per_task = ceil_div(units_per_task, 1024) * 1024
+    written = sum(size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is Step.UNIT)
+    line = extents[-1] * (FOLDED_ROWS if kernel.folded else 1)
+    streaming = written >= STREAMING_BYTES and line >= 128
+    return Settings(run_units, finish, units, units_per_task, streaming, parts, part_length, tile_width), scratch
+
+
+def settings_words(launch: Launch, chosen: Settings) -> list[int]:
+    placements = (word for reference in launch.operands for word in (reference.offset, *reference.strides))
+    return [*chosen, *launch.extents, *placements]
+
+
+def argument_format(kernel: Kernel) -> str:
+    """For `struct`. A float scalar travels as a double, and the kernel rounds it."""
+    scalars = "".join({"f": "d", "i": "q"}.get(dtype.kind, "Q") for dtype in kernel.scalars)
+    return f"={LEADING_WORDS + len(kernel.operands)}q{scalars}"

@@ -1,0 +1,100 @@
+"""The map and tiled map schedules."""
+
+from lazyt.ir.kernel import Step
+from lazyt.lower_cpu import geometry
+from lazyt.lower_cpu.builder import Value
+from lazyt.lower_cpu.frame import Frame, Pointers
+from lazyt.lower_cpu.memory import Cursor
+from lazyt.lower_cpu.sweep import Sweep
+
+
+def plain(frame: Frame, first: Value, last: Value) -> None:
+    """A unit is one element."""
+    known = frame.constants()
+    with frame.lines(frame.origin, range(frame.kernel.rank), first, last) as line:
+        sweep = Sweep(frame, frame.kernel.outputs)
+        sweep.run(frame.cursors(line.pointers), known, line.start, line.stop, frame.zero, [])
+
+
+def tiled(frame: Frame, first: Value, last: Value) -> None:
+    """A unit is a tile of the last two axes. Staged operands are first copied to match the others."""
+    builder, kernel, known = frame.builder, frame.kernel, frame.constants()
+    row_axis, column_axis = kernel.rank - 2, kernel.rank - 1
+    most_rows, most_columns = geometry.map_tile(kernel)
+    # The padding keeps a tile's rows out of each other's cache sets.
+    pitch = frame.extents[column_axis] if kernel.folded else frame.zero.like(most_columns + 16)
+    tiles = {
+        number: builder.stack(most_rows * (most_columns + 16) * operand.dtype.itemsize)
+        for number, operand in enumerate(kernel.operands)
+        if operand.staged
+    }
+    down = frame.ceil_div(frame.extents[row_axis], most_rows)
+    across = frame.ceil_div(frame.extents[column_axis], most_columns)
+
+    with builder.loop(first, last) as unit:
+        rest, column = (unit.index, frame.zero) if kernel.folded else frame.divmod(unit.index, across)
+        plane, row = frame.divmod(rest, down) if row_axis else (frame.zero, rest)
+        row, column = row * most_rows, column * most_columns
+        pointers = frame.located(frame.origin, range(row_axis), plane)
+        pointers = frame.moved(frame.moved(pointers, row_axis, row), column_axis, column)
+        rows = frame.least(frame.extents[row_axis] - row, most_rows)
+        columns = frame.least(frame.extents[column_axis] - column, most_columns)
+
+        for number, tile in tiles.items():
+            if not kernel.folded:
+                _transpose(frame, pointers, number, tile, pitch, rows, columns)
+            elif kernel.operands[number].steps[row_axis] is Step.ZERO:  # the same for every tile of a plane
+                with builder.when(unit.index.eq(first) | row.eq(0)):
+                    _copy(frame, pointers, number, tile, pitch, (frame.zero, rows), (frame.zero, columns))
+            else:
+                _copy(frame, pointers, number, tile, pitch, (frame.zero, rows), (frame.zero, columns))
+
+        with builder.loop(0, 1 if kernel.folded else rows) as line:
+            cursors = frame.cursors(frame.moved(pointers, row_axis, line.index))
+            for number, tile in tiles.items():
+                operand = kernel.operands[number]._replace(swapped=False, is_index=False)
+                size = frame.zero.like(operand.dtype.itemsize)
+                cursors[number] = Cursor(operand, builder.offset(tile, line.index * pitch * size), size, Step.UNIT)
+            length = rows * columns if kernel.folded else columns
+            Sweep(frame, kernel.outputs).run(cursors, known, frame.zero, length, frame.zero, [])
+
+
+def _copy(
+    frame: Frame,
+    pointers: Pointers,
+    number: int,
+    tile: Value,
+    pitch: Value,
+    rows: tuple[Value, Value],
+    columns: tuple[Value, Value],
+) -> None:
+    builder, size, rank = frame.builder, frame.kernel.operands[number].dtype.itemsize, frame.kernel.rank
+    with builder.loop(*rows) as row:
+        source = frame.cursor(frame.moved(pointers, rank - 2, row.index), number, rank - 1)
+        start = builder.offset(tile, row.index * pitch * size)
+        with builder.loop(*columns) as column:
+            builder.store(source.load(column.index, 1), builder.offset(start, column.index * size))
+
+
+def _transpose(
+    frame: Frame, pointers: Pointers, number: int, tile: Value, pitch: Value, rows: Value, columns: Value
+) -> None:
+    """Stage an operand that is contiguous down the tile's columns, in square blocks."""
+    builder, operand, rank = frame.builder, frame.kernel.operands[number], frame.kernel.rank
+    size = operand.dtype.itemsize
+    side = max(4, min(8, 16 // size))
+    whole_rows, whole_columns = rows & -side, columns & -side
+    with builder.loop(0, whole_columns, side) as column:
+        sources = [frame.cursor(frame.moved(pointers, rank - 1, column.index + n), number, rank - 2) for n in range(side)]
+        with builder.loop(0, whole_rows, side) as row:
+            vectors = [source.load(row.index, side) for source in sources]
+            for _ in range(side.bit_length() - 1):  # each round interleaves vector n with vector n + side / 2
+                vectors = [
+                    builder.shuffle(a, [start + lane // 2 + lane % 2 * side for lane in range(side)], b)
+                    for a, b in zip(vectors, vectors[side // 2 :], strict=False)
+                    for start in (0, side // 2)
+                ]
+            for n, vector in enumerate(vectors):
+                builder.store(vector, builder.offset(tile, ((row.index + n) * pitch + column.index) * size))
+    _copy(frame, pointers, number, tile, pitch, (frame.zero, whole_rows), (whole_columns, columns))
+    _copy(frame, pointers, number, tile, pitch, (whole_rows, rows), (frame.zero, columns))

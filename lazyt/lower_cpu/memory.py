@@ -1,0 +1,106 @@
+"""Vector loads and stores along one axis of an operand, whole or partial, at any stride and alignment."""
+
+from typing import NamedTuple
+
+from lazyt.ir.dtypes import FLOAT16
+from lazyt.ir.kernel import Operand, Step
+from lazyt.lower_cpu.builder import I64, Type, Value
+
+
+def memory_element(operand: Operand) -> str:
+    dtype = operand.dtype
+    if dtype.kind == "f" and dtype is not FLOAT16:
+        return "float" if dtype.itemsize == 4 else "double"
+    return f"i{8 * dtype.itemsize}"
+
+
+def lane_mask(count: Value, lanes: int) -> Value:
+    """True in the first `count` lanes."""
+    builder = count.builder
+    numbers = builder.constant(Type("i32", lanes), list(range(lanes)))
+    return numbers < builder.splat(count.cast("trunc", "i32"), lanes)
+
+
+def _other_byte_order(value: Value) -> Value:
+    swapped = value.builder.intrinsic("bswap", value.as_bits())
+    return swapped.as_float() if value.type.is_float else swapped
+
+
+class Cursor(NamedTuple):
+    """An operand along the axis that the lanes run on.
+
+    `count` is None for a whole vector, or else how many lanes to touch. Nothing past those is read
+    or written, as it may lie outside the array.
+    """
+
+    operand: Operand
+    pointer: Value
+    stride: Value
+    step: Step
+
+    def at(self, index: Value) -> Value:
+        if self.step is Step.ZERO:
+            return self.pointer
+        return self.pointer.builder.offset(self.pointer, index * self.stride)
+
+    def _can_mask(self) -> bool:
+        target = self.pointer.builder.target
+        wide_enough = target.has("avx2") and self.operand.dtype.itemsize >= 4
+        return self.step is Step.UNIT and (target.avx512 or wide_enough)
+
+    def load(self, index: Value, lanes: int, count: Value | None = None) -> Value:
+        builder, pointer = self.pointer.builder, self.at(index)
+        type, size = Type(memory_element(self.operand), lanes), self.operand.dtype.itemsize
+        element = Type(type.element)
+        if self.operand.is_index:
+            first = builder.splat(pointer.cast("ptrtoint", "i64") >> 3, lanes)
+            return first + builder.splat(self.stride >> 3, lanes) * builder.constant(type, list(range(lanes)))
+        if self.step is Step.ZERO or lanes == 1:
+            value = builder.splat(builder.load(element, pointer), lanes)
+        elif count is not None and self._can_mask():
+            name = f"llvm.masked.load.{type.suffix}.p0"
+            value = builder.call(name, type, pointer, lane_mask(count, lanes), builder.constant(type, 0))
+        elif count is not None:
+            spill = builder.stack(lanes * size)
+            builder.store(builder.constant(type, 0), spill)
+            with builder.loop(0, count) as lane:
+                item = builder.load(element, builder.offset(pointer, lane.index * self.stride))
+                builder.store(item, builder.offset(spill, lane.index * size))
+            value = builder.load(type, spill)
+        elif self.step is Step.UNIT:
+            value = builder.load(type, pointer)
+        elif self.step is Step.BACK:
+            backwards = builder.load(type, builder.offset(pointer, -(lanes - 1) * size))
+            value = builder.shuffle(backwards, range(lanes - 1, -1, -1))
+        else:
+            value = builder.poison(type)
+            for number in range(lanes):
+                value = builder.insert(value, builder.load(element, pointer), number)
+                pointer = builder.offset(pointer, self.stride)
+        return _other_byte_order(value) if self.operand.swapped else value
+
+    def store(self, value: Value, index: Value, count: Value | None = None, streaming: bool = False) -> None:
+        """A streaming store bypasses the cache. It needs a whole, contiguous and aligned vector."""
+        builder, pointer = self.pointer.builder, self.at(index)
+        lanes, size = value.type.lanes, self.operand.dtype.itemsize
+        if self.operand.swapped:
+            value = _other_byte_order(value)
+        if streaming:
+            builder.do(f"store {value}, {pointer}, align {min(64, lanes * size)}, !nontemporal !{{i32 1}}")
+        elif lanes == 1 or (count is None and self.step is Step.UNIT):
+            builder.store(value, pointer)
+        elif count is None and self.step is Step.BACK:
+            backwards = builder.shuffle(value, range(lanes - 1, -1, -1))
+            builder.store(backwards, builder.offset(pointer, -(lanes - 1) * size))
+        elif count is None:
+            for number in range(lanes):
+                builder.store(builder.extract(value, number), pointer)
+                pointer = builder.offset(pointer, self.stride)
+        elif self._can_mask():
+            builder.call(f"llvm.masked.store.{value.type.suffix}.p0", None, value, pointer, lane_mask(count, lanes))
+        else:
+            spill = builder.stack(lanes * size)
+            builder.store(value, spill)
+            with builder.loop(builder.constant(I64, 0), count) as lane:
+                item = builder.load(Type(value.type.element), builder.offset(spill, lane.index * size))
+                builder.store(item, builder.offset(pointer, lane.index * self.stride))

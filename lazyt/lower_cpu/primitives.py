@@ -1,0 +1,151 @@
+"""The op table's primitives as vector IR.
+
+In registers a bool is an i1, and a float16 is a float32 that has been rounded to half precision.
+"""
+
+from collections.abc import Callable
+
+from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
+from lazyt.lower_cpu import vecmath
+from lazyt.lower_cpu.builder import Value
+
+
+def register_element(dtype: DType) -> str:
+    if dtype.kind == "f":
+        return "double" if dtype is FLOAT64 else "float"
+    return "i1" if dtype is BOOL else f"i{8 * dtype.itemsize}"
+
+
+def _compare(for_floats: str, signed: str, unsigned: str) -> Callable[[DType, Value, Value], Value]:
+    return lambda dtype, a, b: a.builder.compare({"f": for_floats, "i": signed}.get(dtype.kind, unsigned), a, b)
+
+
+def extremum(dtype: DType, a: Value, b: Value, largest: bool) -> Value:
+    """NaN wins, and of two equal values the second does."""
+    builder = a.builder
+    if dtype.kind != "f":
+        return builder.intrinsic(("s" if dtype.kind == "i" else "u") + ("max" if largest else "min"), a, b)
+    return builder.select(a.is_nan(), a, builder.select(a > b if largest else a < b, a, b))
+
+
+def _shift(dtype: DType, value: Value, count: Value, instruction: str) -> Value:
+    """LLVM leaves a count past the width undefined; NumPy shifts everything out."""
+    builder, bits = value.builder, value.type.bits
+    if instruction == "lshr" and dtype.kind == "i":
+        return value >> builder.intrinsic("umin", count, bits - 1)
+    return builder.select(builder.compare("ult", count, bits), builder.binary(instruction, value, count), 0)
+
+
+def _quotient(dtype: DType, a: Value, b: Value) -> Value:
+    """No vector unit divides integers, but a float division truncates to the exact answer."""
+    builder, signed, element = a.builder, dtype.kind == "i", a.type.element
+    # x / 0 is 0, and x / -1 is -x even where that wraps: both are x * b / 1.
+    special = builder.compare("ule", b + 1, 1) if signed else b.eq(0)
+    divisor = builder.select(special, 1, b)
+    if dtype.itemsize < 8:
+        wide = "double" if dtype.itemsize == 4 else "float"
+        left, right = (value.cast("sitofp" if signed else "uitofp", wide) for value in (a, divisor))
+        whole = (left / right).cast("fptosi" if signed or dtype.itemsize < 4 else "fptoui", "i32").cast("trunc", element)
+    else:
+        # Adding 1.5 * 2**52 converts both ways between small integers and doubles.
+        magic = builder.constant(a.type.of("double"), 1.5 * 2**52)
+
+        def through_doubles() -> list[Value]:
+            left, right = ((value + magic.as_bits()).as_float() - magic for value in (a, divisor))
+            return [(builder.intrinsic("trunc", left / right) + magic).as_bits() - magic.as_bits()]
+
+        sizes = (a + (1 << 49)) | (divisor + (1 << 49)) if signed else a | divisor
+        large = builder.any(builder.compare("uge", sizes, 1 << 50))
+        instruction = "sdiv" if signed else "udiv"
+        (whole,) = builder.either(large, lambda: [builder.binary(instruction, a, divisor)], through_doubles)
+    return builder.select(special, 0 - (a & b), whole)
+
+
+def _integer_power(base: Value, exponent: Value) -> Value:
+    builder = base.builder
+    every_bit = builder.call(f"llvm.vector.reduce.or.{exponent.type.suffix}", exponent.type._replace(lanes=0), exponent)
+    every_bit = every_bit.cast("zext", "i64")
+    leading_zeros = builder.call("llvm.ctlz.i64", every_bit.type, every_bit, builder.constant(every_bit.type.of("i1"), 0))
+    with builder.loop(0, 64 - leading_zeros, carried=[base.like(1), base, exponent]) as loop:
+        result, square, rest = loop.carried
+        result = builder.select((rest & 1).ne(0), result * square, result)
+        loop.carried = [result, square * square, rest.shift_right_unsigned(1)]
+    return loop.carried[0]
+
+
+def _float_to_integer(value: Value, dtype: DType) -> Value:
+    """C leaves values out of range undefined. These are x86's answers, which NumPy gives there."""
+    builder = value.builder
+    bits = 32 if dtype.itemsize < 4 or dtype.str[1:] == "i4" else 64
+
+    def signed(x: Value) -> Value:
+        return builder.select(abs(x) < 2.0 ** (bits - 1), x.cast("fptosi", f"i{bits}"), -(1 << bits - 1))
+
+    if dtype.str[1:] == "u8":
+        high = value >= 2.0**63
+        low = signed(builder.select(high, value - 2.0**63, value))
+        return builder.select(high, low ^ (1 << 63), low)
+    return signed(value).cast("trunc", register_element(dtype))
+
+
+def cast(value: Value, source: DType, dtype: DType) -> Value:
+    """To float16 this only widens or narrows to a float: the caller rounds, once."""
+    element = register_element(dtype)
+    if dtype is BOOL:
+        return value.ne(0)
+    if source.kind == "f":
+        if dtype.kind != "f":
+            return _float_to_integer(value, dtype)
+        return value if dtype is FLOAT16 else value.cast("fpext" if dtype is FLOAT64 else "fptrunc", element)
+    if dtype.kind == "f":
+        return value.cast("sitofp" if source.kind == "i" else "uitofp", element)
+    if dtype.itemsize < source.itemsize:
+        return value.cast("trunc", element)
+    return value.cast("sext" if source.kind == "i" else "zext", element)
+
+
+def _intrinsic(name: str) -> Callable[..., Value]:
+    return lambda dtype, first, *others: first.builder.intrinsic(name, first, *others)
+
+
+def _math(name: str) -> Callable[..., Value]:
+    return lambda dtype, *args: vecmath.FUNCTIONS[name](*args)
+
+
+# Each takes the dtype of its last operand, then the operands.
+PRIMITIVES: dict[str, Callable[..., Value]] = {
+    **{name: _math(name) for name in vecmath.FUNCTIONS},
+    "add": lambda dtype, a, b: a + b,
+    "subtract": lambda dtype, a, b: a - b,
+    "multiply": lambda dtype, a, b: a * b,
+    "divide": lambda dtype, a, b: a / b,
+    "quotient": _quotient,
+    "pow": lambda dtype, a, b: vecmath.FUNCTIONS["pow"](a, b) if dtype.kind == "f" else _integer_power(a, b),
+    "negative": lambda dtype, x: -x,
+    "abs": lambda dtype, x: abs(x),
+    "sqrt": _intrinsic("sqrt"),
+    "minimum": lambda dtype, a, b: extremum(dtype, a, b, largest=False),
+    "maximum": lambda dtype, a, b: extremum(dtype, a, b, largest=True),
+    "copysign": _intrinsic("copysign"),
+    "floor": _intrinsic("floor"),
+    "ceil": _intrinsic("ceil"),
+    "trunc": _intrinsic("trunc"),
+    "rint": _intrinsic("roundeven"),
+    "equal": _compare("oeq", "eq", "eq"),
+    "not_equal": _compare("une", "ne", "ne"),
+    "less": _compare("olt", "slt", "ult"),
+    "less_equal": _compare("ole", "sle", "ule"),
+    "signbit": lambda dtype, x: x.as_bits() < 0,
+    "bitwise_and": lambda dtype, a, b: a & b,
+    "bitwise_or": lambda dtype, a, b: a | b,
+    "bitwise_xor": lambda dtype, a, b: a ^ b,
+    "bitwise_invert": lambda dtype, x: ~x,
+    "bitwise_left_shift": lambda dtype, a, b: _shift(dtype, a, b, "shl"),
+    "bitwise_right_shift": lambda dtype, a, b: _shift(dtype, a, b, "lshr"),
+    "where": lambda dtype, condition, a, b: a.builder.select(condition, a, b),
+}
+
+# Given float16 operands, these give a float16 value with no rounding.
+EXACT_IN_HALF = frozenset(
+    ("negative", "abs", "minimum", "maximum", "copysign", "floor", "ceil", "trunc", "rint", "where", "fmod")
+)

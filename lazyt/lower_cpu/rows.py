@@ -1,0 +1,127 @@
+"""The row schedule, and the split of it: lanes run along the last reduced axis."""
+
+from lazyt.ir.body import cost, needed
+from lazyt.ir.dtypes import BOOL
+from lazyt.ir.kernel import Kernel, Schedule, Step
+from lazyt.lower_cpu import geometry
+from lazyt.lower_cpu.accumulators import State, flat, regrouped
+from lazyt.lower_cpu.builder import Value
+from lazyt.lower_cpu.frame import Frame, Pointers, Values
+from lazyt.lower_cpu.memory import Cursor
+from lazyt.lower_cpu.passes import Pass, is_per_row, passes, row_outputs
+from lazyt.lower_cpu.sweep import Sweep
+
+WORTH_KEEPING = 12  # the cost above which a value is kept for a later pass, not computed again
+MAX_KEPT = 3
+
+
+def units(frame: Frame, first: Value, last: Value) -> None:
+    """A unit is a row, or in a split one part of a row."""
+    builder, kernel, constants = frame.builder, frame.kernel, frame.constants()
+    kept_axes, reduced_axes = range(kernel.kept_rank), range(kernel.kept_rank, kernel.rank)
+    sweeps, is_split = _sweeps(frame), kernel.schedule is Schedule.SPLIT
+    with builder.loop(first, last) as unit:
+        # Parts go outermost, so that interleaved rows share what is in the cache.
+        part, row = frame.divmod(unit.index, frame.size(kept_axes)) if is_split else (frame.zero, unit.index)
+        pointers = frame.located(frame.origin, kept_axes, row)
+        per_row: Values = {}
+        for number, sweep in enumerate(sweeps):
+            shared = frame.frontier(sweep.targets, lambda value: is_per_row(kernel, value))
+            shared = [value for value in shared if value not in constants]
+            per_row = _compute_once(frame, pointers, per_row, shared)
+            known = constants | {value: builder.splat(per_row[value], frame.lanes) for value in shared}
+            states = [frame.accumulators[each].start_across(builder, frame.lanes) for each in sweep.reductions]
+            with frame.lines(pointers, reduced_axes, *frame.part(part), flat(states)) as line:
+                if number == 1:
+                    sweep.prefetches = _next_row(frame, line.pointers)
+                cursors, states = frame.cursors(line.pointers), regrouped(line.carried, states)
+                line.carried = flat(sweep.run(cursors, known, line.start, line.stop, line.position, states))
+            states = regrouped(line.carried, states)
+            states = [frame.accumulators[each].across(s) for each, s in zip(sweep.reductions, states, strict=True)]
+            if is_split:
+                for value, place in zip(flat(states), _places(frame, unit.index, states), strict=True):
+                    builder.store(value, place)
+            else:
+                per_row |= {each: frame.result(each, s) for each, s in zip(sweep.reductions, states, strict=True)}
+        if not is_split:
+            _write_row(frame, pointers, per_row)
+
+
+def finish(frame: Frame) -> None:
+    """Merge the parts of each row, in order."""
+    builder, kept_axes = frame.builder, range(frame.kernel.kept_rank)
+    states = [each.start(builder, 1) for each in frame.accumulators.values()]
+    rows = frame.size(kept_axes)
+    with builder.loop(0, rows) as row:
+        with builder.loop(0, frame.setting("parts"), carried=flat(states)) as part:
+            places = _places(frame, part.index * rows + row.index, states)
+            saved = [builder.load(like.type, place) for like, place in zip(flat(states), places, strict=True)]
+            pairs = zip(frame.accumulators.values(), regrouped(part.carried, states), regrouped(saved, states), strict=True)
+            part.carried = flat([each.merge(a, b) for each, a, b in pairs])
+        totals = zip(frame.accumulators, regrouped(part.carried, states), strict=True)
+        results = {number: frame.result(number, state) for number, state in totals}
+        _write_row(frame, frame.located(frame.origin, kept_axes, row.index), results)
+
+
+def _places(frame: Frame, unit: Value, states: list[State]) -> list[Value]:
+    """Where one unit of a split leaves its states."""
+    places = [frame.builder.offset(frame.scratch, unit * geometry.state_bytes(frame.kernel))]
+    for value in flat(states)[:-1]:
+        places.append(frame.builder.offset(places[-1], value.type.bits // 8))
+    return places
+
+
+def _compute_once(frame: Frame, pointers: Pointers, known: Values, targets: list[int]) -> Values:
+    return frame.compute(known, targets, 1, lambda number: frame.cursors(pointers)[number].load(frame.zero, 1))
+
+
+def _write_row(frame: Frame, pointers: Pointers, known: Values) -> None:
+    outputs = row_outputs(frame.kernel)
+    values = _compute_once(frame, pointers, known, [value for _, value in outputs])
+    for number, value in outputs:
+        result = frame.for_memory(values[value], frame.kernel.body[value].dtype)
+        frame.cursors(pointers)[number].store(result, frame.zero)
+
+
+def _next_row(frame: Frame, pointers: Pointers) -> list[Cursor]:
+    """Only the first pass waits for memory, so the second fetches the next row as it computes."""
+    kernel = frame.kernel
+    if not kernel.kept_rank or not kernel.row_limit:
+        return []
+    cursors = frame.cursors(frame.moved(pointers, kernel.kept_rank - 1, frame.zero.like(1)))
+    return [
+        cursor
+        for cursor in cursors[: kernel.input_count]
+        if cursor.step is Step.UNIT
+        and not cursor.operand.is_index
+        and cursor.operand.steps[kernel.kept_rank - 1] is not Step.ZERO
+    ]
+
+
+def _sweeps(frame: Frame) -> list[Sweep]:
+    kernel, steps = frame.kernel, passes(frame.kernel)
+    sweeps = [Sweep(frame, step.outputs, step.reductions) for step in steps]
+    for value, (producer, consumers) in _worth_keeping(kernel, steps).items():
+        row = frame.builder.stack((kernel.row_limit + frame.lanes) * max(4, kernel.body[value].dtype.itemsize))
+        sweeps[producer].saves[value] = row
+        for consumer in consumers:
+            sweeps[consumer].restores[value] = row
+    return sweeps
+
+
+def _worth_keeping(kernel: Kernel, steps: list[Pass]) -> dict[int, tuple[int, list[int]]]:
+    """The costly values that later passes share with an earlier one: who computes each, who reuses it."""
+    body = kernel.body
+    per_row = [value for value in range(len(body)) if is_per_row(kernel, value)]
+    computed_in: dict[int, int] = {}
+    kept: dict[int, tuple[int, list[int]]] = {}
+    for number, step in enumerate(steps if kernel.row_limit else ()):
+        new = needed(body, step.targets, [*per_row, *computed_in])
+        reused = {*step.targets, *(arg for value in new for arg in body[value].args)} & computed_in.keys()
+        for value in sorted(reused, reverse=True):
+            price = sum(cost(body[each]) for each in needed(body, [value], per_row))
+            can_keep = body[value].dtype is not BOOL and kernel.fast_axis in kernel.varies[value]
+            if value in kept or (can_keep and price >= WORTH_KEEPING and len(kept) < MAX_KEPT):
+                kept.setdefault(value, (computed_in[value], []))[1].append(number)
+        computed_in |= dict.fromkeys(new, number)
+    return kept

@@ -1,0 +1,157 @@
+"""The innermost loop of maps and rows: whole vectors along a line, and partial ones at its ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from lazyt.ir.body import needed
+from lazyt.ir.kernel import Step
+from lazyt.lower_cpu.accumulators import State, flat, regrouped
+from lazyt.lower_cpu.builder import Type, Value
+from lazyt.lower_cpu.frame import Frame, Values
+from lazyt.lower_cpu.memory import Cursor, lane_mask
+from lazyt.lower_cpu.primitives import register_element
+
+
+@dataclass
+class Sweep:
+    """One pass: the outputs that it writes and the reductions that it feeds."""
+
+    frame: Frame
+    outputs: Sequence[tuple[int, int]]
+    reductions: Sequence[int] = ()
+    saves: dict[int, Value] = field(default_factory=dict)  # values to keep for a later pass, and where
+    restores: dict[int, Value] = field(default_factory=dict)
+    prefetches: list[Cursor] = field(default_factory=list)
+
+    @property
+    def targets(self) -> list[int]:
+        body = self.frame.kernel.body
+        return [*(value for _, value in self.outputs), *(body[n].args[0] for n in self.reductions), *self.saves]
+
+    def run(
+        self, cursors: list[Cursor], known: Values, start: Value, stop: Value, position: Value, states: list[State]
+    ) -> list[State]:
+        """Emit the loop from `start` to `stop`. `position` is that of the line within its row."""
+        frame, body = self.frame, self.frame.kernel.body
+        moving = set(self.restores)
+        for number, (op, _, args, detail) in enumerate(body):
+            is_moving_load = op == "load" and cursors[detail].step is not Step.ZERO
+            if is_moving_load or (op != "reduce" and moving.intersection(args)):
+                moving.add(number)
+        uniform = [n for n in needed(body, self.targets, [*known, *self.restores]) if n not in moving]
+        known = frame.compute(known, uniform, frame.lanes, lambda n: cursors[n].load(frame.zero, frame.lanes))
+        steps = _Steps(self, cursors, known, position)
+        if self.reductions:
+            return steps.reduce(start, stop, states)
+        steps.write(start, stop)
+        return []
+
+
+@dataclass
+class _Steps:
+    sweep: Sweep
+    cursors: list[Cursor]
+    known: Values
+    position: Value
+
+    def values(self, index: Value, count: Value | None, streaming: Value | None = None) -> Values:
+        """Emit one step, up to and including its stores."""
+        sweep, frame = self.sweep, self.sweep.frame
+        builder, body, lanes = frame.builder, frame.kernel.body, frame.lanes
+
+        def kept(number: int, row: Value) -> tuple[Type, Value]:
+            type = Type(register_element(body[number].dtype), lanes)
+            return type, builder.offset(row, (self.position + index) * (type.bits // 8))
+
+        restored = {number: builder.load(*kept(number, row)) for number, row in sweep.restores.items()}
+        values = frame.compute(
+            self.known | restored, sweep.targets, lanes, lambda n: self.cursors[n].load(index, lanes, count)
+        )
+        for number, row in sweep.saves.items():
+            builder.store(values[number], kept(number, row)[1])
+        for cursor in sweep.prefetches if count is None else ():
+            for line in range(0, lanes * cursor.operand.dtype.itemsize, 64):
+                address = builder.offset(cursor.at(index), line)
+                builder.do(f"call void @llvm.prefetch.p0({address}, i32 0, i32 2, i32 1)")
+                builder.declare("llvm.prefetch.p0", "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+
+        results = [(self.cursors[n], frame.for_memory(values[v], body[v].dtype)) for n, v in sweep.outputs]
+
+        def store(bypassing_cache: bool) -> list[Value]:
+            for cursor, result in results:
+                cursor.store(result, index, count, bypassing_cache and cursor in self.streamed)
+            return []
+
+        if streaming is None:
+            store(False)
+        else:
+            builder.either(streaming, lambda: store(True), lambda: store(False))
+        return values
+
+    @property
+    def streamed(self) -> list[Cursor]:
+        """The outputs that can take streaming stores, the narrowest first."""
+        lanes = self.sweep.frame.lanes
+        outputs = (self.cursors[number] for number, _ in self.sweep.outputs)
+        able = (c for c in outputs if c.step is Step.UNIT and lanes * c.operand.dtype.itemsize >= 16)
+        return sorted(able, key=lambda cursor: cursor.operand.dtype.itemsize)
+
+    def write(self, start: Value, stop: Value) -> None:
+        frame = self.sweep.frame
+        builder, lanes = frame.builder, frame.lanes
+        head, streaming = frame.zero, None
+        if self.streamed:
+            head, streaming = self.head_before_streaming(start, stop)
+        # Two turns share one copy of the partial step: the head and the whole vectors, then the tail.
+        with builder.loop(0, 2, carried=[start, head]) as turn:
+            index, count = turn.carried
+            with builder.when(count > 0):
+                self.values(index, count)
+            with builder.loop(index + count, stop - (lanes - 1), lanes) as whole:
+                self.values(whole.index, None, streaming)
+            turn.carried = [whole.index, stop - whole.index]
+
+    def head_before_streaming(self, start: Value, stop: Value) -> tuple[Value, Value]:
+        """How many elements precede the first aligned one, and whether to stream from there."""
+        frame = self.sweep.frame
+
+        def misalignment(cursor: Cursor, index: Value) -> Value:
+            alignment = min(64, frame.lanes * cursor.operand.dtype.itemsize)
+            return -cursor.at(index).cast("ptrtoint", "i64") & (alignment - 1)
+
+        narrowest = self.streamed[0]
+        head = misalignment(narrowest, start) >> narrowest.operand.dtype.itemsize.bit_length() - 1
+        streaming = frame.setting("streaming").ne(0)
+        for cursor in self.streamed:
+            streaming &= misalignment(cursor, start + head).eq(0)
+        return frame.builder.select(streaming, frame.least(head, stop - start), 0), streaming
+
+    def reduce(self, start: Value, stop: Value, states: list[State]) -> list[State]:
+        frame, body = self.sweep.frame, self.sweep.frame.kernel.body
+        builder, lanes = frame.builder, frame.lanes
+        accumulators = [frame.accumulators[number] for number in self.sweep.reductions]
+        block = lanes * min(each.block for each in accumulators)
+
+        def step(index: Value, count: Value | None, running: list[Value]) -> list[Value]:
+            values, results = self.values(index, count), []
+            for number, each, state in zip(self.sweep.reductions, accumulators, regrouped(running, begun), strict=True):
+                value = values[body[number].args[0]]
+                if count is not None:
+                    value = builder.select(lane_mask(count, lanes), value, each.identity)
+                results += each.add(state, value, index - blocks.index)
+            return results
+
+        with builder.loop(start, stop, block, flat(states)) as blocks:
+            before = regrouped(blocks.carried, states)
+            begun = [each.begin(state, lanes) for each, state in zip(accumulators, before, strict=True)]
+            end = frame.least(blocks.index + block, stop)
+            with builder.loop(blocks.index, end - (lanes - 1), lanes, flat(begun)) as whole:
+                whole.carried = step(whole.index, None, whole.carried)
+            running = builder.either(
+                whole.index < end, lambda: step(whole.index, end - whole.index, whole.carried), lambda: whole.carried
+            )
+            positions = builder.splat(self.position + blocks.index, lanes)
+            positions += builder.constant(positions.type, list(range(lanes)))
+            ended = zip(accumulators, before, regrouped(running, begun), strict=True)
+            blocks.carried = flat([each.end(state, partial, positions) for each, state, partial in ended])
+        return regrouped(blocks.carried, states)

@@ -1,0 +1,1 @@
+"""Devices, buffers, threads and caches: runs plans, and describes them."""

@@ -1,0 +1,63 @@
+"""What a place that holds arrays and runs kernels must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lazyt.ir.kernel import Kernel, Launch
+from lazyt.ir.node import Node
+
+
+class Device(ABC):
+    """There is one object per device."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"lazyt.{self.name}"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return find_device, (self.name,)
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait until all the work started on this device has finished."""
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Any:
+        """A buffer with an `address`, whose memory is free again when the buffer dies."""
+
+    @abstractmethod
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        """A function that runs the launch, given each operand's address and then each scalar."""
+
+    @abstractmethod
+    def source(self, kernel: Kernel) -> str: ...
+
+    @abstractmethod
+    def from_host(self, array: np.ndarray) -> Node:
+        """A DATA node with the array's values, in the same memory if this device can use that."""
+
+    @abstractmethod
+    def to_host(self, node: Node) -> np.ndarray:
+        """The values of a DATA node, in the same memory if NumPy can use that."""
+
+
+DEVICES: dict[str, Device] = {}
+
+
+def find_device(device: Any) -> Device:
+    """The device meant by a device, a name or a tensor's `.device`."""
+    device = getattr(device, "__lazyt_device__", device)
+    if isinstance(device, Device):
+        return device
+    if not isinstance(device, str):
+        raise TypeError(f"expected a device or its name, not {type(device).__name__}")
+    if device not in DEVICES:
+        raise ValueError(f"unknown device {device!r}; the devices are {', '.join(map(repr, DEVICES))}")
+    return DEVICES[device]

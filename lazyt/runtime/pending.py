@@ -1,0 +1,75 @@
+"""The expressions that users hold and have not evaluated: who they are, and how large they may grow."""
+
+import os
+import threading
+from weakref import ref
+
+from lazyt.ir.graph import flatten
+from lazyt.ir.node import DATA, Node
+from lazyt.runtime.evaluate import evaluate, owner
+
+CHECK_EVERY = 16  # levels of depth
+MAX_OPERATIONS = 192
+MAX_RETAINED_BYTES = 256 << 20
+
+
+class Handle:
+    """What a user holds. The node changes when the user writes to a pending expression."""
+
+    __slots__ = ("__weakref__", "_node")
+    _node: Node
+
+
+class _Registry:
+    """Adding is one append, as it happens for every operation; the dead are swept out now and then."""
+
+    def __init__(self) -> None:
+        self.references: list[ref[Handle]] = []
+        self.limit = 256
+        self.new_lock()
+
+    def new_lock(self) -> None:
+        self._lock = threading.RLock()
+
+    def sweep(self) -> list[Node]:
+        """The pending nodes that users can still reach, without repeats."""
+        with self._lock:
+            count = len(self.references)  # other threads may append meanwhile
+            kept: dict[int, ref[Handle]] = {}
+            nodes: dict[Node, None] = {}
+            for reference in self.references[:count]:
+                handle = reference()
+                if handle is not None and (node := owner(handle._node)).args:
+                    kept[id(handle)], nodes[node] = reference, None
+            self.references[:count] = kept.values()
+            self.limit = 256 + 2 * len(kept)
+        return list(nodes)
+
+
+registry = _Registry()
+os.register_at_fork(after_in_child=registry.new_lock)
+_references = registry.references
+
+
+def track(handle: Handle) -> None:
+    """Call this whenever a handle gets a pending node."""
+    _references.append(ref(handle))
+    if len(_references) > registry.limit:
+        registry.sweep()
+    node = handle._node
+    if not node.depth % CHECK_EVERY:
+        _bound(owner(node))
+
+
+def _bound(node: Node) -> None:
+    """Evaluate an expression that has grown too long, or that keeps too many arrays alive."""
+    if not node.args:
+        return
+    nodes = flatten((node,))[0]
+    data = [each for each in nodes if each.form.kind is DATA]
+    retained = sum({id(each.buffer): each.form.nbytes for each in data}.values())
+    operations = sum(1 for each in nodes if each.args)
+    # A table that is larger than its inputs is probably about to be reduced, so it gets more rope.
+    is_table = node.form.size > max(1 << 20, *(4 * each.form.size for each in data), 0)
+    if operations >= MAX_OPERATIONS * (8 if is_table else 1) or retained > MAX_RETAINED_BYTES + 8 * node.form.nbytes:
+        evaluate((node,))
