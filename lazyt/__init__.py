@@ -1,3 +1,58 @@
-"""Lazy tensors."""
+"""A lazy tensor engine: NumPy's answers, from fused, vectorised and threaded kernels."""
+
+from collections.abc import Callable
+from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
+
+from numpy import (
+    bool,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    newaxis,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+
+from lazyt.api import indexing, placement, pointwise
+from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
+from lazyt.api.execution import eval, explain
+from lazyt.api.pointwise import astype, clip, round, where
+from lazyt.api.ranges import arange, linspace
+from lazyt.api.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
+from lazyt.api.shapes import broadcast_to, copy, expand_dims, ravel, reshape, squeeze, swapaxes, transpose
+from lazyt.api.tensor import Tensor
+from lazyt.runtime.counters import stats
+from lazyt.runtime.cpu import cpu
+from lazyt.runtime.evaluate import unfused
+from lazyt.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
+
+# NumPy's spellings and the Array API's.
+amax, amin, around, bool_, permute_dims = max, min, round, bool, transpose
+
+__all__ = [
+    "Tensor", "all", "amax", "amin", "any", "arange", "argmax", "argmin", "around", "asarray", "astype", "bool",
+    "bool_", "broadcast_to", "clip", "copy", "cpu", "e", "empty", "empty_like", "eval", "expand_dims", "explain",
+    "float16", "float32", "float64", "full", "full_like", "get_num_threads", "inf", "int8", "int16", "int32",
+    "int64", "linspace", "max", "mean", "min", "nan", "newaxis", "ones", "ones_like", "permute_dims", "pi",
+    "prod", "ravel", "reshape", "round", "set_num_threads", "squeeze", "stats", "std", "sum", "swapaxes",
+    "transpose", "uint8", "uint16", "uint32", "uint64", "unfused", "var", "where", "zeros", "zeros_like",
+]  # fmt: skip
+
+globals().update(pointwise.FUNCTIONS)
+__all__ += sorted(pointwise.FUNCTIONS)
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., Tensor]: ...
+
+
+del Callable, TYPE_CHECKING, indexing, placement, pointwise  # the families attach their methods on import

@@ -60,7 +60,9 @@ def follow(access: Access, extents: Shape, form: Form, argument_strides: Strides
     start = position(access.offset)
     lowest, highest, strides = list(start), list(start), []
     for extent, stride in zip(extents, access.strides, strict=True):
-        steps = [after - before for before, after in zip(start, position(access.offset + stride), strict=True)]
+        steps = [
+            after - before for before, after in zip(start, position(access.offset + stride), strict=True)
+        ]
         for number, step in enumerate(steps):
             (highest if step > 0 else lowest)[number] += step * (extent - 1)
         strides.append(distance(steps))

@@ -21,15 +21,25 @@ class Read(NamedTuple):
 
 
 class Draft:
-    def __init__(self, graph: Graph, slot: int, extents: Shape, reduced: tuple[bool, ...], written: Strides) -> None:
-        self.graph, self.slot, self.extents, self.reduced, self.written = graph, slot, extents, reduced, written
+    def __init__(
+        self, graph: Graph, slot: int, extents: Shape, reduced: tuple[bool, ...], written: Strides
+    ) -> None:
+        self.graph, self.slot, self.extents, self.reduced, self.written = (
+            graph,
+            slot,
+            extents,
+            reduced,
+            written,
+        )
         self._computed: dict[Read, list[Read]] = {}  # each before its arguments
         self._loaded: set[Read] = set()  # unless they are expanded later
         self._cost = 0
 
     def _after(self, expansions: dict[Read, list[Read]]) -> tuple[set[Read], int]:
         forms = self.graph.forms
-        wanted = (read for reads in expansions.values() for read in reads if forms[read.slot].kind is not SCALAR)
+        wanted = (
+            read for reads in expansions.values() for read in reads if forms[read.slot].kind is not SCALAR
+        )
         added = sum(
             len(reads) if forms[read.slot].kind is REDUCTION else forms[read.slot].cost
             for read, reads in expansions.items()
@@ -68,7 +78,12 @@ class Draft:
             else:
                 term = args[0]
             terms[read] = term
-        return Loop(self.extents, self.reduced, body.instructions, {Reference(self.slot, 0, self.written): term.number})
+        return Loop(
+            self.extents,
+            self.reduced,
+            body.instructions,
+            {Reference(self.slot, 0, self.written): term.number},
+        )
 
 
 def _unrolled(body: Body, form: Form, terms: list[Term]) -> Term:

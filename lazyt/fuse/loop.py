@@ -42,7 +42,9 @@ class Loop:
         return self.size // self.kept_size
 
     def per_element(self, reference: Reference) -> bool:
-        return any(stride and reduced for stride, reduced in zip(reference.strides, self.reduced, strict=True))
+        return any(
+            stride and reduced for stride, reduced in zip(reference.strides, self.reduced, strict=True)
+        )
 
     @cached_property
     def passes(self) -> int:

@@ -95,7 +95,9 @@ def _align(first: Loop, second: Loop) -> tuple[Shape, tuple[bool, ...], list[Pla
     if any(outer % inner for inner, outer in pairwise(cuts)):
         return None
     divided = iter(_pieces(own, cuts))
-    large_pieces = [next(divided) if is_shared else (n,) for n, is_shared in zip(large.extents, shared, strict=True)]
+    large_pieces = [
+        next(divided) if is_shared else (n,) for n, is_shared in zip(large.extents, shared, strict=True)
+    ]
     small_pieces = _pieces(small.extents, cuts)
 
     extents = tuple(extent for piece in large_pieces for extent in piece)
@@ -105,7 +107,10 @@ def _align(first: Loop, second: Loop) -> tuple[Shape, tuple[bool, ...], list[Pla
         if any(reduced) and reduced != wanted:
             return None
         reduced = wanted
-    placements = [Placement(large_pieces, [True] * len(extents)), Placement(small_pieces, _per_piece(shared, large_pieces))]
+    placements = [
+        Placement(large_pieces, [True] * len(extents)),
+        Placement(small_pieces, _per_piece(shared, large_pieces)),
+    ]
     return extents, tuple(reduced), placements if large is first else placements[::-1]
 
 

@@ -153,7 +153,9 @@ class _Partition:
                 return None
             axes = [axis for axis in self.source_order(slot) if axis in form.axes]
             steps = ([n * source.strides[axis] for n in range(source.shape[axis])] for axis in axes)
-            return [Read(args[0], first._replace(offset=first.offset + sum(each))) for each in product(*steps)]
+            return [
+                Read(args[0], first._replace(offset=first.offset + sum(each))) for each in product(*steps)
+            ]
         reads = []
         for arg in args:
             source = self.forms[arg]

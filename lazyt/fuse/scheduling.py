@@ -78,7 +78,9 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         choice.folded,
         limits.ROW_LIMIT if keeps_rows else 0,
     )
-    placed = tuple(reference._replace(strides=each) for reference, each in zip(references, strides, strict=True))
+    placed = tuple(
+        reference._replace(strides=each) for reference, each in zip(references, strides, strict=True)
+    )
     return Launch(kernel, tuple(axis.extent for axis in axes), placed, tuple(details["scalar"]))
 
 
@@ -105,7 +107,9 @@ def _for_map(axes: list[Axis], sizes: list[int], input_count: int) -> Choice:
     if not outer:
         return plain
     if inner.extent < limits.SHORT_AXIS:
-        uneven = {n for n, stride in enumerate(inner.strides) if outer[-1].strides[n] != stride * inner.extent}
+        uneven = {
+            n for n, stride in enumerate(inner.strides) if outer[-1].strides[n] != stride * inner.extent
+        }
         if len(uneven) <= limits.MAX_STAGED and max(uneven) < input_count:
             return plain._replace(schedule=Schedule.TILED, staged=frozenset(uneven), folded=True)
         return plain

@@ -62,7 +62,9 @@ class Body:
         return self.add(name, BOOL if op.is_predicate else dtype, terms) if expanded is None else expanded
 
 
-def needed(instructions: Sequence[Instruction], targets: Iterable[int], known: Iterable[int] = ()) -> list[int]:
+def needed(
+    instructions: Sequence[Instruction], targets: Iterable[int], known: Iterable[int] = ()
+) -> list[int]:
     """The instructions to run, in order, to get `targets` from the values already `known`."""
     seen, found = set(known), []
     stack = list(targets)
@@ -79,7 +81,9 @@ def stages(instructions: Sequence[Instruction]) -> list[int]:
     """For each value, how many reductions must finish, one after another, before it is known."""
     result: list[int] = []
     for instruction in instructions:
-        result.append(max((result[arg] for arg in instruction.args), default=0) + (instruction.op == "reduce"))
+        result.append(
+            max((result[arg] for arg in instruction.args), default=0) + (instruction.op == "reduce")
+        )
     return result
 
 

@@ -64,7 +64,9 @@ def fmod(k: Body, a: Term, b: Term) -> Term | None:
 
 def _truncated_upwards(k: Body, rest: Term, divisor: Term) -> Term:
     """Whether the truncated quotient, which left `rest`, is above the floor."""
-    return k("bitwise_and", k("not_equal", rest, 0), k("bitwise_xor", k("less", rest, 0), k("less", divisor, 0)))
+    return k(
+        "bitwise_and", k("not_equal", rest, 0), k("bitwise_xor", k("less", rest, 0), k("less", divisor, 0))
+    )
 
 
 def remainder(k: Body, a: Term, b: Term) -> Term:

@@ -17,7 +17,15 @@ ALL: tuple[DType, ...] = (BOOL, *INTEGERS, FLOAT16, FLOAT32, FLOAT64)
 
 # One object per dtype, so that `is` compares them: NumPy has two each for int64 and uint64.
 _CANONICAL = {spelling: dtype for dtype in ALL for spelling in (dtype, dtype.newbyteorder())}
-_FAMILIES = {"O": "object", "S": "string", "U": "string", "T": "string", "M": "date", "m": "time", "c": "complex"}
+_FAMILIES = {
+    "O": "object",
+    "S": "string",
+    "U": "string",
+    "T": "string",
+    "M": "date",
+    "m": "time",
+    "c": "complex",
+}
 
 
 def supported(dtype: Any) -> DType:

@@ -69,6 +69,10 @@ class Form:
     def order(self, order: str = "K") -> Order:
         return layout.copy_order(self.shape, self.strides, self.dtype.itemsize, order)
 
+    def is_laid_out(self, order: str) -> bool:
+        """Whether it is contiguous in that order."""
+        return layout.is_dense(self.shape, self.strides, self.order(order), self.dtype.itemsize)
+
 
 _interned = lru_cache(maxsize=4 * FORM_CACHE_SIZE)(Form)
 
@@ -83,6 +87,11 @@ def data_form(
 def stored_form(form: Form) -> Form:
     """What a computed node becomes once it is in memory."""
     return data_form(form.dtype, form.shape, form.strides, form.device, False, False, form.is_scalar)
+
+
+def scalar_snapshot_form(form: Form) -> Form:
+    """For 0-d data that nothing else refers to, and that stands for a NumPy scalar."""
+    return data_form(form.dtype, (), (), form.device, form.swapped, False, True)
 
 
 def scalar_form(dtype: DType) -> Form:
@@ -128,7 +137,7 @@ class Node:
     ) -> None:
         self.form = form
         self.args = args
-        self.depth = depth  # the longest chain below it, when it was built
+        self.depth = depth  # the longest chain below it that has not been checked for size
         self.value = value
         self.buffer = buffer  # keeps a DATA node's memory alive
         self.runs = 0  # how often it was computed without being kept

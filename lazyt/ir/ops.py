@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 from typing import Any, TypeAlias
 
@@ -28,6 +29,11 @@ class Op:
     expand: Expansion | None = None
     is_predicate: bool = False
     widens_half: bool = False  # float16 is expanded in float32 and rounded once, as NumPy does
+
+    @cached_property
+    def arity(self) -> int:
+        assert self.typed_like is not None
+        return self.typed_like.nin
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,7 +65,7 @@ _define("divide true_divide", 6, operator="truediv")
 _define("floor_divide", 40, operator="floordiv", expand=composites.floor_divide, widens_half=True)
 _define("remainder mod", 30, operator="mod", expand=composites.remainder, widens_half=True)
 _define("fmod", 24, expand=composites.fmod)
-_define("pow power", 70, operator="pow")
+_define("pow power", 90, operator="pow")
 _define("negative", 1, operator="neg")
 _define("positive", 0, operator="pos", expand=lambda k, x: x)
 _define("abs absolute", 1, operator="abs", expand=composites.absolute)
@@ -98,28 +104,28 @@ _define("bitwise_left_shift left_shift", 2, operator="lshift")
 _define("bitwise_right_shift right_shift", 2, operator="rshift")
 
 _define("exp", 18)
-_define("exp2", 16)
-_define("expm1", 24)
-_define("log", 24)
-_define("log2", 26)
-_define("log10", 26)
-_define("log1p", 32)
-_define("sin", 26)
-_define("cos", 26)
-_define("tan", 40)
+_define("exp2", 17)
+_define("expm1", 22)
+_define("log", 22)
+_define("log2", 24)
+_define("log10", 28)
+_define("log1p", 38)
+_define("sin", 22)
+_define("cos", 24)
+_define("tan", 50)
 _define("asin arcsin", 36)
 _define("acos arccos", 38)
 _define("atan arctan", 34)
-_define("sinh", 36)
-_define("cosh", 30)
-_define("tanh", 32)
+_define("sinh", 32)
+_define("cosh", 28)
+_define("tanh", 38)
 _define("asinh arcsinh", 56)
 _define("acosh arccosh", 52)
 _define("atanh arctanh", 44)
 _define("atan2 arctan2", 46)
-_define("hypot", 24)
-_define("erf", 40, like=np.exp)
-_define("erfc", 56, like=np.exp)
+_define("hypot", 30)
+_define("erf", 32, like=np.exp)
+_define("erfc", 80, like=np.exp)
 _define("sigmoid", 28, like=np.exp)
 _define("rsqrt", 14, like=np.exp)
 

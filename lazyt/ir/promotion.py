@@ -9,7 +9,7 @@ import numpy as np
 from lazyt.ir import dtypes, layout
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT64, DType
 from lazyt.ir.node import FORM_CACHE_SIZE, POINTWISE, Form, computed_form, scalar_form
-from lazyt.ir.ops import Op
+from lazyt.ir.ops import OPS, Op
 
 # An operand as promotion sees it: an array's form, or the type of a weak Python number.
 Promoted: TypeAlias = Form | type
@@ -29,7 +29,9 @@ def describe(name: str, operands: Sequence[Promoted]) -> str:
 def common_device(name: str, forms: Sequence[Form], default: Any) -> Any:
     devices = {form.device for form in forms} - {None}
     if len(devices) > 1:
-        raise ValueError(f"{describe(name, forms)}: operands are on {' and '.join(sorted(map(str, devices)))}")
+        raise ValueError(
+            f"{describe(name, forms)}: operands are on {' and '.join(sorted(map(str, devices)))}"
+        )
     return devices.pop() if devices else default
 
 
@@ -48,7 +50,9 @@ def result_form(
     order = layout.result_order(len(shape), strides)
     device = common_device(op.name, forms, device)
     *inputs, output = signature
-    return computed_form(POINTWISE, op.name, tuple(inputs), output, shape, order, device, is_ufunc and not shape)
+    return computed_form(
+        POINTWISE, op.name, tuple(inputs), output, shape, order, device, is_ufunc and not shape
+    )
 
 
 def _signature(op: Op, operands: Sequence[Promoted], dtype: DType | None) -> list[DType]:
@@ -71,6 +75,17 @@ def ufunc_rule(op: Op, device: Any, dtype: DType | None, *operands: Promoted) ->
     weak = [each for operand, each in zip(operands, signature, strict=False) if not isinstance(operand, Form)]
     scalars = tuple((scalar_form(each), number_converter(each)) for each in weak)
     return Rule(result_form(op, operands, signature, device), scalars)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def retyped_rule(op: Op, dtype: DType, device: Any, operand: Form) -> Form:
+    """A one-argument op that converts its operand to `dtype`, and gives that."""
+    return result_form(op, [operand], [dtype, dtype], device)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def where_rule(dtype: DType, device: Any, *operands: Form) -> Form:
+    return result_form(OPS["where"], operands, [BOOL, dtype, dtype, dtype], device, is_ufunc=False)
 
 
 def _round_to_half(value: float) -> float:

@@ -26,7 +26,9 @@ def reduced(name: str, node: Node, axes: tuple[int, ...], keepdims: bool, dtype:
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)
-def _reduction_form(name: str, source: Form, axes: tuple[int, ...], keepdims: bool, dtype: DType | None) -> Form:
+def _reduction_form(
+    name: str, source: Form, axes: tuple[int, ...], keepdims: bool, dtype: DType | None
+) -> Form:
     if dtype is None:
         dtype = BOOL if name in ("any", "all") else source.dtype
         if name in ("sum", "prod") and dtype.kind != "f":

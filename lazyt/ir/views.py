@@ -39,10 +39,27 @@ def view(node: Node, shape: Shape, strides: Strides, offset: int = 0, readonly: 
     return derived(view_form(form, shape, strides, offset, readonly), node)
 
 
-def converted(node: Node, dtype: DType, shape: Shape, order: Order, is_scalar: bool = False) -> Node:
-    """A fresh copy of `node`, cast to `dtype` and broadcast to `shape`."""
-    form = computed_form(POINTWISE, "cast", (dtype,), dtype, shape, order, node.form.device, is_scalar)
+def converted(
+    node: Node, dtype: DType, shape: Shape, order: Order, is_scalar: bool = False, device: Any = None
+) -> Node:
+    """A fresh copy of `node`, cast to `dtype` and broadcast to `shape`. A scalar goes to `device`."""
+    form = computed_form(
+        POINTWISE, "cast", (dtype,), dtype, shape, order, node.form.device or device, is_scalar
+    )
     return derived(form, node)
+
+
+def copied(node: Node, dtype: DType | None = None, order: str = "K") -> Node:
+    form = node.form
+    return converted(
+        node, form.dtype if dtype is None else dtype, form.shape, form.order(order), form.is_scalar
+    )
+
+
+def shaped_like(node: Node, model: Form) -> Node:
+    """A copy of `node` with the dtype, shape and layout of `model`."""
+    order = layout.memory_order(model.strides)
+    return converted(node, model.dtype, model.shape, order, model.is_scalar, model.device)
 
 
 def transposed(node: Node, axes: Order) -> Node:
@@ -72,14 +89,12 @@ def reshaped(node: Node, shape: Shape, copy: bool | None = None) -> Node:
         return view(node, shape, strides)
     if copy is not None and not copy:
         raise ValueError(f"reshape({form}, {shape}): unable to avoid creating a copy")
-    return reshaped(converted(node, form.dtype, form.shape, layout.c_order(len(form.shape))), shape)
+    return reshaped(copied(node, order="C"), shape)
 
 
 def _hashable(item: Any) -> Any:
     if type(item) is slice:
-        start, stop, step = item.start, item.stop, item.step
-        index = operator.index
-        return (start and index(start), stop and index(stop), step and index(step))
+        return tuple([n if n is None else operator.index(n) for n in (item.start, item.stop, item.step)])
     return item
 
 
@@ -87,6 +102,10 @@ def indexed(node: Node, key: tuple[Any, ...]) -> tuple[Node, bool]:
     """Apply Python ints, slices, None and `...`. Also tells whether NumPy would give a scalar."""
     shape, strides, offset, is_element = _index_map(node.form, *map(_hashable, key))
     return view(node, shape, strides, offset), is_element
+
+
+def selects_everything(form: Form, key: tuple[Any, ...]) -> bool:
+    return _index_map(form, *map(_hashable, key)) == (form.shape, form.strides, 0, False)
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)

@@ -165,7 +165,9 @@ class Position(Accumulator):
         return self.merge(state, [running[0], positions + running[1].cast("zext", "i64")])
 
     def merge(self, first: State, second: State) -> State:
-        better = self._beats(second[0], first[0]) | (~self._beats(first[0], second[0]) & (second[1] < first[1]))
+        better = self._beats(second[0], first[0]) | (
+            ~self._beats(first[0], second[0]) & (second[1] < first[1])
+        )
         return [better.builder.select(better, b, a) for a, b in zip(first, second, strict=True)]
 
     def result(self, state: State) -> Value:
@@ -176,7 +178,9 @@ def accumulator(name: str, dtype: DType) -> Accumulator:
     """`dtype` is that of the values reduced."""
     if name in ("argmin", "argmax"):
         return Position(name, dtype)
-    kind = {"sum": FloatSum, "prod": FloatProduct}.get(name, Accumulator) if dtype.kind == "f" else Accumulator
+    kind = (
+        {"sum": FloatSum, "prod": FloatProduct}.get(name, Accumulator) if dtype.kind == "f" else Accumulator
+    )
     return kind(name, dtype)
 
 

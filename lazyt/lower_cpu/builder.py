@@ -97,7 +97,9 @@ class Value:
     def __abs__(self) -> Value:
         if self.type.is_float:
             return self.builder.intrinsic("fabs", self)
-        return self.builder.call(f"llvm.abs.{self.type.suffix}", self.type, self, self.builder.constant(I1, 0))
+        return self.builder.call(
+            f"llvm.abs.{self.type.suffix}", self.type, self, self.builder.constant(I1, 0)
+        )
 
     def is_nan(self) -> Value:
         return self.builder.compare("uno", self, self)
@@ -281,7 +283,9 @@ class Builder:
         yield loop
         following = [phis[0] + step, *loop.carried]
         for place, (phi, first, then) in enumerate(zip(phis, initial, following, strict=True)):
-            self._lines[phis_at + place] += f"phi {phi.type} [{first.name}, %{before}], [{then.name}, %{self.block}]"
+            self._lines[phis_at + place] += (
+                f"phi {phi.type} [{first.name}, %{before}], [{then.name}, %{self.block}]"
+            )
         self.jump(head)
         self.label(done)
         loop.index, loop.carried = phis[0], phis[1:]

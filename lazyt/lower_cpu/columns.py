@@ -27,7 +27,9 @@ class _Records:
         self._column_bytes = 0
         for key, names in elements.items():
             for name in names:
-                self._fields.setdefault(key, []).append((Type(name, frame.lanes), self._column_bytes * frame.lanes))
+                self._fields.setdefault(key, []).append(
+                    (Type(name, frame.lanes), self._column_bytes * frame.lanes)
+                )
                 self._column_bytes += Type(name).bits // 8
         size = self._column_bytes * geometry.widest_column_tile(frame.kernel)
         self._memory = frame.builder.stack(size) if memory is None else memory
@@ -64,13 +66,18 @@ class _Tile:
         frame, cursors = self.frame, self.frame.cursors(self.pointers)
 
         def load(number: int) -> Value:
-            return self._whole_or_partial(column, lambda count: [cursors[number].load(column, frame.lanes, count)])[0]
+            return self._whole_or_partial(
+                column, lambda count: [cursors[number].load(column, frame.lanes, count)]
+            )[0]
 
         return frame.compute(known, targets, frame.lanes, load)
 
     def write(self, known: Values, column: Value) -> None:
         frame, outputs = self.frame, row_outputs(self.frame.kernel)
-        values, cursors = self.compute(known, [value for _, value in outputs], column), frame.cursors(self.pointers)
+        values, cursors = (
+            self.compute(known, [value for _, value in outputs], column),
+            frame.cursors(self.pointers),
+        )
         results = {number: frame.for_memory(values[v], frame.kernel.body[v].dtype) for number, v in outputs}
 
         def store(count: Value | None) -> list[Value]:
@@ -99,7 +106,9 @@ def _states(frame: Frame, unit: Value) -> _Records:
     if frame.kernel.schedule is Schedule.SPLIT:
         unit_bytes = frame.setting("tile_width") * geometry.state_bytes(frame.kernel)
         memory = frame.builder.offset(frame.scratch, unit * unit_bytes)
-    return _Records(frame, {number: each.state_elements for number, each in frame.accumulators.items()}, memory)
+    return _Records(
+        frame, {number: each.state_elements for number, each in frame.accumulators.items()}, memory
+    )
 
 
 def units(frame: Frame, first: Value, last: Value) -> None:
@@ -116,11 +125,15 @@ def units(frame: Frame, first: Value, last: Value) -> None:
             shared = frame.frontier(step.targets, lambda value: is_per_row(kernel, value))
             shared = [value for value in shared if value not in constants]
             dtypes = {value: kernel.body[value].dtype for value in shared}
-            hoisted = _Records(frame, {v: ["i8" if d is BOOL else register_element(d)] for v, d in dtypes.items()})
+            hoisted = _Records(
+                frame, {v: ["i8" if d is BOOL else register_element(d)] for v, d in dtypes.items()}
+            )
             with tile.vectors() as column:
                 values = tile.compute(results(column), shared, column)
                 for value, dtype in dtypes.items():
-                    hoisted.store(value, column, [values[value].cast("zext", "i8") if dtype is BOOL else values[value]])
+                    hoisted.store(
+                        value, column, [values[value].cast("zext", "i8") if dtype is BOOL else values[value]]
+                    )
                 for each in step.reductions:
                     states.store(each, column, frame.accumulators[each].start(builder, frame.lanes))
             with frame.lines(tile.pointers, range(kernel.kept_rank, kernel.rank), *frame.part(part)) as line:
@@ -141,7 +154,9 @@ def finish(frame: Frame) -> None:
             with builder.loop(0, frame.setting("parts"), carried=flat(empty)) as part:
                 saved = _states(frame, part.index * tiles + number.index)
                 so_far = zip(frame.accumulators.items(), regrouped(part.carried, empty), strict=True)
-                part.carried = flat([each.merge(state, saved.load(key, column)) for (key, each), state in so_far])
+                part.carried = flat(
+                    [each.merge(state, saved.load(key, column)) for (key, each), state in so_far]
+                )
             totals = zip(frame.accumulators, regrouped(part.carried, empty), strict=True)
             tile.write({key: frame.result(key, state) for key, state in totals}, column)
 
@@ -183,10 +198,15 @@ class _Blocks:
             (loaded,) = self.hoisted.load(value, column)
             known[value] = loaded.ne(0) if body[value].dtype is BOOL else loaded
         before: list[State] = [self.states.load(each, column) for each in reductions]
-        begun = [frame.accumulators[each].begin(state, lanes) for each, state in zip(reductions, before, strict=True)]
+        begun = [
+            frame.accumulators[each].begin(state, lanes)
+            for each, state in zip(reductions, before, strict=True)
+        ]
         with builder.loop(start, end, carried=flat(begun)) as row:
             cursors = frame.cursors(frame.moved(self.line.pointers, frame.kernel.rank - 1, row.index))
-            values = frame.compute(known, self.step.targets, lanes, lambda n: cursors[n].load(column, lanes, count))
+            values = frame.compute(
+                known, self.step.targets, lanes, lambda n: cursors[n].load(column, lanes, count)
+            )
             for number, value in self.step.outputs:
                 cursors[number].store(frame.for_memory(values[value], body[value].dtype), column, count)
             row.carried = flat(

@@ -47,7 +47,9 @@ class Frame:
             known = {Step.ZERO: 0, Step.UNIT: operand.dtype.itemsize, Step.BACK: -operand.dtype.itemsize}
             self.strides.append(
                 [
-                    self.zero.like(known[step]) if step in known else self._word(self._settings, place + 1 + axis)
+                    self.zero.like(known[step])
+                    if step in known
+                    else self._word(self._settings, place + 1 + axis)
                     for axis, step in enumerate(operand.steps)
                 ]
             )
@@ -95,14 +97,21 @@ class Frame:
 
     @contextmanager
     def lines(
-        self, pointers: Pointers, axes: Sequence[int], first: Value, last: Value, carried: Sequence[Value] = ()
+        self,
+        pointers: Pointers,
+        axes: Sequence[int],
+        first: Value,
+        last: Value,
+        carried: Sequence[Value] = (),
     ) -> Iterator[Line]:
         """Loop over the flattened positions from `first` to `last`, a line at a time."""
         if len(axes) == 1:
             yield Line(pointers, first, last, self.zero, list(carried))
             return
         builder, length = self.builder, self.extents[axes[-1]]
-        with builder.loop(self.divmod(first, length)[0], self.ceil_div(last, length), carried=carried) as loop:
+        with builder.loop(
+            self.divmod(first, length)[0], self.ceil_div(last, length), carried=carried
+        ) as loop:
             position = loop.index * length
             start, stop = builder.intrinsic("smax", first - position, 0), self.least(last - position, length)
             line = Line(self.located(pointers, axes[:-1], loop.index), start, stop, position, loop.carried)
@@ -118,7 +127,9 @@ class Frame:
 
     # The body
 
-    def compute(self, known: Values, targets: Iterable[int], lanes: int, load: Callable[[int], Value]) -> Values:
+    def compute(
+        self, known: Values, targets: Iterable[int], lanes: int, load: Callable[[int], Value]
+    ) -> Values:
         """`known`, extended to `targets`. `load` gives an operand's vector as it is in memory."""
         values, body = dict(known), self.kernel.body
         for number in needed(body, targets, known):
@@ -149,7 +160,9 @@ class Frame:
         """The values that never change, as whole vectors."""
         kernel = self.kernel
         fixed = [n for n, axes in enumerate(kernel.varies) if not axes and not kernel.stages[n]]
-        return self.compute({}, fixed, self.lanes, lambda n: self.cursors(self.origin)[n].load(self.zero, self.lanes))
+        return self.compute(
+            {}, fixed, self.lanes, lambda n: self.cursors(self.origin)[n].load(self.zero, self.lanes)
+        )
 
     def result(self, reduction: int, state: list[Value]) -> Value:
         return self.rounded(self.accumulators[reduction].result(state), self.kernel.body[reduction].dtype)

@@ -43,7 +43,9 @@ def ceil_div(a: int, b: int) -> int:
 
 def lanes(kernel: Kernel, target: Target) -> int:
     """A few registers' worth of the widest value, so that independent work hides latency."""
-    widest = max(4 if instruction.dtype is FLOAT16 else instruction.dtype.itemsize for instruction in kernel.body)
+    widest = max(
+        4 if instruction.dtype is FLOAT16 else instruction.dtype.itemsize for instruction in kernel.body
+    )
     if kernel.reduced_rank:  # what happens once per row need not be quick
         kept = set(range(kernel.kept_rank))
         inner = [i for i, axes in zip(kernel.body, kernel.varies, strict=True) if not axes <= kept]
@@ -61,7 +63,9 @@ def accumulators(kernel: Kernel) -> dict[int, Accumulator]:
 
 def state_bytes(kernel: Kernel) -> int:
     """Of all the reductions together, for one result."""
-    return sum(Type(element).bits // 8 for each in accumulators(kernel).values() for element in each.state_elements)
+    return sum(
+        Type(element).bits // 8 for each in accumulators(kernel).values() for element in each.state_elements
+    )
 
 
 def by_columns(kernel: Kernel) -> bool:
@@ -114,7 +118,9 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
     written = sum(size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is Step.UNIT)
     line = extents[-1] * (FOLDED_ROWS if kernel.folded else 1)
     streaming = written >= STREAMING_BYTES and line >= 128
-    return Settings(run_units, finish, units, units_per_task, streaming, parts, part_length, tile_width), scratch
+    return Settings(
+        run_units, finish, units, units_per_task, streaming, parts, part_length, tile_width
+    ), scratch
 
 
 def settings_words(launch: Launch, chosen: Settings) -> list[int]:

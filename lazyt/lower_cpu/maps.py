@@ -54,7 +54,9 @@ def tiled(frame: Frame, first: Value, last: Value) -> None:
             for number, tile in tiles.items():
                 operand = kernel.operands[number]._replace(swapped=False, is_index=False)
                 size = frame.zero.like(operand.dtype.itemsize)
-                cursors[number] = Cursor(operand, builder.offset(tile, line.index * pitch * size), size, Step.UNIT)
+                cursors[number] = Cursor(
+                    operand, builder.offset(tile, line.index * pitch * size), size, Step.UNIT
+                )
             length = rows * columns if kernel.folded else columns
             Sweep(frame, kernel.outputs).run(cursors, known, frame.zero, length, frame.zero, [])
 
@@ -85,7 +87,10 @@ def _transpose(
     side = max(4, min(8, 16 // size))
     whole_rows, whole_columns = rows & -side, columns & -side
     with builder.loop(0, whole_columns, side) as column:
-        sources = [frame.cursor(frame.moved(pointers, rank - 1, column.index + n), number, rank - 2) for n in range(side)]
+        sources = [
+            frame.cursor(frame.moved(pointers, rank - 1, column.index + n), number, rank - 2)
+            for n in range(side)
+        ]
         with builder.loop(0, whole_rows, side) as row:
             vectors = [source.load(row.index, side) for source in sources]
             for _ in range(side.bit_length() - 1):  # each round interleaves vector n with vector n + side / 2

@@ -97,7 +97,9 @@ class Cursor(NamedTuple):
                 builder.store(builder.extract(value, number), pointer)
                 pointer = builder.offset(pointer, self.stride)
         elif self._can_mask():
-            builder.call(f"llvm.masked.store.{value.type.suffix}.p0", None, value, pointer, lane_mask(count, lanes))
+            builder.call(
+                f"llvm.masked.store.{value.type.suffix}.p0", None, value, pointer, lane_mask(count, lanes)
+            )
         else:
             spill = builder.stack(lanes * size)
             builder.store(value, spill)

@@ -17,7 +17,9 @@ def register_element(dtype: DType) -> str:
 
 
 def _compare(for_floats: str, signed: str, unsigned: str) -> Callable[[DType, Value, Value], Value]:
-    return lambda dtype, a, b: a.builder.compare({"f": for_floats, "i": signed}.get(dtype.kind, unsigned), a, b)
+    return lambda dtype, a, b: a.builder.compare(
+        {"f": for_floats, "i": signed}.get(dtype.kind, unsigned), a, b
+    )
 
 
 def extremum(dtype: DType, a: Value, b: Value, largest: bool) -> Value:
@@ -45,7 +47,11 @@ def _quotient(dtype: DType, a: Value, b: Value) -> Value:
     if dtype.itemsize < 8:
         wide = "double" if dtype.itemsize == 4 else "float"
         left, right = (value.cast("sitofp" if signed else "uitofp", wide) for value in (a, divisor))
-        whole = (left / right).cast("fptosi" if signed or dtype.itemsize < 4 else "fptoui", "i32").cast("trunc", element)
+        whole = (
+            (left / right)
+            .cast("fptosi" if signed or dtype.itemsize < 4 else "fptoui", "i32")
+            .cast("trunc", element)
+        )
     else:
         # Adding 1.5 * 2**52 converts both ways between small integers and doubles.
         magic = builder.constant(a.type.of("double"), 1.5 * 2**52)
@@ -63,9 +69,13 @@ def _quotient(dtype: DType, a: Value, b: Value) -> Value:
 
 def _integer_power(base: Value, exponent: Value) -> Value:
     builder = base.builder
-    every_bit = builder.call(f"llvm.vector.reduce.or.{exponent.type.suffix}", exponent.type._replace(lanes=0), exponent)
+    every_bit = builder.call(
+        f"llvm.vector.reduce.or.{exponent.type.suffix}", exponent.type._replace(lanes=0), exponent
+    )
     every_bit = every_bit.cast("zext", "i64")
-    leading_zeros = builder.call("llvm.ctlz.i64", every_bit.type, every_bit, builder.constant(every_bit.type.of("i1"), 0))
+    leading_zeros = builder.call(
+        "llvm.ctlz.i64", every_bit.type, every_bit, builder.constant(every_bit.type.of("i1"), 0)
+    )
     with builder.loop(0, 64 - leading_zeros, carried=[base.like(1), base, exponent]) as loop:
         result, square, rest = loop.carried
         result = builder.select((rest & 1).ne(0), result * square, result)

@@ -30,19 +30,25 @@ def units(frame: Frame, first: Value, last: Value) -> None:
             shared = [value for value in shared if value not in constants]
             per_row = _compute_once(frame, pointers, per_row, shared)
             known = constants | {value: builder.splat(per_row[value], frame.lanes) for value in shared}
-            states = [frame.accumulators[each].start_across(builder, frame.lanes) for each in sweep.reductions]
+            states = [
+                frame.accumulators[each].start_across(builder, frame.lanes) for each in sweep.reductions
+            ]
             with frame.lines(pointers, reduced_axes, *frame.part(part), flat(states)) as line:
                 if number == 1:
                     sweep.prefetches = _next_row(frame, line.pointers)
                 cursors, states = frame.cursors(line.pointers), regrouped(line.carried, states)
                 line.carried = flat(sweep.run(cursors, known, line.start, line.stop, line.position, states))
             states = regrouped(line.carried, states)
-            states = [frame.accumulators[each].across(s) for each, s in zip(sweep.reductions, states, strict=True)]
+            states = [
+                frame.accumulators[each].across(s) for each, s in zip(sweep.reductions, states, strict=True)
+            ]
             if is_split:
                 for value, place in zip(flat(states), _places(frame, unit.index, states), strict=True):
                     builder.store(value, place)
             else:
-                per_row |= {each: frame.result(each, s) for each, s in zip(sweep.reductions, states, strict=True)}
+                per_row |= {
+                    each: frame.result(each, s) for each, s in zip(sweep.reductions, states, strict=True)
+                }
         if not is_split:
             _write_row(frame, pointers, per_row)
 
@@ -56,7 +62,12 @@ def finish(frame: Frame) -> None:
         with builder.loop(0, frame.setting("parts"), carried=flat(states)) as part:
             places = _places(frame, part.index * rows + row.index, states)
             saved = [builder.load(like.type, place) for like, place in zip(flat(states), places, strict=True)]
-            pairs = zip(frame.accumulators.values(), regrouped(part.carried, states), regrouped(saved, states), strict=True)
+            pairs = zip(
+                frame.accumulators.values(),
+                regrouped(part.carried, states),
+                regrouped(saved, states),
+                strict=True,
+            )
             part.carried = flat([each.merge(a, b) for each, a, b in pairs])
         totals = zip(frame.accumulators, regrouped(part.carried, states), strict=True)
         results = {number: frame.result(number, state) for number, state in totals}
@@ -72,7 +83,9 @@ def _places(frame: Frame, unit: Value, states: list[State]) -> list[Value]:
 
 
 def _compute_once(frame: Frame, pointers: Pointers, known: Values, targets: list[int]) -> Values:
-    return frame.compute(known, targets, 1, lambda number: frame.cursors(pointers)[number].load(frame.zero, 1))
+    return frame.compute(
+        known, targets, 1, lambda number: frame.cursors(pointers)[number].load(frame.zero, 1)
+    )
 
 
 def _write_row(frame: Frame, pointers: Pointers, known: Values) -> None:
@@ -102,7 +115,9 @@ def _sweeps(frame: Frame) -> list[Sweep]:
     kernel, steps = frame.kernel, passes(frame.kernel)
     sweeps = [Sweep(frame, step.outputs, step.reductions) for step in steps]
     for value, (producer, consumers) in _worth_keeping(kernel, steps).items():
-        row = frame.builder.stack((kernel.row_limit + frame.lanes) * max(4, kernel.body[value].dtype.itemsize))
+        row = frame.builder.stack(
+            (kernel.row_limit + frame.lanes) * max(4, kernel.body[value].dtype.itemsize)
+        )
         sweeps[producer].saves[value] = row
         for consumer in consumers:
             sweeps[consumer].restores[value] = row

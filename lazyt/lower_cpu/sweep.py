@@ -26,10 +26,20 @@ class Sweep:
     @property
     def targets(self) -> list[int]:
         body = self.frame.kernel.body
-        return [*(value for _, value in self.outputs), *(body[n].args[0] for n in self.reductions), *self.saves]
+        return [
+            *(value for _, value in self.outputs),
+            *(body[n].args[0] for n in self.reductions),
+            *self.saves,
+        ]
 
     def run(
-        self, cursors: list[Cursor], known: Values, start: Value, stop: Value, position: Value, states: list[State]
+        self,
+        cursors: list[Cursor],
+        known: Values,
+        start: Value,
+        stop: Value,
+        position: Value,
+        states: list[State],
     ) -> list[State]:
         """Emit the loop from `start` to `stop`. `position` is that of the line within its row."""
         frame, body = self.frame, self.frame.kernel.body
@@ -134,7 +144,9 @@ class _Steps:
 
         def step(index: Value, count: Value | None, running: list[Value]) -> list[Value]:
             values, results = self.values(index, count), []
-            for number, each, state in zip(self.sweep.reductions, accumulators, regrouped(running, begun), strict=True):
+            for number, each, state in zip(
+                self.sweep.reductions, accumulators, regrouped(running, begun), strict=True
+            ):
                 value = values[body[number].args[0]]
                 if count is not None:
                     value = builder.select(lane_mask(count, lanes), value, each.identity)
@@ -148,7 +160,9 @@ class _Steps:
             with builder.loop(blocks.index, end - (lanes - 1), lanes, flat(begun)) as whole:
                 whole.carried = step(whole.index, None, whole.carried)
             running = builder.either(
-                whole.index < end, lambda: step(whole.index, end - whole.index, whole.carried), lambda: whole.carried
+                whole.index < end,
+                lambda: step(whole.index, end - whole.index, whole.carried),
+                lambda: whole.carried,
             )
             positions = builder.splat(self.position + blocks.index, lanes)
             positions += builder.constant(positions.type, list(range(lanes)))

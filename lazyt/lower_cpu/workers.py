@@ -34,7 +34,9 @@ class _Pool:
         return self.builder.offset(self.shared, (thread + 1) * (8 * WORDS))
 
     def read(self, entry: Value, word: int, type: Type = I64) -> Value:
-        return self.builder.emit(type, f"load atomic {type}, {self.builder.offset(entry, 8 * word)} seq_cst, align 8")
+        return self.builder.emit(
+            type, f"load atomic {type}, {self.builder.offset(entry, 8 * word)} seq_cst, align 8"
+        )
 
     def write(self, entry: Value, word: int, value: Value) -> None:
         self.builder.do(f"store atomic {value}, {self.builder.offset(entry, 8 * word)} release, align 8")
@@ -86,7 +88,9 @@ class _Pool:
         with builder.loop(thread * 2 + 1, builder.intrinsic("smin", thread * 2 + 3, threads)) as child:
             entry = self.entry(child.index)
             with builder.when(self.update(entry, SIGNAL, "xchg", _CALLED).eq(_ASLEEP)):
-                builder.do(f"call void {self.read(self.shared, RELEASE, PTR).name}({self.read(entry, LOCK, PTR)})")
+                builder.do(
+                    f"call void {self.read(self.shared, RELEASE, PTR).name}({self.read(entry, LOCK, PTR)})"
+                )
         units, per_task = self.setting(job, "units"), self.setting(job, "units_per_task")
         with builder.loop(thread, thread + threads) as turn:
             share = self.entry(builder.binary("urem", turn.index, threads))
@@ -137,7 +141,9 @@ def _work(builder: Builder, entry: Value) -> None:
         with builder.loop(0, _SPINS):
             pool.spin(entry, SIGNAL, _CALLED, called)
         with builder.when(pool.swap_if(entry, SIGNAL, _IDLE, _ASLEEP)):
-            builder.do(f"call i32 {pool.read(pool.shared, ACQUIRE, PTR).name}({pool.read(entry, LOCK, PTR)}, i32 1)")
+            builder.do(
+                f"call i32 {pool.read(pool.shared, ACQUIRE, PTR).name}({pool.read(entry, LOCK, PTR)}, i32 1)"
+            )
         builder.jump(called)
         builder.label(called)
         pool.update(entry, SIGNAL, "xchg", _IDLE)

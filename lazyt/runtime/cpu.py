@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.ir import dtypes
+from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import Node, data_form
 from lazyt.lower_cpu import geometry, lowering
 from lazyt.lower_cpu.target import Target, host
 from lazyt.runtime import compiler, threads
 from lazyt.runtime.buffers import Buffer
+from lazyt.runtime.counters import counters
 from lazyt.runtime.device import DEVICES, Device
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_char_p)  # ctypes releases the GIL around the call
@@ -66,8 +67,22 @@ class Cpu(Device):
 
         return run
 
-    def from_host(self, array: np.ndarray) -> Node:
+    def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
         dtype, swapped = dtypes.supported(array.dtype), not array.dtype.isnative
+        if copy:
+            order = layout.copy_order(array.shape, array.strides, dtype.itemsize)
+            strides = layout.dense_strides(array.shape, order, dtype.itemsize)
+            buffer = Buffer(array.nbytes)
+            counters.bytes_allocated += array.nbytes
+            node = Node(
+                data_form(dtype, array.shape, strides, self, False, False, False),
+                (),
+                0,
+                buffer.address,
+                buffer,
+            )
+            np.copyto(self.to_host(node), array)
+            return node
         form = data_form(dtype, array.shape, array.strides, self, swapped, not array.flags.writeable, False)
         return Node(form, value=array.ctypes.data, buffer=array)
 

@@ -30,7 +30,9 @@ class KernelReport:
 
     def __str__(self) -> str:
         domain = " x ".join(map(str, self.extents))
-        heading = f"{self.schedule} over {domain}; reads {self.bytes_read:,} bytes, writes {self.bytes_written:,}"
+        heading = (
+            f"{self.schedule} over {domain}; reads {self.bytes_read:,} bytes, writes {self.bytes_written:,}"
+        )
         return "\n  ".join([heading, *self.lines, *self.cuts])
 
 
@@ -75,7 +77,11 @@ def describe(roots: Sequence[Node]) -> Explanation:
             _assignments(kernel, operands, [repr(nodes[slot].value) for slot in launch.scalars]),
             _traffic(inputs, forms, launch),
             _traffic(outputs, forms, launch),
-            tuple(f"{names[slot]} is stored because {plan.cuts[slot]}" for slot, _, _ in outputs if slot in plan.cuts),
+            tuple(
+                f"{names[slot]} is stored because {plan.cuts[slot]}"
+                for slot, _, _ in outputs
+                if slot in plan.cuts
+            ),
             forms[0].device.source(kernel),
         )
 
@@ -93,7 +99,9 @@ def _traffic(references: Sequence[Reference], forms: list[Form], launch: Launch)
     touched: Counter[int] = Counter()
     for slot, _, strides in references:
         if forms[slot].kind is not INDEX:
-            touched[slot] += prod(extent for extent, stride in zip(launch.extents, strides, strict=True) if stride)
+            touched[slot] += prod(
+                extent for extent, stride in zip(launch.extents, strides, strict=True) if stride
+            )
     return sum(min(count, forms[slot].size) * forms[slot].dtype.itemsize for slot, count in touched.items())
 
 
@@ -107,7 +115,10 @@ def _assignments(kernel: Kernel, operands: list[str], scalars: list[str]) -> tup
             texts.append(operands[detail] if op == "load" else scalars[detail] if op == "scalar" else detail)
             continue
         if op in _INFIX:
-            terms = (f"({texts[arg]})" if kernel.body[arg].op in _INFIX and " " in texts[arg] else texts[arg] for arg in args)
+            terms = (
+                f"({texts[arg]})" if kernel.body[arg].op in _INFIX and " " in texts[arg] else texts[arg]
+                for arg in args
+            )
             text = f" {_INFIX[op]} ".join(terms)
         else:
             name = {"cast": dtype.name, "reduce": detail}.get(op, op)

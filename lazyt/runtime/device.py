@@ -11,7 +11,7 @@ from lazyt.ir.node import Node
 
 
 class Device(ABC):
-    """There is one object per device."""
+    """There is one object per device. It equals its name, as NumPy's device is the text "cpu"."""
 
     name: str
 
@@ -20,6 +20,12 @@ class Device(ABC):
 
     def __str__(self) -> str:
         return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return self.name == str(other) if isinstance(other, Device | str) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return find_device, (self.name,)
@@ -40,8 +46,8 @@ class Device(ABC):
     def source(self, kernel: Kernel) -> str: ...
 
     @abstractmethod
-    def from_host(self, array: np.ndarray) -> Node:
-        """A DATA node with the array's values, in the same memory if this device can use that."""
+    def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
+        """A DATA node with the array's values; unless `copy`, in the same memory if this device can use that."""
 
     @abstractmethod
     def to_host(self, node: Node) -> np.ndarray:

@@ -56,20 +56,25 @@ def track(handle: Handle) -> None:
     _references.append(ref(handle))
     if len(_references) > registry.limit:
         registry.sweep()
-    node = handle._node
-    if not node.depth % CHECK_EVERY:
-        _bound(owner(node))
+    if handle._node.depth >= CHECK_EVERY:
+        _bound(handle._node)
 
 
 def _bound(node: Node) -> None:
     """Evaluate an expression that has grown too long, or that keeps too many arrays alive."""
+    nodes = flatten((node,))[0]
+    for each in nodes:
+        each.depth = 0
+    node = owner(node)
     if not node.args:
         return
-    nodes = flatten((node,))[0]
     data = [each for each in nodes if each.form.kind is DATA]
     retained = sum({id(each.buffer): each.form.nbytes for each in data}.values())
     operations = sum(1 for each in nodes if each.args)
     # A table that is larger than its inputs is probably about to be reduced, so it gets more rope.
     is_table = node.form.size > max(1 << 20, *(4 * each.form.size for each in data), 0)
-    if operations >= MAX_OPERATIONS * (8 if is_table else 1) or retained > MAX_RETAINED_BYTES + 8 * node.form.nbytes:
+    if (
+        operations >= MAX_OPERATIONS * (8 if is_table else 1)
+        or retained > MAX_RETAINED_BYTES + 8 * node.form.nbytes
+    ):
         evaluate((node,))

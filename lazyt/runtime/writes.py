@@ -3,7 +3,7 @@
 from lazyt.ir import layout
 from lazyt.ir.graph import flatten
 from lazyt.ir.node import DATA, VIEW, Node, derived, store_form
-from lazyt.ir.views import converted
+from lazyt.ir.views import copied, shaped_like
 from lazyt.runtime.evaluate import (
     RECOMPUTATION_LIMIT,
     Program,
@@ -27,7 +27,7 @@ def write(target: Node, value: Node) -> None:
     if not form.size:
         return
     # A value that the target can stand in for afterwards need not be saved from the write.
-    can_recover = bool(value.args) and value.form.kind is not VIEW and not form.is_scalar
+    can_recover = bool(value.args) and value.form.kind is not VIEW
     can_recover &= (value.form.dtype, value.form.shape) == (form.dtype, form.shape)
     overlaps_itself = layout.may_overlap_itself(form.shape, form.strides, form.dtype.itemsize)
     reads_target = protect(target, value if can_recover and not overlaps_itself else None)
@@ -35,18 +35,18 @@ def write(target: Node, value: Node) -> None:
     program, nodes = _store(target, value)
     if overlaps_itself or _has_hazard(program, nodes):
         if not value.args or value.form.kind is VIEW:
-            value = converted(value, value.form.dtype, value.form.shape, value.form.order())
+            value = copied(value) if value.form.shape else shaped_like(value, form)
         evaluate((value,))
         program, nodes = _store(target, value)
     run(program, nodes)
     if reads_target and value.args:
-        copy = converted(target, form.dtype, form.shape, layout.memory_order(value.form.strides), value.form.is_scalar)
+        copy = shaped_like(target, value.form)
         value.form, value.args, value.runs = copy.form, copy.args, 0
 
 
 def _store(target: Node, value: Node) -> tuple[Program, list[Node]]:
     form = target.form
-    store = derived(store_form(form), converted(value, form.dtype, form.shape, layout.memory_order(form.strides)))
+    store = derived(store_form(form), shaped_like(value, form))
     store.value = target.value
     nodes, key, spent = flatten((store,))
     if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, 1)):
@@ -78,7 +78,7 @@ def protect(target: Node, spared: Node | None = None) -> bool:
     readers, endangered = _readers(pending, low, high)
     others = [node for node in pending if node in readers and node is not spared]
     if sum(node.form.nbytes for node in others) > sum(node.form.nbytes for node in endangered):
-        copies = {old: converted(old, old.form.dtype, old.form.shape, old.form.order()) for old in endangered}
+        copies = {old: copied(old) for old in endangered}
         _evaluate_all(list(copies.values()))
         for node in readers:
             node.args = tuple(copies.get(arg, arg) for arg in node.args)

@@ -1,0 +1,1 @@
+"""`Tensor` and the functions that users call. Each family's file also attaches its methods."""

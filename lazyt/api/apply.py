@@ -1,0 +1,106 @@
+"""Builds the node of a pointwise operation, with NumPy's special cases."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lazyt.api.operands import Operand, chosen_device
+from lazyt.ir import dtypes, promotion, reductions
+from lazyt.ir.dtypes import BOOL, FLOAT16, DType
+from lazyt.ir.node import SCALAR, Node, derived, scalar
+from lazyt.ir.ops import OPS, Op
+from lazyt.ir.promotion import Promoted, ufunc_rule
+from lazyt.ir.views import shaped_like
+from lazyt.runtime.evaluate import materialized
+
+POW = OPS["pow"]
+_COMPARISONS = {
+    OPS[name] for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+}
+_INTEGER_POWERS: dict[float, Op] = {
+    1: OPS["positive"],
+    2: OPS["square"],
+    3: OPS["cube"],
+    4: OPS["fourth_power"],
+}
+_FLOAT_POWERS = {**_INTEGER_POWERS, 0.5: OPS["sqrt"], -1: OPS["inverse"]}
+
+
+def promoted(operands: Sequence[Operand]) -> list[Promoted]:
+    return [each.form if isinstance(each, Node) else type(each) for each in operands]
+
+
+def apply(op: Op, *operands: Operand, dtype: DType | None = None) -> Node:
+    form, scalars = ufunc_rule(op, chosen_device(), dtype, *promoted(operands))
+    pending = iter(scalars)
+    nodes = []
+    for each in operands:
+        if not isinstance(each, Node):
+            described, convert = next(pending)
+            try:
+                each = Node(described, value=convert(each))
+            except OverflowError as error:
+                if op in _COMPARISONS and described.dtype.kind in "iu":
+                    return shaped_like(scalar(_compared_out_of_range(op, operands), BOOL), form)
+                raise OverflowError(f"{promotion.describe(op.name, promoted(operands))}: {error}") from None
+        nodes.append(each)
+    node = derived(form, *nodes)
+    return _checked_power(node) if op is POW else node
+
+
+def _compared_out_of_range(op: Op, operands: Sequence[Operand]) -> bool:
+    """An integer beyond a dtype's range compares with all its values as it does with 0."""
+    assert op.typed_like is not None
+    return bool(op.typed_like(*(0 if isinstance(each, Node) else each for each in operands), dtype=object))
+
+
+def _checked_power(node: Node) -> Node:
+    form, (base, exponent) = node.form, node.args
+    is_known = exponent.form.kind is SCALAR
+    if form.dtype.kind == "i" and exponent.form.dtype.kind == "i" and form.size:
+        every_axis = tuple(range(len(exponent.form.shape)))
+        if (exponent.value if is_known else item(reductions.reduced("min", exponent, every_axis, False))) < 0:
+            described = promotion.describe("pow", [base.form, exponent.form])
+            raise ValueError(f"{described}: Integers to negative integer powers are not allowed")
+    powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
+    simpler = powers.get(exponent.value) if is_known else None
+    if simpler is None or (form.dtype is FLOAT16 and exponent.value == 0.5):  # NumPy keeps C's pow there
+        return node
+    return derived(promotion.retyped_rule(simpler, form.dtype, form.device, base.form), base)
+
+
+def power_operator(base: Operand, exponent: Operand) -> Node:
+    """NumPy's `**` takes two short cuts that differ from `power`."""
+    if isinstance(base, Node) and not isinstance(exponent, Node) and not base.form.is_scalar:
+        if type(exponent) is int and exponent == 2:
+            return apply(OPS["square"], base)
+        if exponent == 0.5 and base.form.dtype.kind == "f":
+            return apply(OPS["sqrt"], base)
+    return apply(POW, base, exponent)
+
+
+def common_dtype(operands: Sequence[Operand]) -> DType:
+    return dtypes.supported(
+        np.result_type(*(each.form.dtype if isinstance(each, Node) else each for each in operands))
+    )
+
+
+def select(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
+    """`np.where`, which wraps a Python integer that is out of range."""
+    dtype = common_dtype([chosen, otherwise])
+
+    def as_node(value: Operand, dtype: DType) -> Node:
+        if isinstance(value, Node):
+            return value
+        if dtype.kind in "iu" and value not in dtypes.integer_range(dtype):
+            value = np.where(True, value, dtype.type(0)).item()
+        return scalar(promotion.number_converter(dtype)(value), dtype)
+
+    nodes = [as_node(condition, BOOL), as_node(chosen, dtype), as_node(otherwise, dtype)]
+    return derived(promotion.where_rule(dtype, chosen_device(), *(node.form for node in nodes)), *nodes)
+
+
+def item(node: Node) -> Any:
+    """The value of a one-element node, as a Python number."""
+    return node.form.device.to_host(materialized(node)).item()

@@ -1,0 +1,98 @@
+"""Writes into an existing tensor: `x[...] = e`, in-place operators and `out=`."""
+
+from typing import Any
+
+import numpy as np
+
+from lazyt.api.operands import array_operand, host_array
+from lazyt.api.tensor import Tensor, wrap
+from lazyt.ir import dtypes, layout, views
+from lazyt.ir.node import DATA, POINTWISE, REDUCTION, Node, scalar
+from lazyt.runtime.cpu import cpu
+from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.pending import track
+from lazyt.runtime.writes import write
+
+
+def can_extend(target: Tensor) -> bool:
+    """Whether a write to the whole of `target` may just become its new expression."""
+    node = target._node
+    return node.form.kind in (POINTWISE, REDUCTION) and not node.viewed
+
+
+def destination(name: str, out: Any) -> Tensor:
+    """The tensor behind an `out=` argument."""
+    if isinstance(out, tuple) and len(out) == 1:
+        (out,) = out
+    if isinstance(out, np.ndarray):
+        out = wrap(cpu.from_host(host_array(out)))
+    if not isinstance(out, Tensor):
+        raise TypeError(f"{name}: out must be a tensor or a NumPy array, not {type(out).__name__}")
+    check_writable(name, out._node)
+    return out
+
+
+def check_writable(name: str, node: Node) -> None:
+    if node.form.is_scalar:
+        raise TypeError(
+            f"{name}: this {node.form.dtype} stands for a NumPy scalar, which cannot be written to"
+        )
+    if node.form.readonly:
+        raise ValueError(f"{name}: the destination {node.form} is read-only")
+
+
+def store(target: Tensor, value: Node) -> None:
+    """Write a value that is known to fit."""
+    if can_extend(target):
+        target._node = views.shaped_like(value, target._node.form)
+        track(target)
+        return
+    node = target._node = materialized(target._node)
+    # `x[i] += 1` ends by assigning the updated view to itself.
+    if not (value.form is node.form and value.form.kind is DATA and value.value == node.value):
+        write(node, value)
+
+
+def store_result(
+    name: str, target: Tensor, result: Node, casting: Any = "same_kind", broadcasts: bool = True
+) -> None:
+    """Write an operation's result, by the rules of NumPy's `out=`."""
+    form, wanted = result.form, target._node.form
+    if form.dtype is not wanted.dtype and not np.can_cast(form.dtype, wanted.dtype, casting):
+        raise TypeError(f"{name}: cannot cast the result {form} to {wanted} with casting rule {casting!r}")
+    if form.shape != wanted.shape and not (
+        broadcasts and layout.broadcast([form.shape, wanted.shape]) == wanted.shape
+    ):
+        raise ValueError(f"{name}: the result has shape {form.shape}, which does not fit the output {wanted}")
+    store(target, result)
+
+
+def with_out(name: str, result: Node, out: Any, casting: str = "same_kind", broadcasts: bool = True) -> Any:
+    """The result as a new tensor, or else written to `out`, which is returned."""
+    if out is None:
+        return wrap(result)
+    store_result(name, destination(name, out), result, casting, broadcasts)
+    return out[0] if isinstance(out, tuple) else out
+
+
+def assign(target: Tensor, value: Any, runs_now: bool = False) -> None:
+    """`target[...] = value`."""
+    form = target._node.form
+    check_writable("assignment", target._node)
+    if isinstance(value, Tensor | np.ndarray):
+        node = array_operand(value, borrow=runs_now or not can_extend(target))
+    elif isinstance(value, int | float | np.number | np.bool_) and not isinstance(value, np.complexfloating):
+        cell = np.empty(1, form.dtype)
+        with np.errstate(all="ignore"):
+            cell[:] = value
+        node = scalar(cell.item(), form.dtype)
+    else:
+        dtypes.supported(np.asarray(value).dtype)  # with a dtype to convert to, NumPy would parse text
+        node = array_operand(host_array(value, form.dtype))
+    shape = node.form.shape
+    extra = max(0, len(shape) - len(form.shape))
+    if layout.broadcast([shape, form.shape]) != (*[1] * extra, *form.shape):
+        raise ValueError(
+            f"assignment to {form}: could not broadcast input array from shape {shape} into shape {form.shape}"
+        )
+    store(target, views.reshaped(node, shape[extra:]) if extra else node)

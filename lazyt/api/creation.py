@@ -1,0 +1,122 @@
+"""New tensors. Those that are not given data stay expressions, and fuse into whatever reads them."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lazyt.api.operands import array_node, array_operand, chosen_device, host_array
+from lazyt.api.tensor import Tensor, method, wrap
+from lazyt.ir import dtypes, layout, views
+from lazyt.ir.layout import Order, Shape
+from lazyt.ir.node import POINTWISE, computed_form, derived
+from lazyt.runtime.device import Device
+
+
+def asarray(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None) -> Tensor:
+    """A tensor over `obj`. An array's memory is borrowed, unless `copy` or `dtype` calls for a copy.
+
+    While an expression over borrowed memory is pending, write to that memory only through lazyt.
+    """
+    place = chosen_device(device)
+    if dtype is not None:
+        dtypes.supported(dtype)
+    if not isinstance(obj, Tensor):
+        return wrap(place.from_host(host_array(obj, dtype, copy)))
+    form = obj._node.form
+    if not copy and (dtype is None or np.dtype(dtype) == obj.dtype) and not form.is_scalar:
+        return obj
+    if copy is not None and not copy:
+        raise ValueError(f"asarray({form}): unable to avoid a copy")
+    wanted = form.dtype if dtype is None else dtypes.supported(dtype)
+    return wrap(views.converted(obj._node, wanted, form.shape, form.order()))
+
+
+asarray.__module__ = "lazyt"  # the name that pickles use, whichever file it is in
+
+
+@method("__reduce__")
+def _pickled(self: Tensor) -> tuple[Any, ...]:
+    return partial(asarray, device=self._node.form.device.name), (self.numpy(),)
+
+
+def _filled(name: str, value: Any, dtype: Any, shape: Shape, order: Order, device: Device) -> Tensor:
+    if dtype is not None:
+        dtype = dtypes.supported(dtype)
+    if type(value) is int and dtype is not None:
+        value = np.full((), value, dtype)  # with NumPy's range check
+    node = array_operand(value)
+    if layout.broadcast([node.form.shape, shape]) != shape:
+        raise ValueError(
+            f"{name}: could not broadcast the fill value from shape {node.form.shape} into shape {shape}"
+        )
+    dtype = node.form.dtype if dtype is None else dtype
+    op = "empty" if name.startswith("empty") else "cast"
+    return wrap(derived(computed_form(POINTWISE, op, (dtype,), dtype, shape, order, device), node))
+
+
+def _new(name: str, shape: Any, value: Any, dtype: Any, order: str, device: Any) -> Tensor:
+    shape = layout.as_integers(shape)
+    layout.check_shape(shape, 1)
+    if order not in ("C", "F"):
+        raise ValueError(f"{name}: order must be 'C' or 'F', not {order!r}")
+    axes = layout.c_order(len(shape))
+    return _filled(name, value, dtype, shape, axes if order == "C" else axes[::-1], chosen_device(device))
+
+
+def _like(name: str, x: Any, value: Any, dtype: Any, order: str, shape: Any, device: Any) -> Tensor:
+    form = array_node(x, borrow=True).form
+    shape, axes = form.shape if shape is None else layout.as_integers(shape), form.order(order)
+    layout.check_shape(shape, 1)
+    if len(shape) != len(axes):
+        axes = layout.c_order(len(shape))[:: -1 if order == "F" else 1]
+    place = form.device if device is None else chosen_device(device)
+    return _filled(name, value, form.dtype if dtype is None else dtype, shape, axes, place)
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
+    """`fill_value` everywhere; by default in its own dtype."""
+    return _new("full", shape, fill_value, dtype, order, device)
+
+
+def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
+    """Zeros; by default in float64."""
+    return _new("zeros", shape, 0, np.dtype(dtype), order, device)
+
+
+def ones(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
+    """Ones; by default in float64."""
+    return _new("ones", shape, 1, np.dtype(dtype), order, device)
+
+
+def empty(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
+    """Arbitrary values, to be overwritten; by default in float64."""
+    return _new("empty", shape, 0, np.dtype(dtype), order, device)
+
+
+def full_like(
+    x: Any, /, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+) -> Tensor:
+    """`full`, with the shape, dtype, layout and device of `x`."""
+    return _like("full_like", x, fill_value, dtype, order, shape, device)
+
+
+def zeros_like(
+    x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+) -> Tensor:
+    """`zeros`, with the shape, dtype, layout and device of `x`."""
+    return _like("zeros_like", x, 0, dtype, order, shape, device)
+
+
+def ones_like(
+    x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+) -> Tensor:
+    """`ones`, with the shape, dtype, layout and device of `x`."""
+    return _like("ones_like", x, 1, dtype, order, shape, device)
+
+
+def empty_like(
+    x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+) -> Tensor:
+    """`empty`, with the shape, dtype, layout and device of `x`."""
+    return _like("empty_like", x, 0, dtype, order, shape, device)

@@ -1,0 +1,106 @@
+"""Python's operators on tensors, made from the op table.
+
+On small arrays the time goes into building nodes, so the common cases take a short path.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from lazyt.api.apply import POW, apply, power_operator
+from lazyt.api.assignment import can_extend, check_writable, store_result
+from lazyt.api.operands import is_array_like, operand
+from lazyt.api.tensor import Tensor, method, wrap
+from lazyt.ir.dtypes import BOOL
+from lazyt.ir.node import Node, scalar
+from lazyt.ir.ops import OPS, UFUNC_OPS, Op
+from lazyt.ir.promotion import ufunc_rule
+from lazyt.ir.views import converted
+
+IN_PLACE: list[str] = []
+
+
+def unary(op: Op) -> Callable[[Tensor], Tensor]:
+    def operator(self: Tensor) -> Tensor:
+        node = self._node
+        return wrap(Node(ufunc_rule(op, None, None, node.form)[0], (node,), node.depth + 1))
+
+    return operator
+
+
+def _builder(op: Op) -> Callable[..., Node]:
+    return power_operator if op is POW else partial(apply, op)
+
+
+def _binary(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
+    build = _builder(op)
+
+    def general(self: Tensor, other: Any) -> Any:
+        if other is None and op.name in ("equal", "not_equal"):
+            form = self._node.form
+            answer = scalar(op.name == "not_equal", BOOL)
+            return wrap(converted(answer, BOOL, form.shape, form.order(), not form.shape, form.device))
+        if not is_array_like(other):
+            return NotImplemented
+        return wrap(build(operand(other), self._node) if reflected else build(self._node, operand(other)))
+
+    def operator(self: Tensor, other: Any) -> Any:
+        node, kind = self._node, type(other)
+        if kind is Tensor and not reflected:
+            second = other._node
+            depth = node.depth if node.depth > second.depth else second.depth
+            return wrap(
+                Node(ufunc_rule(op, None, None, node.form, second.form)[0], (node, second), depth + 1)
+            )
+        if kind is not float and kind is not int:
+            return general(self, other)
+        if reflected:
+            form, ((described, convert),) = ufunc_rule(op, None, None, kind, node.form)
+        else:
+            form, ((described, convert),) = ufunc_rule(op, None, None, node.form, kind)
+        try:
+            second = Node(described, (), 0, convert(other))
+        except OverflowError:
+            return general(self, other)
+        return wrap(Node(form, (second, node) if reflected else (node, second), node.depth + 1))
+
+    return general if op is POW else operator
+
+
+def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
+    build = _builder(op)
+
+    def operator(self: Tensor, other: Any) -> Any:
+        # For a scalar, Python then falls back on the plain operator, and rebinds the name.
+        if self._node.form.is_scalar or not is_array_like(other):
+            return NotImplemented
+        check_writable(op.name, self._node)
+        store_result(op.name, self, build(self._node, operand(other, borrow=not can_extend(self))))
+        return self
+
+    return operator
+
+
+for _op in UFUNC_OPS:
+    if not _op.operator:
+        continue
+    if _op.arity == 1:
+        method(f"__{_op.operator}__")(unary(_op))
+        continue
+    method(f"__{_op.operator}__")(_binary(_op, reflected=False))
+    if not _op.is_predicate:
+        method(f"__r{_op.operator}__")(_binary(_op, reflected=True))
+        IN_PLACE.append(f"__i{_op.operator}__")
+        method(IN_PLACE[-1])(_in_place(_op))
+
+
+@method("__divmod__")
+def _divmod(self: Tensor, other: Any) -> Any:
+    return (self // other, self % other) if is_array_like(other) else NotImplemented
+
+
+@method("__rdivmod__")
+def _reflected_divmod(self: Tensor, other: Any) -> Any:
+    if not is_array_like(other):
+        return NotImplemented
+    return tuple(wrap(apply(OPS[name], operand(other), self._node)) for name in ("floor_divide", "remainder"))

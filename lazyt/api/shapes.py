@@ -1,0 +1,114 @@
+"""Views that rearrange axes, and copies."""
+
+from typing import Any
+
+from lazyt.api.operands import array_node
+from lazyt.api.reductions import checked_axes, checked_axis
+from lazyt.api.tensor import Tensor, attribute, method, wrap
+from lazyt.ir import layout, views
+from lazyt.ir.node import Node
+
+
+def _reversed(node: Node) -> Node:
+    return views.transposed(node, layout.c_order(len(node.form.shape))[::-1])
+
+
+def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Tensor:
+    """The same elements in another shape, of which one extent may be -1. A view, where NumPy's is."""
+    node, shape = array_node(x), layout.as_integers(shape)
+    if order not in ("C", "F", "A"):
+        raise ValueError(f"reshape({node.form}): order must be one of 'C', 'F' or 'A', not {order!r}")
+    if order == "C" or (order == "A" and (node.form.is_laid_out("C") or not node.form.is_laid_out("F"))):
+        return wrap(views.reshaped(node, shape, copy))
+    return wrap(_reversed(views.reshaped(_reversed(node), shape[::-1], copy)))
+
+
+@method("reshape")
+def _reshape(self: Tensor, shape: Any, *more: int, order: str = "C", copy: bool | None = None) -> Tensor:
+    return reshape(self, (shape, *more) if more else shape, order, copy=copy)
+
+
+@method()
+def ravel(x: Any, /) -> Tensor:
+    """The elements in C order, along one axis: a view if they are contiguous."""
+    node = array_node(x)
+    return wrap(views.reshaped(node, (node.form.size,), None if node.form.is_laid_out("C") else True))
+
+
+@method()
+def flatten(self: Tensor) -> Tensor:
+    """A copy of the elements in C order, along one axis."""
+    return wrap(views.reshaped(self._node, (self.size,), copy=True))
+
+
+def transpose(x: Any, /, axes: Any = None) -> Tensor:
+    """A view with the axes in the given order, or else reversed."""
+    node = array_node(x)
+    if axes is None:
+        return wrap(_reversed(node))
+    axes = layout.as_integers(axes)
+    if len(axes) != len(node.form.shape):
+        raise ValueError(f"transpose({node.form}): axes {axes} don't match the array")
+    return wrap(views.transposed(node, checked_axes("transpose", node, axes)))
+
+
+@method("transpose")
+def _transpose(self: Tensor, *axes: Any) -> Tensor:
+    return transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+
+attribute("T", transpose)
+
+
+@method()
+def swapaxes(x: Any, /, axis1: int, axis2: int) -> Tensor:
+    """A view with two axes exchanged."""
+    node = array_node(x)
+    first, second = (checked_axis("swapaxes", node, axis) for axis in (axis1, axis2))
+    axes = list(range(len(node.form.shape)))
+    axes[first], axes[second] = second, first
+    return wrap(views.transposed(node, tuple(axes)))
+
+
+def expand_dims(x: Any, /, axis: Any = 0) -> Tensor:
+    """A view with new axes of extent 1 at the given places."""
+    node, places = array_node(x), layout.as_integers(axis)
+    rank, extents = len(node.form.shape) + len(places), iter(node.form.shape)
+    places = checked_axes("expand_dims", node, places, rank)
+    return wrap(views.reshaped(node, tuple(1 if each in places else next(extents) for each in range(rank))))
+
+
+@method()
+def squeeze(x: Any, /, axis: Any = None) -> Tensor:
+    """A view without the given axes of extent 1, or else without all of them."""
+    node = array_node(x)
+    shape = node.form.shape
+    axes = (
+        [n for n, extent in enumerate(shape) if extent == 1]
+        if axis is None
+        else checked_axes("squeeze", node, axis)
+    )
+    if any(shape[each] != 1 for each in axes):
+        raise ValueError(f"squeeze({node.form}): cannot squeeze out axis {axis}, whose size is not one")
+    return wrap(views.reshaped(node, tuple(extent for n, extent in enumerate(shape) if n not in axes)))
+
+
+def broadcast_to(x: Any, /, shape: Any) -> Tensor:
+    """A read-only view that repeats `x` to fill `shape`."""
+    return wrap(views.broadcast_to(array_node(x), layout.as_integers(shape)))
+
+
+@method("__copy__")
+def copy(x: Any, /, order: str = "K") -> Tensor:
+    """The same values in memory of their own."""
+    return wrap(views.copied(array_node(x), order=order))
+
+
+@method("copy")
+def _copy(self: Tensor, order: str = "C") -> Tensor:
+    return copy(self, order)
+
+
+@method("__deepcopy__")
+def _deepcopy(self: Tensor, memo: Any) -> Tensor:
+    return copy(self).eval()

@@ -1,0 +1,175 @@
+"""The Tensor class: what it is, and how its values come out. Operations are attached by their families."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from lazyt.ir.dtypes import DType
+from lazyt.ir.layout import Shape, Strides
+from lazyt.ir.node import Node
+from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.pending import Handle, track
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Tensor(Handle):
+    """An array whose operations are recorded, and run fused when its values are needed.
+
+    Make one with `asarray` or a creation function such as `zeros`.
+    """
+
+    __slots__ = ()
+    __module__ = "lazyt"
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise TypeError("make a Tensor with lazyt.asarray, or a function such as lazyt.zeros")
+
+    @property
+    def shape(self) -> Shape:
+        return self._node.form.shape
+
+    @property
+    def dtype(self) -> DType:
+        form = self._node.form
+        return form.dtype.newbyteorder() if form.swapped else form.dtype
+
+    @property
+    def strides(self) -> Strides:
+        return self._node.form.strides
+
+    @property
+    def ndim(self) -> int:
+        return len(self._node.form.shape)
+
+    @property
+    def size(self) -> int:
+        return self._node.form.size
+
+    @property
+    def itemsize(self) -> int:
+        return self._node.form.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self._node.form.nbytes
+
+    def eval(self) -> Tensor:
+        """Compute the values now, if that has not happened yet. Returns this tensor."""
+        self._node = materialized(self._node)
+        return self
+
+    def numpy(self) -> np.ndarray:
+        """The values, in memory shared with this tensor."""
+        node = self.eval()._node
+        array = node.form.device.to_host(node)
+        return array.copy() if node.form.is_scalar else array  # NumPy's scalars cannot be changed
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.numpy(), dtype, copy=copy)
+
+    def item(self, *index: Any) -> Any:
+        return self.numpy().item(*index)
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def _number(self, name: str) -> Any:
+        if self.ndim:
+            raise TypeError(
+                f"{name}({self._node.form}): only 0-dimensional arrays can be converted to Python scalars"
+            )
+        return self.item()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"the truth value of {self._node.form} is ambiguous; use any() or all()")
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._number("int"))
+
+    def __float__(self) -> float:
+        return float(self._number("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._number("complex"))
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError(
+                f"only 0-dimensional integer arrays can be used as an index, not {self._node.form}"
+            )
+        return operator.index(self.item())
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("len() of a 0-dimensional tensor")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if not self.ndim:
+            raise TypeError("iteration over a 0-dimensional tensor")
+        self.eval()  # every row is about to be wanted
+        return (self[index] for index in range(self.shape[0]))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __repr__(self) -> str:
+        return repr(self.numpy().view(_Printed))
+
+    def __str__(self) -> str:
+        return str(self.numpy())
+
+    def __format__(self, specification: str) -> str:
+        return format(self.numpy(), specification)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __getitem__(self, key: Any) -> Tensor: ...
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __neg__(self) -> Tensor: ...
+        def __add__(self, other: Any) -> Tensor: ...
+        def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
+        def __ne__(self, other: Any) -> Tensor: ...  # type: ignore[override]
+
+        __pos__ = __abs__ = __invert__ = __neg__
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
+        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __lt__ = __le__ = __gt__ = __ge__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = __add__
+        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = __add__
+
+
+# NumPy prints a subclass under its own name, with the lines aligned to that.
+_Printed = type("Tensor", (np.ndarray,), {})
+_new = object.__new__
+
+
+def wrap(node: Node) -> Tensor:
+    tensor = _new(Tensor)
+    tensor._node = node
+    if node.args:
+        track(tensor)
+    return tensor
+
+
+def method(*names: str) -> Callable[[Function], Function]:
+    """Also make a function a method of Tensor, under its own name or the given ones."""
+
+    def attach(function: Function) -> Function:
+        for name in names or [function.__name__]:
+            setattr(Tensor, name, function)
+        return function
+
+    return attach
+
+
+def attribute(name: str, getter: Callable[[Tensor], Any]) -> None:
+    setattr(Tensor, name, property(getter))
