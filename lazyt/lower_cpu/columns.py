@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Schedule, Step
+from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Line, Pointers, Values
-from lazyt.lower_cpu.passes import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu.primitives import register_element
 
 

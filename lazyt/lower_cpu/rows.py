@@ -3,12 +3,12 @@
 from lazyt.ir.body import cost, needed
 from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Kernel, Schedule, Step
+from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Value
 from lazyt.lower_cpu.frame import Frame, Pointers, Values
 from lazyt.lower_cpu.memory import Cursor
-from lazyt.lower_cpu.passes import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu.sweep import Sweep
 
 WORTH_KEEPING = 12  # the cost above which a value is kept for a later pass, not computed again
