@@ -204,6 +204,9 @@ class _Blocks:
         ]
         with builder.loop(start, end, carried=flat(begun)) as row:
             cursors = frame.cursors(frame.moved(self.line.pointers, frame.kernel.rank - 1, row.index))
+            for number in range(frame.kernel.input_count):  # the processor cannot foresee the next block
+                if frame.kernel.operands[number].steps[-1] is not Step.ZERO:
+                    cursors[number].prefetch(column, lanes, frame.strides[number][-1] * SUM_BLOCK)
             values = frame.compute(
                 known, self.step.targets, lanes, lambda n: cursors[n].load(column, lanes, count)
             )

@@ -9,8 +9,10 @@ of threads, so neither do the bits of a sum.
 from math import prod
 from typing import NamedTuple
 
+from lazyt.ir.body import cost
 from lazyt.ir.dtypes import FLOAT16
 from lazyt.ir.kernel import Kernel, Launch, Schedule, Step
+from lazyt.ir.passes import is_per_row
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
 from lazyt.lower_cpu.target import Target
@@ -43,14 +45,11 @@ def ceil_div(a: int, b: int) -> int:
 
 def lanes(kernel: Kernel, target: Target) -> int:
     """A few registers' worth of the widest value, so that independent work hides latency."""
-    widest = max(
-        4 if instruction.dtype is FLOAT16 else instruction.dtype.itemsize for instruction in kernel.body
-    )
-    if kernel.reduced_rank:  # what happens once per row need not be quick
-        kept = set(range(kernel.kept_rank))
-        inner = [i for i, axes in zip(kernel.body, kernel.varies, strict=True) if not axes <= kept]
-        widest = max((4 if i.dtype is FLOAT16 else i.dtype.itemsize for i in inner), default=widest)
-    return min(64, 2 * target.vector_bytes // widest)
+    inner = [each for number, each in enumerate(kernel.body) if not is_per_row(kernel, number)] or kernel.body
+    widest = max(4 if each.dtype is FLOAT16 else each.dtype.itemsize for each in inner)
+    # Polynomials are long chains. More of them at once is quicker, and slower to compile.
+    has_chains = max(map(cost, inner)) >= 16 and kernel.cost <= 400 and not kernel.reduced_rank
+    return min(64, (4 if has_chains else 2) * target.vector_bytes // widest)
 
 
 def accumulators(kernel: Kernel) -> dict[int, Accumulator]:
@@ -111,8 +110,8 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
         scratch = units * (tile_width or 1) * state_bytes(kernel)
 
     widths = [operand.dtype.itemsize for operand in kernel.operands]
-    cost = size * (kernel.cost + 2 * len(widths)) * max(widths) // 4
-    units_per_task = ceil_div(units, max(1, min(cost // TASK_COST, 1024)))
+    work = size * (kernel.cost + 2 * len(widths)) * max(widths) // 4
+    units_per_task = ceil_div(units, max(1, min(work // TASK_COST, 1024)))
     if kernel.schedule is Schedule.MAP:
         units_per_task = ceil_div(units_per_task, 1024) * 1024
     written = sum(size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is Step.UNIT)

@@ -2,6 +2,8 @@
 
 import itertools
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -39,14 +41,28 @@ def _parse(source: str, target: Target) -> Any:
     return module
 
 
+@contextmanager
+def _in_source_order() -> Iterator[None]:
+    """LLVM's scheduler would run the parts of a wide vector one after another, and expose their latency.
+
+    The option belongs to the process, which may also use LLVM for Numba, so it is put back.
+    """
+    with _lock:
+        llvm.set_option("", "-enable-misched=false")
+        try:
+            yield
+        finally:
+            llvm.set_option("", "-enable-misched=true")
+
+
 def object_code(source: str, target: Target) -> bytes:
     """Compile with no IR passes: the IR is already vector code, and passes double the time."""
-    with _lock:
+    with _in_source_order():
         return _target_machine(target).emit_object(_parse(source, target))
 
 
 def assembly(source: str, target: Target) -> str:
-    with _lock:
+    with _in_source_order():
         return _target_machine(target).emit_assembly(_parse(source, target))
 
 

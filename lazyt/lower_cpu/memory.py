@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lazyt.ir.dtypes import FLOAT16
 from lazyt.ir.kernel import Operand, Step
-from lazyt.lower_cpu.builder import I64, Type, Value
+from lazyt.lower_cpu.builder import I32, I64, Type, Value
 
 
 def memory_element(operand: Operand) -> str:
@@ -42,6 +42,18 @@ class Cursor(NamedTuple):
         if self.step is Step.ZERO:
             return self.pointer
         return self.pointer.builder.offset(self.pointer, index * self.stride)
+
+    def prefetch(self, index: Value, lanes: int, distance: Value | int = 0) -> None:
+        """Ask for a vector that is `distance` bytes further on. No address can make this fault."""
+        if self.step is not Step.UNIT or self.operand.is_index:
+            return
+        builder = self.pointer.builder
+        pointer = builder.offset(self.at(index), distance)
+        for_reading, to_second_cache, data = (builder.constant(I32, n) for n in (0, 2, 1))
+        for line in range(0, lanes * self.operand.dtype.itemsize, 64):
+            builder.call(
+                "llvm.prefetch.p0", None, builder.offset(pointer, line), for_reading, to_second_cache, data
+            )
 
     def _can_mask(self) -> bool:
         target = self.pointer.builder.target

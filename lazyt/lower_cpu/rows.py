@@ -102,13 +102,8 @@ def _next_row(frame: Frame, pointers: Pointers) -> list[Cursor]:
     if not kernel.kept_rank or not kernel.row_limit:
         return []
     cursors = frame.cursors(frame.moved(pointers, kernel.kept_rank - 1, frame.zero.like(1)))
-    return [
-        cursor
-        for cursor in cursors[: kernel.input_count]
-        if cursor.step is Step.UNIT
-        and not cursor.operand.is_index
-        and cursor.operand.steps[kernel.kept_rank - 1] is not Step.ZERO
-    ]
+    inputs = cursors[: kernel.input_count]
+    return [cursor for cursor in inputs if cursor.operand.steps[kernel.kept_rank - 1] is not Step.ZERO]
 
 
 def _sweeps(frame: Frame) -> list[Sweep]:

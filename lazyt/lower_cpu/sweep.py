@@ -80,10 +80,7 @@ class _Steps:
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])
         for cursor in sweep.prefetches if count is None else ():
-            for line in range(0, lanes * cursor.operand.dtype.itemsize, 64):
-                address = builder.offset(cursor.at(index), line)
-                builder.do(f"call void @llvm.prefetch.p0({address}, i32 0, i32 2, i32 1)")
-                builder.declare("llvm.prefetch.p0", "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+            cursor.prefetch(index, lanes)
 
         results = [(self.cursors[n], frame.for_memory(values[v], body[v].dtype)) for n, v in sweep.outputs]
 

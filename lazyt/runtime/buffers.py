@@ -1,6 +1,7 @@
 """Host memory for results. Reusing it avoids the page faults that cost more than most kernels."""
 
 import contextlib
+import itertools
 import os
 from functools import lru_cache
 
@@ -9,6 +10,8 @@ import numpy as np
 ALIGNMENT = 64
 POOL_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 8
 _BLOCK_OVERHEAD = 256  # of its Python objects, so that the cap bounds many tiny blocks too
+_PAGE = 4096
+_shifts = itertools.cycle(range(0, _PAGE, _PAGE // 4))
 
 Block = tuple[np.ndarray, int]  # the memory, and its first aligned address
 
@@ -47,13 +50,17 @@ def _size_class(nbytes: int) -> int:
 
 
 def _new_block(size: int) -> Block:
+    # A load waits for any recent store to the same offset in another page. NumPy's large arrays
+    # start just past a page boundary, so ours start at one, or a whole quarter of a page from it.
+    boundary, shift = (_PAGE, next(_shifts)) if size >= 16 * _PAGE else (ALIGNMENT, 0)
     # Through NumPy, which asks the system for huge pages.
     try:
-        memory = np.empty(size + ALIGNMENT, np.uint8)
+        memory = np.empty(size + boundary, np.uint8)
     except MemoryError:
         pool.shrink(0)
-        memory = np.empty(size + ALIGNMENT, np.uint8)
-    return memory, -(-memory.ctypes.data // ALIGNMENT) * ALIGNMENT
+        memory = np.empty(size + boundary, np.uint8)
+    address = memory.ctypes.data
+    return memory, address + (shift - address) % boundary
 
 
 class Buffer:
