@@ -1,0 +1,26 @@
+"""A kernel as header-free CUDA C."""
+
+from lazyt.ir.kernel import Kernel
+from lazyt.lower_cuda import arguments, maps, reductions, support
+from lazyt.lower_cuda.frame import Frame
+from lazyt.lower_cuda.variants import Style, Variant
+
+# The source has NumPy's bits only under these.
+OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
+
+_WRITERS = {
+    Style.FLAT: maps.flat,
+    Style.TILES: maps.tiles,
+    Style.STREAMED: reductions.whole_rows,
+    Style.HELD: reductions.whole_rows,
+    Style.SPLIT: reductions.split_rows,
+}
+
+
+def lower(kernel: Kernel, variant: Variant) -> str:
+    frame = Frame(kernel, variant)
+    frame.emit(*arguments.declaration(kernel))
+    _WRITERS[variant.style](frame)
+    code = "\n".join(frame.lines)
+    index = f"typedef {'i64' if variant.long_index else 'i32'} Index;"
+    return f"{support.TYPES}{index}\n{support.helpers_for(code)}\n\n{code}\n"

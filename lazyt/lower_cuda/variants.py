@@ -1,0 +1,138 @@
+"""The few ways in which one `Kernel` is compiled, and how much work each gives a thread."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from lazyt.ir.kernel import Kernel, Schedule, Step
+
+MAP_THREADS = 128
+TEAM_THREADS = 256  # in a block of a tiled map or a reduction
+MAX_HOLDING_TEAM = 512
+
+ACCESS_BYTES = 16
+SHARED_BYTES = 48 << 10
+MAX_UNROLLED_COST = 1024  # a body's cost times its copies; compile time grows with it
+MAX_FETCHED_WORDS = 64  # registers for elements that are loaded ahead of their use
+
+
+class Style(Enum):
+    FLAT = "flat"  # a map over the flattened positions
+    TILES = "tiles"  # a map that transposes some inputs through shared memory
+    STREAMED = "streamed"  # a team of threads reads its row from memory in each pass
+    HELD = "held"  # the team keeps its row in registers between passes
+    SPLIT = "split"  # several teams share a row: a launch for each pass, and one to merge its parts
+
+
+class Variant(NamedTuple):
+    style: Style
+    lanes: int  # neighbouring elements that a thread takes together; more than one needs alignment
+    long_index: bool = False
+
+
+def by_columns(kernel: Kernel) -> bool:
+    return kernel.reduced_rank > 0 and kernel.fast_axis < kernel.kept_rank
+
+
+def is_sequential(kernel: Kernel) -> bool:
+    """A float product keeps NumPy's order, so each belongs to one thread."""
+    return any(i.op == "reduce" and i.detail == "prod" and i.dtype.kind == "f" for i in kernel.body)
+
+
+def is_swept(kernel: Kernel, operand: int) -> bool:
+    """Whether an operand is accessed in the innermost loop, and not once per row."""
+    return not kernel.reduced_rank or kernel.per_element(operand)
+
+
+def is_shared_by_rows(kernel: Kernel, operand: int) -> bool:
+    """Such an operand stays in the cache, so it is not worth registers to load it early."""
+    kept = kernel.operands[operand].steps[: kernel.kept_rank]
+    return bool(kernel.reduced_rank and kept) and all(step is Step.ZERO for step in kept)
+
+
+def transposed(kernel: Kernel) -> list[int]:
+    """The inputs that tiles pass through shared memory: as many of the staged ones as fit."""
+    chosen, room = [], SHARED_BYTES // (32 * 33)
+    for number, operand in enumerate(kernel.operands):
+        if operand.staged and not operand.is_index and operand.dtype.itemsize <= room:
+            chosen.append(number)
+            room -= operand.dtype.itemsize
+    return chosen
+
+
+def packed(kernel: Kernel, style: Style) -> dict[int, int]:
+    """The operands whose lanes are one access, each with the axis along which the lanes lie."""
+    crossing = transposed(kernel) if style is Style.TILES else []
+    axes = {}
+    for number, operand in enumerate(kernel.operands):
+        axis = kernel.fast_axis - (number in crossing)
+        is_contiguous = operand.steps[axis] in (Step.UNIT, Step.BACK) and not (
+            kernel.folded and operand.staged
+        )
+        if is_contiguous and is_swept(kernel, number) and not operand.is_index:
+            axes[number] = axis
+    return axes
+
+
+def lanes_share_loads(kernel: Kernel) -> bool:
+    """Whether neighbouring columns read the very same elements, as in a table of distances."""
+    return by_columns(kernel) and all(
+        operand.steps[kernel.fast_axis] is Step.ZERO or not is_swept(kernel, number)
+        for number, operand in enumerate(kernel.operands)
+    )
+
+
+def widest_lanes(kernel: Kernel, style: Style) -> int:
+    sizes = [kernel.operands[number].dtype.itemsize for number in packed(kernel, style)]
+    lanes = ACCESS_BYTES // max(sizes) if sizes else 4 if lanes_share_loads(kernel) else 1
+    if style is Style.TILES or by_columns(kernel):
+        lanes = min(lanes, 4)
+    while lanes > 1 and lanes * kernel.cost > 2 * MAX_UNROLLED_COST:
+        lanes //= 2
+    return lanes
+
+
+def _fetched_sizes(kernel: Kernel) -> list[int]:
+    return [
+        operand.dtype.itemsize
+        for number, operand in enumerate(kernel.operands[: kernel.input_count])
+        if is_swept(kernel, number) and not is_shared_by_rows(kernel, number) and not operand.is_index
+    ]
+
+
+def _affordable(kernel: Kernel, elements: int) -> int:
+    """The most elements for one thread, up to that many, that registers and compile time allow."""
+    words = sum(max(1, size // 4) for size in _fetched_sizes(kernel))
+    while elements > 1 and (
+        elements * words > MAX_FETCHED_WORDS or elements * kernel.cost > MAX_UNROLLED_COST
+    ):
+        elements //= 2
+    return elements
+
+
+def tile_side(kernel: Kernel) -> int:
+    is_light = sum(kernel.operands[number].dtype.itemsize for number in transposed(kernel)) <= 4
+    return 64 if is_light and _affordable(kernel, 16) == 16 else 32
+
+
+def groups(kernel: Kernel, variant: Variant) -> int:
+    """How many groups of lanes a thread loads before it uses any. Bandwidth needs many loads in flight."""
+    style, lanes = variant.style, variant.lanes
+    if style is Style.TILES:
+        return tile_side(kernel) ** 2 // (TEAM_THREADS * lanes)
+    widest = max(_fetched_sizes(kernel), default=4)
+    if style is Style.FLAT:
+        wanted = 4 if lanes == 1 else min(4, max(1, ACCESS_BYTES // (widest * lanes)))
+    else:
+        wanted = min(4 * ACCESS_BYTES // widest, 32) // lanes
+        wanted = min(wanted, 16 if style is Style.HELD else 8)
+    return max(1, _affordable(kernel, wanted * lanes) // lanes)
+
+
+def typical(kernel: Kernel) -> Variant:
+    """The variant for large, aligned arrays, as far as the kernel alone can tell."""
+    if kernel.reduced_rank:
+        style = Style.SPLIT if kernel.schedule is Schedule.SPLIT else Style.STREAMED
+        style = Style.HELD if kernel.row_limit and not is_sequential(kernel) else style
+    else:
+        style = Style.TILES if kernel.schedule is Schedule.TILED and not kernel.folded else Style.FLAT
+    return Variant(style, widest_lanes(kernel, style))
