@@ -1,0 +1,34 @@
+"""Runs the CUDA back end on the host, for tests only.
+
+Everything of lazyt's is real: the generated source, the launch geometry, the argument packing and the
+GPU device. Beneath them a stand-in for CuPy builds the source with g++ and runs it on fibers.
+"""
+
+import sys
+from contextlib import contextmanager
+
+from lazyt.runtime import evaluate, gpu_compiler
+from lazyt.runtime.device import DEVICES
+from tests.harness.fake_cupy import Cupy
+
+
+def forget_gpus():
+    """Drop all that lazyt has learnt from CuPy, or loaded through it."""
+    evaluate.program_for.cache_clear()
+    gpu_compiler.load_kernel.cache_clear()
+    for device in list(DEVICES.values()):
+        vars(device).pop("_driver", None)
+
+
+@contextmanager
+def installed(gpus=1):
+    """Inside, `lazyt.gpu` runs on the host. Gives the stand-in for CuPy."""
+    previous = {name: module for name, module in sys.modules.items() if name == "cupy"}
+    forget_gpus()
+    cupy = sys.modules["cupy"] = Cupy(gpus)
+    try:
+        yield cupy
+    finally:
+        forget_gpus()
+        del sys.modules["cupy"]
+        sys.modules.update(previous)

@@ -1,0 +1,215 @@
+"""A stand-in for the slice of CuPy that lazyt uses. Work runs at once, and stream calls go in a log."""
+
+import ctypes
+import itertools
+import threading
+from contextlib import contextmanager
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+
+from tests.harness import machine as host
+
+
+class CUDARuntimeError(RuntimeError):
+    def __init__(self, status):
+        super().__init__(f"CUDA error {status}")
+        self.status = status
+
+
+class _Thread(threading.local):
+    def __init__(self):
+        self.device, self.has_context, self.streams = 0, False, {}
+
+
+class Runtime:
+    """`cupy.cuda.runtime`, and the state of the pretended GPUs."""
+
+    CUDARuntimeError = CUDARuntimeError
+    memoryTypeUnregistered, memcpyHostToDevice, memcpyDeviceToHost, eventDisableTiming = 0, 1, 2, 2
+
+    def __init__(self, gpus):
+        self.gpus, self.thread, self.log, self.homes = gpus, _Thread(), [], {}
+        self._events = itertools.count(1)
+
+    def note(self, *entry):
+        self.log.append(entry)
+        del self.log[:-1000]
+
+    def getDeviceCount(self):
+        return self.gpus
+
+    def driverGetVersion(self):
+        return 13000
+
+    def getDevice(self):
+        return self.thread.device
+
+    def setDevice(self, index):
+        assert 0 <= index < self.gpus
+        self.thread.device, self.thread.has_context = index, True
+
+    def deviceSynchronize(self):
+        self.note("synchronize device", self.thread.device)
+
+    def streamSynchronize(self, stream):
+        self.note("synchronize stream", stream)
+
+    def eventCreateWithFlags(self, flags):
+        return next(self._events)
+
+    def eventRecord(self, event, stream):
+        self.note("record", event, stream)
+
+    def streamWaitEvent(self, stream, event):
+        self.note("wait", event, stream)
+
+    def eventDestroy(self, event):
+        self.note("destroy", event)
+
+    def memcpyAsync(self, target, source, nbytes, kind, stream):
+        holds = host.machine().holds
+        assert (holds(target), holds(source)) == (
+            kind == self.memcpyHostToDevice,
+            kind == self.memcpyDeviceToHost,
+        )
+        ctypes.memmove(target, source, nbytes)
+        self.note("copy", stream)
+
+    def pointerGetAttributes(self, address):
+        if not host.machine().holds(address):
+            return SimpleNamespace(type=self.memoryTypeUnregistered, device=-2)
+        return SimpleNamespace(
+            type=2, device=self.homes[max(start for start in self.homes if start <= address)]
+        )
+
+
+class Nvrtc:
+    """Its "cubin" is a shared library for the host."""
+
+    NVRTCError = RuntimeError
+
+    def getVersion(self):
+        return "harness", host.version()
+
+    def getSupportedArchs(self):
+        return 80, 90
+
+    def createProgram(self, source, name, headers, include_names):
+        return SimpleNamespace(source=source)
+
+    def compileProgram(self, program, options):
+        program.code = host.build_kernels(program.source)
+
+    def getCUBIN(self, program):
+        return program.code
+
+    def destroyProgram(self, program):
+        pass
+
+
+class MemoryPointer:
+    def __init__(self, mem, offset):
+        self.mem, self.ptr = mem, mem.ptr + offset
+
+
+class UnownedMemory:
+    def __init__(self, ptr, size, owner, device_id):
+        self.ptr, self.size, self.owner, self.device_id = ptr, size, owner, device_id
+
+
+class Array:
+    """`cupy.ndarray`: a description of GPU memory."""
+
+    def __init__(self, cupy, shape, dtype, memptr, strides=None):
+        self._cupy, self.data = cupy, memptr
+        self.values = (
+            host.machine().view(memptr.ptr, shape, dtype, strides) if memptr.ptr else np.empty(shape, dtype)
+        )
+        self.shape, self.dtype, self.strides = self.values.shape, self.values.dtype, self.values.strides
+
+    def get(self):
+        return self.values.copy("K")
+
+    @property
+    def __cuda_array_interface__(self):
+        return self.values.__array_interface__ | {"stream": self._cupy.cuda.get_current_stream().ptr or 1}
+
+
+class Cupy(ModuleType):
+    def __init__(self, gpus):
+        super().__init__("cupy")
+        self.runtime = runtime = Runtime(gpus)
+        self.order = None  # of blocks, warps and threads; None takes each in turn
+        self.select_blocks = lambda count: [range(count)]
+        self.memory_limit = host.MEMORY_BYTES  # for one allocation
+        self._orders, self._functions, self._handles = itertools.cycle(host.ORDERS), {}, itertools.count(1)
+        self.cuda = SimpleNamespace(
+            runtime=runtime,
+            nvrtc=Nvrtc(),
+            driver=SimpleNamespace(launchKernel=self._launch),
+            alloc=self._allocate,
+            Module=lambda: _Module(self),
+            Device=lambda index: SimpleNamespace(compute_capability="90"),
+            get_current_stream=lambda: SimpleNamespace(
+                ptr=runtime.thread.streams.get(runtime.getDevice(), 0)
+            ),
+            MemoryPointer=MemoryPointer,
+            UnownedMemory=UnownedMemory,
+        )
+
+    @contextmanager
+    def stream(self, number):
+        """Make that the current stream of the current GPU."""
+        streams, device = self.runtime.thread.streams, self.runtime.getDevice()
+        previous, streams[device] = streams.get(device, 0), number
+        try:
+            yield
+        finally:
+            streams[device] = previous
+
+    def ndarray(self, shape, dtype, memptr, strides=None):
+        return Array(self, shape, dtype, memptr, strides)
+
+    def asarray(self, values):
+        values = np.asarray(values)
+        array = self.ndarray(values.shape, values.dtype, self._allocate(values.nbytes))
+        array.values[...] = values
+        return array
+
+    def _allocate(self, nbytes):
+        if nbytes > self.memory_limit:
+            raise MemoryError(f"Out of memory allocating {nbytes:,} bytes")
+        memory = UnownedMemory(0, nbytes, None, self.runtime.getDevice())
+        if nbytes:
+            memory.ptr = host.machine().allocate(nbytes, memory)
+            self.runtime.homes[memory.ptr] = memory.device_id
+        return MemoryPointer(memory, 0)
+
+    def _launch(self, handle, blocks, by, bz, threads, ty, tz, shared_bytes, stream, parameters, extra):
+        assert (by, bz, ty, tz, shared_bytes, extra) == (1, 1, 1, 1, 0, 0) and 0 < blocks < 1 << 31
+        function, device = self._functions[handle]
+        assert self.runtime.thread.has_context and device == self.runtime.getDevice()
+        self.runtime.note("launch", device, stream)
+        order = next(self._orders) if self.order is None else self.order
+        for chosen in self.select_blocks(blocks):
+            host.machine().run(
+                function, ctypes.c_void_p.from_address(parameters).value, chosen, threads, order
+            )
+
+
+class _Module:
+    def __init__(self, cupy):
+        self._cupy, self._handles = cupy, []
+
+    def load(self, code):
+        self._library, self._device = host.load_kernels(code, self), self._cupy.runtime.getDevice()
+
+    def get_function(self, name):
+        self._handles.append(handle := next(self._cupy._handles))
+        self._cupy._functions[handle] = host.Function(self._library, name), self._device
+        return SimpleNamespace(ptr=handle)
+
+    def __del__(self):
+        for handle in self._handles:
+            del self._cupy._functions[handle]
