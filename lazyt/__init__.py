@@ -20,9 +20,11 @@ from numpy import (
     uint64,
 )
 
-from lazyt.api import indexing, placement, pointwise
+from lazyt.api import indexing, pointwise
 from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
 from lazyt.api.execution import eval, explain
+from lazyt.api.interchange import from_dlpack
+from lazyt.api.placement import default_device
 from lazyt.api.pointwise import astype, clip, round, where
 from lazyt.api.ranges import arange, linspace
 from lazyt.api.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
@@ -31,6 +33,8 @@ from lazyt.api.tensor import Tensor
 from lazyt.runtime.counters import stats
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import unfused
+from lazyt.runtime.gpu import gpu
+from lazyt.runtime.gpu_driver import GpuUnavailableError
 from lazyt.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
@@ -39,12 +43,14 @@ __version__ = "0.1.0"
 amax, amin, around, bool_, permute_dims = max, min, round, bool, transpose
 
 __all__ = [
-    "Tensor", "all", "amax", "amin", "any", "arange", "argmax", "argmin", "around", "asarray", "astype", "bool",
-    "bool_", "broadcast_to", "clip", "copy", "cpu", "e", "empty", "empty_like", "eval", "expand_dims", "explain",
-    "float16", "float32", "float64", "full", "full_like", "get_num_threads", "inf", "int8", "int16", "int32",
-    "int64", "linspace", "max", "mean", "min", "nan", "newaxis", "ones", "ones_like", "permute_dims", "pi",
-    "prod", "ravel", "reshape", "round", "set_num_threads", "squeeze", "stats", "std", "sum", "swapaxes",
-    "transpose", "uint8", "uint16", "uint32", "uint64", "unfused", "var", "where", "zeros", "zeros_like",
+    "GpuUnavailableError",
+    "Tensor", "all", "amax", "amin", "any", "arange", "argmax", "argmin", "around", "asarray", "astype",
+    "bool", "bool_", "broadcast_to", "clip", "copy", "cpu", "default_device", "e", "empty", "empty_like",
+    "eval", "expand_dims", "explain", "float16", "float32", "float64", "from_dlpack", "full", "full_like",
+    "get_num_threads", "gpu", "inf", "int16", "int32", "int64", "int8", "linspace", "max", "mean", "min",
+    "nan", "newaxis", "ones", "ones_like", "permute_dims", "pi", "prod", "ravel", "reshape", "round",
+    "set_num_threads", "squeeze", "stats", "std", "sum", "swapaxes", "transpose", "uint16", "uint32",
+    "uint64", "uint8", "unfused", "var", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 globals().update(pointwise.FUNCTIONS)
@@ -55,4 +61,4 @@ if TYPE_CHECKING:
     def __getattr__(name: str) -> Callable[..., Tensor]: ...
 
 
-del Callable, TYPE_CHECKING, indexing, placement, pointwise  # the families attach their methods on import
+del Callable, TYPE_CHECKING, indexing, pointwise  # the families attach their methods on import

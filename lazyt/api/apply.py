@@ -12,6 +12,7 @@ from lazyt.ir.node import SCALAR, Node, derived, scalar
 from lazyt.ir.ops import OPS, Op
 from lazyt.ir.promotion import Promoted, ufunc_rule
 from lazyt.ir.views import shaped_like
+from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
 
 POW = OPS["pow"]
@@ -31,8 +32,9 @@ def promoted(operands: Sequence[Operand]) -> list[Promoted]:
     return [each.form if isinstance(each, Node) else type(each) for each in operands]
 
 
-def apply(op: Op, *operands: Operand, dtype: DType | None = None) -> Node:
-    form, scalars = ufunc_rule(op, chosen_device(), dtype, *promoted(operands))
+def apply(op: Op, *operands: Operand, dtype: DType | None = None, device: Device | None = None) -> Node:
+    """`device` is for operands that are all scalars."""
+    form, scalars = ufunc_rule(op, device or chosen_device(), dtype, *promoted(operands))
     pending = iter(scalars)
     nodes = []
     for each in operands:

@@ -8,6 +8,7 @@ from lazyt.api.operands import array_operand, host_array
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.node import DATA, POINTWISE, REDUCTION, Node, scalar
+from lazyt.ir.promotion import common_device
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import track
@@ -58,6 +59,8 @@ def store_result(
 ) -> None:
     """Write an operation's result, by the rules of NumPy's `out=`."""
     form, wanted = result.form, target._node.form
+    if form.device is not wanted.device:
+        common_device(name, [wanted, form], None)
     if form.dtype is not wanted.dtype and not np.can_cast(form.dtype, wanted.dtype, casting):
         raise TypeError(f"{name}: cannot cast the result {form} to {wanted} with casting rule {casting!r}")
     if form.shape != wanted.shape and not (
@@ -79,8 +82,8 @@ def assign(target: Tensor, value: Any, runs_now: bool = False) -> None:
     """`target[...] = value`."""
     form = target._node.form
     check_writable("assignment", target._node)
-    if isinstance(value, Tensor | np.ndarray):
-        node = array_operand(value, borrow=runs_now or not can_extend(target))
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        node = array_operand(value, form.device, borrow=runs_now or not can_extend(target))
     elif isinstance(value, int | float | np.number | np.bool_) and not isinstance(value, np.complexfloating):
         cell = np.empty(1, form.dtype)
         with np.errstate(all="ignore"):
@@ -88,11 +91,10 @@ def assign(target: Tensor, value: Any, runs_now: bool = False) -> None:
         node = scalar(cell.item(), form.dtype)
     else:
         dtypes.supported(np.asarray(value).dtype)  # with a dtype to convert to, NumPy would parse text
-        node = array_operand(host_array(value, form.dtype))
+        node = array_operand(host_array(value, form.dtype), form.device)
+    common_device("assignment", [form, node.form], None)
     shape = node.form.shape
     extra = max(0, len(shape) - len(form.shape))
     if layout.broadcast([shape, form.shape]) != (*[1] * extra, *form.shape):
-        raise ValueError(
-            f"assignment to {form}: could not broadcast input array from shape {shape} into shape {form.shape}"
-        )
+        raise ValueError(f"assignment to {form}: could not broadcast input array from shape {shape}")
     store(target, views.reshaped(node, shape[extra:]) if extra else node)

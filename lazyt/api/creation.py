@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.api.operands import array_node, array_operand, chosen_device, host_array
+from lazyt.api.operands import array_node, array_operand, chosen_device, gpu_array, host_array
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.layout import Order, Shape
 from lazyt.ir.node import POINTWISE, computed_form, derived
+from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
+from lazyt.runtime.transfer import transferred
 
 
 def asarray(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None) -> Tensor:
@@ -18,12 +20,22 @@ def asarray(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | 
 
     While an expression over borrowed memory is pending, write to that memory only through lazyt.
     """
-    place = chosen_device(device)
     if dtype is not None:
         dtypes.supported(dtype)
     if not isinstance(obj, Tensor):
-        return wrap(place.from_host(host_array(obj, dtype, copy)))
+        node = gpu_array(obj)
+        if node is None:
+            place = chosen_device(device)
+            if place is not cpu and copy is not None and not copy:
+                raise ValueError(f"asarray: unable to avoid a copy from the host to {place}")
+            return wrap(place.from_host(host_array(obj, dtype, copy if place is cpu else None)))
+        # What is copied was not lent, so the copy cannot wait.
+        return asarray(wrap(node), dtype, device=device, copy=copy).eval()
     form = obj._node.form
+    if device is not None and chosen_device(device) is not form.device:
+        if copy is not None and not copy:
+            raise ValueError(f"asarray({form}): unable to avoid a copy from {form.device} to {device}")
+        return asarray(wrap(transferred(obj._node, chosen_device(device))), dtype)
     if not copy and (dtype is None or np.dtype(dtype) == obj.dtype) and not form.is_scalar:
         return obj
     if copy is not None and not copy:
@@ -45,7 +57,9 @@ def _filled(name: str, value: Any, dtype: Any, shape: Shape, order: Order, devic
         dtype = dtypes.supported(dtype)
     if type(value) is int and dtype is not None:
         value = np.full((), value, dtype)  # with NumPy's range check
-    node = array_operand(value)
+    node = array_operand(value, device)
+    if node.form.device not in (None, device):
+        raise ValueError(f"{name}: the fill value is on {node.form.device}, and the result on {device}")
     if layout.broadcast([node.form.shape, shape]) != shape:
         raise ValueError(
             f"{name}: could not broadcast the fill value from shape {node.form.shape} into shape {shape}"
@@ -65,12 +79,12 @@ def _new(name: str, shape: Any, value: Any, dtype: Any, order: str, device: Any)
 
 
 def _like(name: str, x: Any, value: Any, dtype: Any, order: str, shape: Any, device: Any) -> Tensor:
-    form = array_node(x, borrow=True).form
+    form = array_node(x, cpu, borrow=True).form
     shape, axes = form.shape if shape is None else layout.as_integers(shape), form.order(order)
     layout.check_shape(shape, 1)
     if len(shape) != len(axes):
         axes = layout.c_order(len(shape))[:: -1 if order == "F" else 1]
-    place = form.device if device is None else chosen_device(device)
+    place = form.device if device is None and isinstance(x, Tensor) else chosen_device(device)
     return _filled(name, value, form.dtype if dtype is None else dtype, shape, axes, place)
 
 

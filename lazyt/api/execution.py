@@ -6,26 +6,34 @@ from lazyt.api.tensor import Tensor
 from lazyt.ir.node import Node
 from lazyt.runtime.describe import Explanation, describe
 from lazyt.runtime.evaluate import evaluate, owner
+from lazyt.runtime.lookup import find_device
 
 
-def _pending(name: str, tensors: tuple[Any, ...]) -> list[Node]:
-    roots = {}
+def _pending(name: str, tensors: tuple[Any, ...]) -> list[list[Node]]:
+    """The distinct nodes to compute, in a list for each device."""
+    roots: dict[str, dict[Node, None]] = {}
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{name} takes tensors, not {type(tensor).__name__}")
         node = owner(tensor._node)
         if node.args:
-            roots[node] = None
-    return list(roots)
+            roots.setdefault(node.form.device.name, {})[node] = None
+    return [list(nodes) for nodes in roots.values()]
 
 
 def eval(*tensors: Tensor) -> Any:
-    """Evaluate tensors together, so that they share their passes. Returns the one, or a tuple of several."""
-    if roots := _pending("eval", tensors):
+    """Evaluate tensors together, so that they share passes. Returns the one, or a tuple of several."""
+    for roots in _pending("eval", tensors):
         evaluate(roots)
     return tensors[0] if len(tensors) == 1 else tensors
 
 
-def explain(*tensors: Tensor) -> Explanation:
-    """The kernels that `eval(*tensors)` would run: print it, or read its `source`. Nothing runs."""
-    return describe(_pending("explain", tensors))
+def explain(*tensors: Tensor, device: Any = None) -> Explanation:
+    """The kernels that `eval(*tensors)` would run: print it, or read its `source`. Nothing runs.
+
+    With `device`, the source is for that device, which need not be present.
+    """
+    place = None if device is None else find_device(device)
+    return Explanation(
+        tuple(each for roots in _pending("explain", tensors) for each in describe(roots, place))
+    )

@@ -10,6 +10,7 @@ from lazyt.api.fallback import call_numpy
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import views
 from lazyt.ir.node import DATA, VIEW, Node, scalar_snapshot_form
+from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 
 
@@ -51,7 +52,7 @@ def _get(self: Tensor, key: Any) -> Tensor:
         return wrap(node)
     source.viewed = was_viewed  # a snapshot shares no memory
     form = node.form
-    if form.kind is not DATA:
+    if form.kind is not DATA or form.device is not cpu:
         return wrap(views.converted(node, form.dtype, (), (), is_scalar=True))
     node = form.device.from_host(form.device.to_host(node), copy=True)
     node.form = scalar_snapshot_form(node.form)

@@ -1,5 +1,7 @@
 """Turns whatever users pass into nodes."""
 
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,28 +9,47 @@ import numpy as np
 from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, DType
 from lazyt.ir.node import Node, scalar
+from lazyt.runtime import gpu, gpu_dlpack
 from lazyt.runtime.cpu import cpu
-from lazyt.runtime.device import Device, find_device
+from lazyt.runtime.device import Device
+from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.lookup import find_device
 from lazyt.runtime.pending import Handle
 
 # A Python int or float stays as it is, since it takes its dtype from the other operands.
 Operand: TypeAlias = Node | int | float
 
+default: ContextVar[Device] = ContextVar("default_device", default=cpu)
+_GPU_TYPES = (gpu_dlpack.CUDA, gpu_dlpack.CUDA_MANAGED)
+_PLAIN = (np.ndarray, np.generic, int, float, list, tuple, range)
+
 
 def chosen_device(device: Any = None) -> Device:
-    return cpu if device is None else find_device(device)
+    """The device for a `device=` argument, checked to be usable."""
+    if device is None:
+        return default.get()
+    found = find_device(device)
+    found.check()
+    return found
+
+
+def device_among(values: Iterable[Any]) -> Device:
+    """Where the bare operands among these go: to the first tensor."""
+    for value in values:
+        if isinstance(value, Handle):
+            return value._node.form.device
+    return default.get()
+
+
+def _is_masked(value: Any) -> bool:
+    # The first tests keep np.ma, which is slow to import, out of the common case.
+    return isinstance(value, np.ndarray) and type(value) is not np.ndarray and np.ma.isMaskedArray(value)
 
 
 def host_array(value: Any, dtype: DType | None = None, copy: bool | None = None) -> np.ndarray:
     """`np.asarray`, but for what would lose its meaning on the way."""
-    if (
-        type(value) is not np.ndarray
-        and isinstance(value, np.ndarray)
-        and isinstance(value, np.ma.MaskedArray)
-    ):
-        raise TypeError(
-            "lazyt does not support masked arrays: the mask would be lost; pass `array.filled(...)`"
-        )
+    if _is_masked(value):
+        raise TypeError("lazyt does not support masked arrays: the mask would be lost; pass `a.filled(...)`")
     if isinstance(value, np.ndarray | np.generic):
         dtypes.supported(value.dtype)
     array = np.asarray(value, dtype, copy=copy)
@@ -36,39 +57,54 @@ def host_array(value: Any, dtype: DType | None = None, copy: bool | None = None)
     return array
 
 
-def array_operand(value: Any, borrow: bool = False) -> Node:
-    """`borrow` is for an operation that runs at once. Otherwise an ndarray is copied: it was never lent."""
+def gpu_array(value: Any) -> Node | None:
+    """A node over the memory of another library's GPU array, if `value` is one."""
+    if isinstance(value, _PLAIN):
+        return None
+    # DLPack comes first, as some libraries name no stream in the older interface.
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _GPU_TYPES:
+        return gpu.from_dlpack(value)
+    return gpu.from_cuda_array_interface(value) if hasattr(value, "__cuda_array_interface__") else None
+
+
+def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
+    """`borrow` is for an operation that runs at once. Otherwise an array is copied: it was never lent."""
     if isinstance(value, Handle):
         return value._node
+    if node := gpu_array(value):
+        return node if borrow else materialized(views.copied(node))
     array = host_array(value)
     if not array.ndim:
         return scalar(array.item(), dtypes.supported(array.dtype))
-    if borrow or isinstance(value, list | tuple | range):
-        return chosen_device().from_host(array)
+    copy = not (borrow or isinstance(value, list | tuple | range))
     if 0 not in array.strides:
-        return chosen_device().from_host(array, copy=True)
+        return device.from_host(array, copy)
     distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-    return views.broadcast_to(chosen_device().from_host(distinct, copy=True), array.shape)
+    return views.broadcast_to(device.from_host(distinct, copy), array.shape)
 
 
-def operand(value: Any, borrow: bool = False) -> Operand:
+def operand(value: Any, device: Device, borrow: bool = False) -> Operand:
     if type(value) is float or type(value) is int:
         return value
-    return scalar(value, BOOL) if type(value) is bool else array_operand(value, borrow)
+    return scalar(value, BOOL) if type(value) is bool else array_operand(value, device, borrow)
 
 
-def array_node(value: Any, borrow: bool = False) -> Node:
+def operands(values: Sequence[Any], out: Any = None, borrow: bool = False) -> list[Operand]:
+    device = device_among([*values, out])
+    return [operand(value, device, borrow) for value in values]
+
+
+def array_node(value: Any, device: Device | None = None, borrow: bool = False) -> Node:
     """An operand that is an array on some device, even if it was given as a number."""
-    node = array_operand(value, borrow)
-    if node.form.device is None:
-        return views.converted(node, node.form.dtype, (), (), device=chosen_device())
-    return node
+    if isinstance(value, Handle):
+        return value._node
+    device = device or default.get()
+    node = array_operand(value, device, borrow)
+    return node if node.form.device else views.converted(node, node.form.dtype, (), (), device=device)
 
 
 def is_array_like(value: Any) -> bool:
     """Whether an operator should take this on, rather than leave it to the other operand's type."""
     if getattr(value, "__array_ufunc__", True) is None:
         return False
-    return isinstance(value, int | float | complex | str | bytes | list | tuple | range) or hasattr(
-        value, "__array__"
-    )
+    return isinstance(value, (*_PLAIN, complex, str, bytes)) or hasattr(value, "__array__")

@@ -9,7 +9,7 @@ from typing import Any
 
 from lazyt.api.apply import POW, apply, power_operator
 from lazyt.api.assignment import can_extend, check_writable, store_result
-from lazyt.api.operands import is_array_like, operand
+from lazyt.api.operands import is_array_like, operands
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir.dtypes import BOOL
 from lazyt.ir.node import Node, scalar
@@ -42,10 +42,11 @@ def _binary(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
             return wrap(converted(answer, BOOL, form.shape, form.order(), not form.shape, form.device))
         if not is_array_like(other):
             return NotImplemented
-        return wrap(build(operand(other), self._node) if reflected else build(self._node, operand(other)))
+        return wrap(build(*operands((other, self) if reflected else (self, other))))
 
     def operator(self: Tensor, other: Any) -> Any:
-        node, kind = self._node, type(other)
+        node = self._node
+        kind: Any = type(other)
         if kind is Tensor and not reflected:
             second = other._node
             depth = node.depth if node.depth > second.depth else second.depth
@@ -75,7 +76,7 @@ def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
         if self._node.form.is_scalar or not is_array_like(other):
             return NotImplemented
         check_writable(op.name, self._node)
-        store_result(op.name, self, build(self._node, operand(other, borrow=not can_extend(self))))
+        store_result(op.name, self, build(*operands((self, other), borrow=not can_extend(self))))
         return self
 
     return operator
@@ -103,4 +104,4 @@ def _divmod(self: Tensor, other: Any) -> Any:
 def _reflected_divmod(self: Tensor, other: Any) -> Any:
     if not is_array_like(other):
         return NotImplemented
-    return tuple(wrap(apply(OPS[name], operand(other), self._node)) for name in ("floor_divide", "remainder"))
+    return tuple(wrap(apply(OPS[name], *operands((other, self)))) for name in ("floor_divide", "remainder"))

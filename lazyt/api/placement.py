@@ -1,15 +1,40 @@
-"""`x.device`, and assignment through it: `out.device[d] = e`."""
+"""Where tensors live: `x.device`, moving them, and assignment through a device, `out.device[d] = e`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from lazyt.api.assignment import assign, check_writable
+from lazyt.api.assignment import assign, check_writable, store
+from lazyt.api.creation import empty_like
+from lazyt.api.operands import chosen_device, default, gpu_array
 from lazyt.api.operators import IN_PLACE
-from lazyt.api.tensor import Tensor, attribute
-from lazyt.runtime.device import Device, find_device
+from lazyt.api.tensor import Tensor, attribute, method, wrap
+from lazyt.runtime.device import Device
+from lazyt.runtime.lookup import find_device
+from lazyt.runtime.transfer import relocated, transferred
+
+
+@contextmanager
+def default_device(device: Any) -> Iterator[None]:
+    """Inside, new tensors go to `device` unless they are told otherwise."""
+    token = default.set(chosen_device(device))
+    try:
+        yield
+    finally:
+        default.reset(token)
+
+
+@method()
+def to_device(self: Tensor, device: Any, /, *, stream: None = None) -> Tensor:
+    """This tensor if it is on `device`, and otherwise a copy of its values there."""
+    if stream is not None:
+        raise ValueError("to_device takes no stream: copies go to CuPy's current stream")
+    place = chosen_device(device)
+    return self if place is self._node.form.device else wrap(transferred(self._node, place))
 
 
 class Assigner:
-    """Runs assignments to one tensor on one device, at once."""
+    """Runs assignments to one tensor on one device, at once, and leaves the result in that tensor."""
 
     __slots__ = ("_device", "_target")
 
@@ -18,16 +43,32 @@ class Assigner:
 
     def assign(self, value: Any) -> Tensor:
         """Write `value` into the tensor, and return the tensor."""
-        assign(self._target, value, runs_now=True)
+        local = self._target if self._is_local() else empty_like(self._target, device=self._device)
+        assign(local, self._brought(value), runs_now=True)
+        return self._finish(local)
+
+    def _is_local(self) -> bool:
+        check_writable("assignment", self._target._node)
+        return self._target._node.form.device is self._device
+
+    def _brought(self, value: Any) -> Any:
+        node = value._node if isinstance(value, Tensor) else gpu_array(value)
+        return (
+            value if node is None or node.form.device is self._device else wrap(relocated(node, self._device))
+        )
+
+    def _finish(self, local: Tensor) -> Tensor:
+        if local is not self._target:
+            store(self._target, transferred(local._node, self._target._node.form.device))
         return self._target.eval()
 
 
 def _attach_in_place(name: str) -> None:
     def update(self: Assigner, other: Any) -> Assigner:
-        check_writable("assignment", self._target._node)
-        if getattr(self._target, name)(other) is NotImplemented:
+        local = self._target if self._is_local() else self._target.to_device(self._device)
+        if getattr(local, name)(self._brought(other)) is NotImplemented:
             return NotImplemented
-        self._target.eval()
+        self._finish(local)
         return self
 
     setattr(Assigner, name, update)
@@ -47,7 +88,7 @@ class TensorDevice:
         self._tensor, self.__lazyt_device__ = tensor, tensor._node.form.device
 
     def __getitem__(self, device: Any) -> Assigner:
-        return Assigner(self._tensor, find_device(device))
+        return Assigner(self._tensor, chosen_device(device))
 
     __call__ = __getitem__
 
@@ -73,7 +114,7 @@ class TensorDevice:
         return str(self.__lazyt_device__)
 
     def __reduce__(self) -> Any:
-        return self.__lazyt_device__.__reduce__()
+        return find_device, (self.__lazyt_device__.name,)
 
 
 attribute("device", TensorDevice)

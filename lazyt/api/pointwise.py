@@ -9,7 +9,7 @@ import numpy as np
 
 from lazyt.api.apply import apply, common_dtype, select
 from lazyt.api.assignment import can_extend, destination, store_result, with_out
-from lazyt.api.operands import Operand, array_node, array_operand, operand
+from lazyt.api.operands import Operand, array_node, array_operand, device_among, operand, operands
 from lazyt.api.operators import unary
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import dtypes, views
@@ -28,12 +28,12 @@ def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype:
     if out is None:
         if where is not True:
             raise TypeError(f"{op.name}: where= needs out=, for the values of the other elements")
-        return wrap(apply(op, *map(operand, args), dtype=dtype))
+        return wrap(apply(op, *operands(args), dtype=dtype))
     target = destination(op.name, out)
-    borrow = not can_extend(target)
-    result = apply(op, *(operand(arg, borrow) for arg in args), dtype=dtype)
+    borrow, device = not can_extend(target), target._node.form.device
+    result = apply(op, *operands(args, target, borrow), dtype=dtype, device=device)
     if where is not True:
-        mask, form = array_operand(where, borrow), target._node.form
+        mask, form = array_operand(where, device, borrow), target._node.form
         if mask.form.dtype is not BOOL:
             raise TypeError(f"{op.name}: where must be of dtype bool, not {mask.form.dtype}")
         if np.can_cast(result.form.dtype, form.dtype, "same_kind"):  # else the store reports it
@@ -59,9 +59,9 @@ def _function(op: Op) -> Callable[..., Tensor]:
 
     function.__name__ = function.__qualname__ = op.name
     function.__module__ = "lazyt"
-    operands = "x" if op.arity == 1 else "x1, x2"
+    parameters = "x" if op.arity == 1 else "x1, x2"
     function.__doc__ = (
-        f"{op.name}({operands}, out=None, *, where=True, dtype=None)\n\nElement by element, lazily."
+        f"{op.name}({parameters}, out=None, *, where=True, dtype=None)\n\nElement by element, lazily."
     )
     return method(*op.names)(function)
 
@@ -71,7 +71,7 @@ FUNCTIONS = {name: function for op in UFUNC_OPS for function in [_function(op)] 
 
 def where(condition: Any, x1: Any, x2: Any, /) -> Tensor:
     """The element of `x1` where `condition` is true, and else that of `x2`."""
-    return wrap(select(operand(condition), operand(x1), operand(x2)))
+    return wrap(select(*operands((condition, x1, x2))))
 
 
 @method()
@@ -81,13 +81,17 @@ def clip(
     """Limit the values to a range. Either bound may be None, and NaN anywhere gives NaN."""
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise TypeError("clip: give each bound once, as min and max or as a_min and a_max")
-    node = array_node(x)
     low, high = a_min if min is None else min, a_max if max is None else max
+    node = array_node(x, device_among((low, high, out)))
     if node.form.dtype.kind in "iu":  # a Python integer beyond the dtype's range limits nothing
         values = dtypes.integer_range(node.form.dtype)
         low = None if type(low) is int and low <= values[0] else low
         high = None if type(high) is int and high >= values[-1] else high
-    bounds = {OPS[name]: operand(b) for name, b in (("maximum", low), ("minimum", high)) if b is not None}
+    bounds = {
+        OPS[name]: operand(b, node.form.device)
+        for name, b in (("maximum", low), ("minimum", high))
+        if b is not None
+    }
     dtype = common_dtype([node, *bounds.values()])
     # Between 0.0 and -0.0, NumPy keeps the value if both bounds are scalars, and otherwise the bound.
     keeps_value = len(bounds) == 2 and dtype is not FLOAT16 and all(map(_is_single, bounds.values()))

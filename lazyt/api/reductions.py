@@ -55,9 +55,7 @@ def _reduce(name: str, x: Any, axis: Axis, out: Any, keepdims: bool, dtype: Any 
     node = array_node(x)
     axes = _reduced_axes(name, node, axis)
     if REDUCTIONS[name].identity is None and not _count(node, axes):
-        raise ValueError(
-            f"{name}({node.form}): zero-size array to reduction operation {name} which has no identity"
-        )
+        raise ValueError(f"{name}({node.form}): zero-size array to a reduction that has no identity")
     if dtype is None and name in ("sum", "prod") and hasattr(out, "dtype"):  # a wider output widens the sum
         dtype = apply(OPS["add"], node, scalar(0, dtypes.supported(out.dtype))).form.dtype
     result = reduced(name, node, axes, bool(keepdims), None if dtype is None else dtypes.supported(dtype))
@@ -66,7 +64,7 @@ def _reduce(name: str, x: Any, axis: Axis, out: Any, keepdims: bool, dtype: Any 
 
 @method()
 def sum(x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
-    """Float sums are at least as accurate as pairwise summation, with the same bits on any number of threads."""
+    """Float sums are as accurate as pairwise summation, with the same bits on any number of threads."""
     return _reduce("sum", x, axis, out, keepdims, dtype)
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape, Strides
 from lazyt.ir.node import Node
+from lazyt.ir.views import copied
+from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import Handle, track
 
@@ -64,13 +66,20 @@ class Tensor(Handle):
         self._node = materialized(self._node)
         return self
 
+    def _exported(self) -> Node:
+        """The memory for other libraries: a copy, if this stands for an unchangeable NumPy scalar."""
+        node = self.eval()._node
+        return materialized(copied(node)) if node.form.is_scalar else node
+
     def numpy(self) -> np.ndarray:
-        """The values, in memory shared with this tensor."""
+        """The values: on the CPU in memory shared with this tensor, and otherwise a copy."""
         node = self.eval()._node
         array = node.form.device.to_host(node)
-        return array.copy() if node.form.is_scalar else array  # NumPy's scalars cannot be changed
+        return array.copy() if node.form.is_scalar else array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False and self._node.form.device is not cpu:
+            raise ValueError(f"a tensor on {self._node.form.device} cannot become an ndarray without a copy")
         return np.asarray(self.numpy(), dtype, copy=copy)
 
     def item(self, *index: Any) -> Any:
@@ -122,7 +131,8 @@ class Tensor(Handle):
         return bool((self == value).any())
 
     def __repr__(self) -> str:
-        return repr(self.numpy().view(_Printed))
+        text, device = repr(self.numpy().view(_Printed)), self._node.form.device
+        return text if device is cpu else f"{text[:-1]}, device={device.name!r})"
 
     def __str__(self) -> str:
         return str(self.numpy())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lazyt.fuse import limits
 from lazyt.fuse.access import Access
 from lazyt.fuse.loop import Loop
-from lazyt.ir.body import Body, Term
+from lazyt.ir.body import Body, Term, pruned
 from lazyt.ir.dtypes import FLOAT16, FLOAT32, INT64
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
@@ -78,12 +78,10 @@ class Draft:
             else:
                 term = args[0]
             terms[read] = term
-        return Loop(
-            self.extents,
-            self.reduced,
-            body.instructions,
-            {Reference(self.slot, 0, self.written): term.number},
-        )
+        # Some ops ignore their argument, such as isnan of an integer.
+        instructions, numbers = pruned(body.instructions, [term.number])
+        stores = {Reference(self.slot, 0, self.written): numbers[term.number]}
+        return Loop(self.extents, self.reduced, instructions, stores)
 
 
 def _unrolled(body: Body, form: Form, terms: list[Term]) -> Term:

@@ -63,13 +63,18 @@ class _Partition:
             form, is_root = self.forms[slot], slot < self.graph.root_count
             if form.kind in LEAVES or not (is_root or self.uses[slot]) or not form.size:
                 continue
-            if is_root and form.op == "empty":
+            if is_root and form.op == "empty" and not self.uses[slot]:
                 continue
             reason = "it is a result" if is_root else self.reason_to_store(slot) or self.inline(slot)
             if reason:
                 reasons[slot] = reason
                 drafts.append(self.start_draft(slot))
-        return [draft.finish() for draft in reversed(drafts)], reasons
+        loops, wanted = [], set(range(self.graph.root_count))
+        for draft in drafts:
+            if draft.slot in wanted:
+                loops.append(draft.finish())
+                wanted |= loops[-1].reads
+        return loops[::-1], reasons
 
     # What pays
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lazyt.fuse import limits
 from lazyt.fuse.loop import Loop
-from lazyt.ir.body import Instruction, needed
+from lazyt.ir.body import pruned
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Kernel, Launch, Operand, Reference, Schedule, Step
 from lazyt.ir.node import INDEX
@@ -32,16 +32,12 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
     """`wanted` has the slots that must reach memory; the loop's other stores are dropped."""
     stores = {reference: value for reference, value in loop.stores.items() if reference.slot in wanted}
     loop = Loop(loop.extents, loop.reduced, loop.body, stores)
-    numbers: dict[int, int] = {}
-    body: list[Instruction] = []
+    body, numbers = pruned(loop.body, stores.values())
     details: dict[str, list] = {"load": [], "scalar": []}
-    for number in needed(loop.body, stores.values()):
-        op, dtype, args, detail = loop.body[number]
-        if op in details:
-            details[op].append(detail)
-            detail = len(details[op]) - 1
-        numbers[number] = len(body)
-        body.append(Instruction(op, dtype, tuple(numbers[arg] for arg in args), detail))
+    for number, instruction in enumerate(body):
+        if instruction.op in details:
+            body[number] = instruction._replace(detail=len(details[instruction.op]))
+            details[instruction.op].append(instruction.detail)
 
     references: list[Reference] = [*details["load"], *stores]
     forms = [graph.forms[reference.slot] for reference in references]

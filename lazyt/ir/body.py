@@ -77,6 +77,15 @@ def needed(
     return sorted(found)
 
 
+def pruned(
+    instructions: Sequence[Instruction], targets: Iterable[int]
+) -> tuple[list[Instruction], dict[int, int]]:
+    """Only what `targets` need, with each old number's new one."""
+    numbers = {old: new for new, old in enumerate(needed(instructions, targets))}
+    kept = (instructions[old] for old in numbers)
+    return [each._replace(args=tuple(numbers[arg] for arg in each.args)) for each in kept], numbers
+
+
 def stages(instructions: Sequence[Instruction]) -> list[int]:
     """For each value, how many reductions must finish, one after another, before it is known."""
     result: list[int] = []

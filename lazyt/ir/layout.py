@@ -14,7 +14,7 @@ MAX_AXES = 64
 
 def as_integers(value: Any) -> tuple[int, ...]:
     """An integer or a sequence of them, as a tuple of Python ints."""
-    if isinstance(value, Iterable) and getattr(value, "ndim", 1):
+    if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0:
         return tuple(map(operator.index, value))
     return (operator.index(value),)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import lru_cache
 from math import prod
@@ -104,6 +104,12 @@ def index_form(length: int) -> Form:
 
 def view_form(base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool) -> Form:
     return _interned(VIEW, base.dtype, shape, strides, base.device, offset=offset, readonly=readonly)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def moved_form(form: Form, device: Any) -> Form:
+    """Of the same view or computation on another device."""
+    return replace(form, device=device)
 
 
 def store_form(target: Form) -> Form:

@@ -24,9 +24,10 @@ class _Pool:
     def __init__(self) -> None:
         self.free: dict[int, list[Block]] = {}
         self.held = 0
+        self.limit = POOL_BYTES
 
     def shrink(self, limit: int) -> None:
-        """Free blocks until at most `limit` bytes are held, the sizes that were first seen longest ago first."""
+        """Free blocks, from the oldest size on, until at most `limit` bytes are held."""
         for size in list(self.free):
             blocks = self.free.pop(size, [])
             with contextlib.suppress(IndexError):
@@ -78,11 +79,11 @@ class Buffer:
             block = _new_block(size)
         self._block, self.address, self._size = block, block[1], size
 
-    def __del__(self, pool: _Pool = pool, limit: int = POOL_BYTES, overhead: int = _BLOCK_OVERHEAD) -> None:
+    def __del__(self, pool: _Pool = pool, overhead: int = _BLOCK_OVERHEAD) -> None:
         # The defaults outlive this module's globals at exit.
         size = self._size
-        if 0 < size <= limit:
+        if 0 < size <= pool.limit:
             pool.free.setdefault(size, []).append(self._block)
             pool.held += size + overhead
-            if pool.held > limit:
-                pool.shrink(limit)
+            if pool.held > pool.limit:
+                pool.shrink(pool.limit)

@@ -15,7 +15,7 @@ from lazyt.lower_cpu.target import Target, host
 from lazyt.runtime import compiler, threads
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.counters import counters
-from lazyt.runtime.device import DEVICES, Device
+from lazyt.runtime.device import Device
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_char_p)  # ctypes releases the GIL around the call
 
@@ -44,6 +44,9 @@ class Cpu(Device):
     # Tests set these to run the code of another processor; None is the host.
     design: Target | None = None
     target: Target | None = None
+
+    def __reduce__(self) -> str:
+        return "cpu"
 
     def synchronize(self) -> None:
         """Nothing to wait for: a kernel has finished when its launch returns."""
@@ -90,4 +93,4 @@ class Cpu(Device):
         return np.asarray(_Export(node))
 
 
-cpu = DEVICES["cpu"] = Cpu()
+cpu = Cpu()

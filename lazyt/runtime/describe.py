@@ -9,11 +9,12 @@ from lazyt.fuse import make_plan
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.kernel import Kernel, Launch, Reference
 from lazyt.ir.node import DATA, INDEX, Form, Node
+from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import RECOMPUTATION_LIMIT, fusing, worth_keeping
 
 _INFIX = {
-    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "==", "not_equal": "!=", "less": "<",
-    "less_equal": "<=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^",
+    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "==", "not_equal": "!=",
+    "less": "<", "less_equal": "<=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^",
 }  # fmt: skip
 _LONGEST_TERM = 60
 
@@ -51,9 +52,7 @@ class Explanation:
         return "\n".join(listed) or "no kernel: there is nothing to compute"
 
 
-def describe(roots: Sequence[Node]) -> Explanation:
-    if not roots:
-        return Explanation(())
+def describe(roots: Sequence[Node], device: Device | None) -> list[KernelReport]:
     nodes, key, spent = flatten(roots)
     if spent >= RECOMPUTATION_LIMIT:
         nodes, key, _ = flatten([*roots, *worth_keeping(nodes, len(roots))])
@@ -82,10 +81,10 @@ def describe(roots: Sequence[Node]) -> Explanation:
                 for slot, _, _ in outputs
                 if slot in plan.cuts
             ),
-            forms[0].device.source(kernel),
+            (device or forms[0].device).source(kernel),
         )
 
-    return Explanation(tuple(map(report, plan.launches)))
+    return list(map(report, plan.launches))
 
 
 def _operand_name(names: dict[int, str], reference: Reference, forms: list[Form]) -> str:

@@ -16,7 +16,7 @@ class Device(ABC):
     name: str
 
     def __repr__(self) -> str:
-        return f"lazyt.{self.name}"
+        return f"Device({self.name!r})"
 
     def __str__(self) -> str:
         return self.name
@@ -27,8 +27,8 @@ class Device(ABC):
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        return find_device, (self.name,)
+    def check(self) -> None:  # noqa: B027
+        """Raise, with what to install or look at, unless this device can be used."""
 
     @abstractmethod
     def synchronize(self) -> None:
@@ -47,7 +47,7 @@ class Device(ABC):
 
     @abstractmethod
     def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
-        """A DATA node with the array's values; unless `copy`, in the same memory if this device can use that."""
+        """A DATA node with the array's values: in the same memory, unless `copy` or the device forbids."""
 
     @abstractmethod
     def to_host(self, node: Node) -> np.ndarray:
@@ -55,15 +55,3 @@ class Device(ABC):
 
 
 DEVICES: dict[str, Device] = {}
-
-
-def find_device(device: Any) -> Device:
-    """The device meant by a device, a name or a tensor's `.device`."""
-    device = getattr(device, "__lazyt_device__", device)
-    if isinstance(device, Device):
-        return device
-    if not isinstance(device, str):
-        raise TypeError(f"expected a device or its name, not {type(device).__name__}")
-    if device not in DEVICES:
-        raise ValueError(f"unknown device {device!r}; the devices are {', '.join(map(repr, DEVICES))}")
-    return DEVICES[device]

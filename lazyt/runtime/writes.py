@@ -71,7 +71,7 @@ def protect(target: Node, spared: Node | None = None) -> bool:
     Either they are evaluated, or what they read is copied, whichever takes less memory. Tells
     whether `spared` reads that memory.
     """
-    pending = registry.sweep()
+    pending = [node for node in registry.sweep() if node.form.device is target.form.device]
     if not pending:
         return False
     low, high = (target.value + bound for bound in target.form.span)

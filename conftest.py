@@ -1,0 +1,52 @@
+import contextlib
+import os
+import tempfile
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import lazyt as lt
+from tests import harness
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=["cpu", "gpu", "harness"],
+        default="cpu",
+        help="where tensors go by default; `harness` runs the CUDA back end on the host",
+    )
+
+
+def pytest_configure(config):
+    cache = tempfile.TemporaryDirectory()
+    config.add_cleanup(cache.cleanup)
+    os.environ["LAZYT_CACHE_DIR"] = cache.name
+    config.addinivalue_line("markers", "cpu_only: about memory shared with NumPy, or the CPU's own machinery")
+    if config.getoption("device") == "gpu":
+        try:
+            lt.gpu.check()
+        except lt.GpuUnavailableError as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+@pytest.fixture(scope="session")
+def suite_device(pytestconfig):
+    name = pytestconfig.getoption("device")
+    with harness.installed() if name == "harness" else contextlib.nullcontext():
+        yield lt.cpu if name == "cpu" else lt.gpu
+
+
+@pytest.fixture(autouse=True)
+def device(request, suite_device):
+    """Every test runs with the suite's device as the default, and without NumPy's warnings."""
+    if suite_device is not lt.cpu and request.node.get_closest_marker("cpu_only"):
+        pytest.skip("only for the CPU")
+    with lt.default_device(suite_device), np.errstate(all="ignore"):
+        yield suite_device

@@ -1,0 +1,22 @@
+"""Devices by name."""
+
+import re
+from typing import Any
+
+from lazyt.runtime.cpu import cpu
+from lazyt.runtime.device import Device
+from lazyt.runtime.gpu import gpu_device
+
+
+def find_device(device: Any) -> Device:
+    """The device meant by a device, a name or a tensor's `.device`."""
+    device = getattr(device, "__lazyt_device__", device)
+    if isinstance(device, Device):
+        return device
+    if not isinstance(device, str):
+        raise TypeError(f"expected a device or its name, not {type(device).__name__}")
+    if device == "cpu":
+        return cpu
+    if match := re.fullmatch(r"gpu(?::([0-9]+))?", device):
+        return gpu_device(int(match[1] or 0))
+    raise ValueError(f"unknown device {device!r}; the devices are 'cpu', 'gpu' and 'gpu:N'")

@@ -1,0 +1,89 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import lazyt as lt
+from tests.support import assert_same, random_array
+
+pytestmark = pytest.mark.cpu_only
+
+
+@pytest.fixture(autouse=True)
+def restore_thread_count():
+    before = lt.get_num_threads()
+    yield
+    lt.set_num_threads(before)
+
+
+def python(code, **environment):
+    command = [sys.executable, "-W", "ignore", "-c", f"import os, lazyt as lt\n{code}"]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=60)
+
+
+def test_results_have_the_same_bits_on_any_number_of_threads():
+    x = lt.asarray(random_array((1500, 1001), "float64"))
+
+    def results(count):
+        lt.set_num_threads(count)
+        assert lt.get_num_threads() == count
+        return [
+            each.numpy()
+            for each in (x.sum(), x.sum(axis=0), x.std(axis=1), x.exp() + 1, x[:1001] + x[:1001].T)
+        ]
+
+    alone = results(1)
+    for count in (2, 3, 17, 2):
+        for got, want in zip(results(count), alone, strict=True):
+            assert_same(got, want)
+
+
+def test_python_threads_share_inputs_and_pending_expressions():
+    lt.set_num_threads(3)
+    a = random_array(300_000, "int64")
+    shared = [lt.asarray(a) * factor for factor in range(40)]
+
+    def work(number):
+        return [(int((each + number).sum()), each.numpy().ctypes.data) for each in shared]
+
+    with ThreadPoolExecutor(4) as executor:
+        results = list(executor.map(work, range(4)))
+    for number, result in enumerate(results):
+        assert result == [
+            ((a * factor + number).sum(), each.numpy().ctypes.data) for factor, each in enumerate(shared)
+        ]
+
+
+def test_the_environment_sets_the_thread_count():
+    assert python("print(lt.get_num_threads())", LAZYT_NUM_THREADS="5").stdout == "5\n"
+    assert "LAZYT_NUM_THREADS must be" in python("lt.get_num_threads()", LAZYT_NUM_THREADS="many").stderr
+
+
+def test_fork_and_exit_with_workers_and_live_tensors():
+    code = """
+x = lt.arange(3_000_000).eval()
+child = os.fork()
+total = int((x * 2).sum())
+if child:
+    print(total, os.waitpid(child, 0)[1])
+else:
+    os._exit(total != 8999997000000)
+"""
+    done = python(code, LAZYT_NUM_THREADS="4")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "8999997000000 0\n", "")
+
+
+def test_streaming_stores_at_any_alignment():
+    a = np.arange(4100 * 2051, dtype=np.int32).reshape(4100, 2051)
+    x = lt.asarray(a)
+    for got, want in zip(
+        lt.eval(x[:, 1:] + 1, (x[:, 1:] + 1).astype("int8")), ("int32", "int8"), strict=True
+    ):
+        assert np.array_equal(got.numpy(), (a[:, 1:] + 1).astype(want))
+    for skip in (1, 4):
+        out = np.zeros(a.nbytes + skip, np.uint8)[skip:].view(np.int32).reshape(a.shape)
+        lt.asarray(out)[...] = x * 3
+        assert np.array_equal(out, a * 3)

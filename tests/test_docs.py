@@ -1,0 +1,30 @@
+"""The examples in the README and the docs run, and print what they show."""
+
+import contextlib
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+import lazyt as lt
+from tests import harness
+
+ROOT = Path(__file__).parent.parent
+EXAMPLE = re.compile(r"^```(python|pycon)( gpu)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if EXAMPLE.search(page.read_text())
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, device):
+    scope = {}
+    with harness.installed() if device is lt.cpu else contextlib.nullcontext(), lt.default_device(lt.cpu):
+        for language, _, code in EXAMPLE.findall(page.read_text()):
+            if language == "python":
+                exec(code, scope)
+                continue
+            example = doctest.DocTestParser().get_doctest(code, scope, page.name, None, 0)
+            assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
+            scope = example.globs
