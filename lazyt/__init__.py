@@ -20,7 +20,7 @@ from numpy import (
     uint64,
 )
 
-from lazyt.api import indexing, pointwise
+from lazyt.api import indexing, pointwise, ufuncs
 from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
 from lazyt.api.execution import eval, explain
 from lazyt.api.interchange import from_dlpack
@@ -61,4 +61,4 @@ if TYPE_CHECKING:
     def __getattr__(name: str) -> Callable[..., Tensor]: ...
 
 
-del Callable, TYPE_CHECKING, indexing, pointwise  # the families attach their methods on import
+del Callable, TYPE_CHECKING, indexing, pointwise, ufuncs  # the families attach their methods on import

@@ -66,7 +66,7 @@ def _checked_power(node: Node) -> Node:
             described = promotion.describe("pow", [base.form, exponent.form])
             raise ValueError(f"{described}: Integers to negative integer powers are not allowed")
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
-    simpler = powers.get(exponent.value) if is_known else None
+    simpler = powers.get(exponent.value) if is_known and not form.by_library else None
     if simpler is None or (form.dtype is FLOAT16 and exponent.value == 0.5):  # NumPy keeps C's pow there
         return node
     return derived(promotion.retyped_rule(simpler, form.dtype, form.device, base.form), base)
@@ -77,7 +77,7 @@ def power_operator(base: Operand, exponent: Operand) -> Node:
     if isinstance(base, Node) and not isinstance(exponent, Node) and not base.form.is_scalar:
         if type(exponent) is int and exponent == 2:
             return apply(OPS["square"], base)
-        if exponent == 0.5 and base.form.dtype.kind == "f":
+        if type(exponent) is float and exponent == 0.5 and base.form.dtype.kind == "f":
             return apply(OPS["sqrt"], base)
     return apply(POW, base, exponent)
 

@@ -7,7 +7,7 @@ import numpy as np
 from lazyt.api.operands import array_operand, host_array
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import dtypes, layout, views
-from lazyt.ir.node import DATA, POINTWISE, REDUCTION, Node, scalar
+from lazyt.ir.node import DATA, VIEW, Node, scalar
 from lazyt.ir.promotion import common_device
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
@@ -18,7 +18,7 @@ from lazyt.runtime.writes import write
 def can_extend(target: Tensor) -> bool:
     """Whether a write to the whole of `target` may just become its new expression."""
     node = target._node
-    return node.form.kind in (POINTWISE, REDUCTION) and not node.viewed
+    return node.form.kind not in (DATA, VIEW) and not node.viewed
 
 
 def destination(name: str, out: Any) -> Tensor:
@@ -84,7 +84,7 @@ def assign(target: Tensor, value: Any, runs_now: bool = False) -> None:
     check_writable("assignment", target._node)
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         node = array_operand(value, form.device, borrow=runs_now or not can_extend(target))
-    elif isinstance(value, int | float | np.number | np.bool_) and not isinstance(value, np.complexfloating):
+    elif isinstance(value, int | float | complex | np.number | np.bool_):
         cell = np.empty(1, form.dtype)
         with np.errstate(all="ignore"):
             cell[:] = value

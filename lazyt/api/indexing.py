@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.assignment import assign, check_writable
-from lazyt.api.fallback import call_numpy
+from lazyt.api.library import library_call
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import views
 from lazyt.ir.node import DATA, VIEW, Node, scalar_snapshot_form
@@ -44,7 +44,7 @@ def _current(tensor: Tensor) -> Node:
 def _get(self: Tensor, key: Any) -> Tensor:
     basic = _basic(key)
     if basic is None:
-        return call_numpy(operator.getitem, self, key)
+        return library_call(lambda xp, *args: operator.getitem(*args), self, key)
     source = _current(self)
     was_viewed = source.viewed
     node, is_element = views.indexed(source, basic)
@@ -64,7 +64,7 @@ def _set(self: Tensor, key: Any, value: Any) -> None:
     check_writable("assignment", self._node)
     basic = _basic(key)
     if basic is None:
-        call_numpy(operator.setitem, self, key, value, writes=[self])
+        library_call(lambda xp, *args: operator.setitem(*args), self, key, value, writes=[self])
         return
     if views.selects_everything(self._node.form, basic):
         assign(self, value)

@@ -16,8 +16,8 @@ from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.lookup import find_device
 from lazyt.runtime.pending import Handle
 
-# A Python int or float stays as it is, since it takes its dtype from the other operands.
-Operand: TypeAlias = Node | int | float
+# A Python int, float or complex stays as it is, since it takes its dtype from the other operands.
+Operand: TypeAlias = Node | complex
 
 default: ContextVar[Device] = ContextVar("default_device", default=cpu)
 _GPU_TYPES = (gpu_dlpack.CUDA, gpu_dlpack.CUDA_MANAGED)
@@ -84,7 +84,7 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
 
 
 def operand(value: Any, device: Device, borrow: bool = False) -> Operand:
-    if type(value) is float or type(value) is int:
+    if type(value) in (float, int, complex):
         return value
     return scalar(value, BOOL) if type(value) is bool else array_operand(value, device, borrow)
 

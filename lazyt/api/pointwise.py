@@ -120,7 +120,7 @@ def round(x: Any, /, decimals: int = 0, out: Any = None) -> Tensor:
         scale *= 10
     there, back = (OPS["multiply"], OPS["divide"])[:: 1 if decimals > 0 else -1]
     result = apply(back, apply(OPS["rint"], apply(there, node, scale)), scale)
-    return with_out("round", result if dtype.kind == "f" else views.copied(result, dtype), out)
+    return with_out("round", result if dtype.kind in "fc" else views.copied(result, dtype), out)
 
 
 @method("__round__")

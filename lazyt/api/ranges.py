@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.apply import apply, select
-from lazyt.api.creation import asarray, empty
-from lazyt.api.fallback import call_numpy
+from lazyt.api.creation import empty
+from lazyt.api.library import library_call
 from lazyt.api.operands import chosen_device, host_array
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import dtypes, views
@@ -31,7 +31,9 @@ def _node(value: np.generic) -> Node:
 
 
 def _index(length: int, dtype: DType, device: Any) -> Node:
-    return views.converted(Node(index_form(length)), dtype, (length,), (0,), device=chosen_device(device))
+    return views.converted(
+        Node(index_form((length,), (1,))), dtype, (length,), (0,), device=chosen_device(device)
+    )
 
 
 def _with_value_at(node: Node, position: int, value: np.generic) -> Node:
@@ -86,7 +88,7 @@ def linspace(
     if num < 0:
         raise ValueError(f"linspace: the number of samples, {num}, must not be negative")
     if np.ndim(start) or np.ndim(stop):
-        return asarray(call_numpy(np.linspace, start, stop, num, endpoint, dtype=dtype), device=device)
+        return library_call("linspace", start, stop, num, endpoint, dtype=dtype, device=device)
     start, stop = _number("linspace", start), _number("linspace", stop)
     work = dtypes.supported(np.result_type(start, stop, 1.0))
     dtype = work if dtype is None else dtypes.supported(dtype)

@@ -119,13 +119,13 @@ def argmax(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: boo
 def _average(node: Node, axes: tuple[int, ...], keepdims: bool, dtype: DType, count: float) -> Node:
     """As in NumPy, the division is in float64 whatever the sum is in."""
     quotient = apply(OPS["divide"], reduced("sum", node, axes, bool(keepdims), dtype), scalar(count, FLOAT64))
-    return quotient if dtype is FLOAT64 else views.copied(quotient, dtype)
+    return quotient if dtype is quotient.form.dtype else views.copied(quotient, dtype)
 
 
 def _statistic_dtype(node: Node, dtype: Any) -> DType:
     if dtype is not None:
         return dtypes.supported(dtype)
-    return node.form.dtype if node.form.dtype.kind == "f" else FLOAT64
+    return node.form.dtype if node.form.dtype.kind in "fc" else FLOAT64
 
 
 @method()
@@ -150,6 +150,9 @@ def _variance(
     axes, dtype = _reduced_axes(name, node, axis), _statistic_dtype(node, dtype)
     count = _count(node, axes)
     deviations = apply(OPS["subtract"], node, _average(node, axes, True, dtype, count))
+    if deviations.form.dtype.kind == "c":
+        deviations = apply(OPS["abs"], deviations)
+        dtype = deviations.form.dtype
     freedom = builtins.max(count - float(ddof if correction is None else correction), 0)
     return _average(apply(OPS["square"], deviations), axes, keepdims, dtype, freedom)
 

@@ -1,4 +1,4 @@
-"""The dtypes that kernels compute in. They are NumPy's own objects."""
+"""The dtypes of tensors. They are NumPy's own objects."""
 
 from typing import Any, TypeAlias
 
@@ -13,10 +13,11 @@ FLOAT16: DType = np.dtype(np.float16)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 INTEGERS: tuple[DType, ...] = tuple(np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8))
-ALL: tuple[DType, ...] = (BOOL, *INTEGERS, FLOAT16, FLOAT32, FLOAT64)
+ALL: tuple[DType, ...] = (BOOL, *INTEGERS, FLOAT16, FLOAT32, FLOAT64)  # that kernels compute in
+COMPLEX: tuple[DType, ...] = (np.dtype(np.complex64), np.dtype(np.complex128))
 
 # One object per dtype, so that `is` compares them: NumPy has two each for int64 and uint64.
-_CANONICAL = {spelling: dtype for dtype in ALL for spelling in (dtype, dtype.newbyteorder())}
+_CANONICAL = {spelling: dtype for dtype in ALL + COMPLEX for spelling in (dtype, dtype.newbyteorder())}
 _FAMILIES = {
     "O": "object",
     "S": "string",
@@ -24,7 +25,6 @@ _FAMILIES = {
     "T": "string",
     "M": "date",
     "m": "time",
-    "c": "complex",
 }
 
 
@@ -34,8 +34,12 @@ def supported(dtype: Any) -> DType:
     found = _CANONICAL.get(dtype)
     if found is None:
         family = f"{_FAMILIES[dtype.kind]} dtypes ({dtype})" if dtype.kind in _FAMILIES else f"dtype {dtype}"
-        raise TypeError(f"lazyt does not support {family}; use bool, an integer, float16, float32 or float64")
+        raise TypeError(f"lazyt does not support {family}; use bool, or numbers of up to 64 bits a part")
     return found
+
+
+def is_supported(dtype: DType) -> bool:
+    return dtype in _CANONICAL
 
 
 def integer_range(dtype: DType) -> range:

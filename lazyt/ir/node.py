@@ -23,10 +23,13 @@ class Kind(Enum):
     VIEW = "view"  # an offset and strides into the memory that its argument has, or will have
     POINTWISE = "pointwise"
     REDUCTION = "reduction"
+    # Reads the memory of its first argument, by `source_strides` plus the byte offsets in its second.
+    # Where that falls outside the memory, the value is arbitrary and nothing is read.
+    GATHER = "gather"
     STORE = "store"  # writes its argument to the memory at `Node.value`
 
 
-DATA, SCALAR, INDEX, VIEW, POINTWISE, REDUCTION, STORE = Kind
+DATA, SCALAR, INDEX, VIEW, POINTWISE, REDUCTION, GATHER, STORE = Kind
 LEAVES = (DATA, SCALAR, INDEX)
 
 
@@ -46,6 +49,7 @@ class Form:
     op: str = ""
     operand_dtypes: tuple[DType, ...] = ()  # what the arguments are converted to first
     axes: tuple[int, ...] = ()  # those of its argument that a reduction removes
+    source_strides: Strides = ()  # of a gather
     offset: int = 0  # of a view, in bytes
     swapped: bool = False  # stored in the other byte order
     readonly: bool = False
@@ -55,13 +59,18 @@ class Form:
     nbytes: int = field(init=False)
     span: tuple[int, int] = field(init=False)
     cost: int = field(init=False)
+    by_library: bool = field(init=False)  # kernels do not compute on complex numbers
 
     def __post_init__(self) -> None:
         layout.check_shape(self.shape, self.dtype.itemsize)
         self.size = prod(self.shape)
         self.nbytes = self.size * self.dtype.itemsize
         self.span = layout.byte_range(self.shape, self.strides, self.dtype.itemsize)
-        self.cost = OPS[self.op].cost if self.kind is POINTWISE else 32 * (self.kind is REDUCTION)
+        self.cost = (
+            OPS[self.op].cost if self.kind is POINTWISE else {REDUCTION: 32, GATHER: 4}.get(self.kind, 0)
+        )
+        is_complex = any(dtype.kind == "c" for dtype in (self.dtype, *self.operand_dtypes))
+        self.by_library = is_complex and self.kind not in (*LEAVES, VIEW)
 
     def __str__(self) -> str:
         return f"{self.dtype.name}{list(self.shape)}"
@@ -98,8 +107,14 @@ def scalar_form(dtype: DType) -> Form:
     return _interned(SCALAR, dtype, (), (), None)
 
 
-def index_form(length: int) -> Form:
-    return _interned(INDEX, INT64, (length,), (INT64.itemsize,), None)
+def index_form(shape: Shape, steps: Strides) -> Form:
+    """The position along each axis, times that axis's step, summed."""
+    return _interned(INDEX, INT64, shape, tuple(step * INT64.itemsize for step in steps), None)
+
+
+def gather_form(source: Form, source_strides: Strides, shape: Shape, order: Order) -> Form:
+    strides = layout.dense_strides(shape, order, source.dtype.itemsize)
+    return _interned(GATHER, source.dtype, shape, strides, source.device, source_strides=source_strides)
 
 
 def view_form(base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool) -> Form:
@@ -154,6 +169,6 @@ def derived(form: Form, *args: Node) -> Node:
     return Node(form, args, 1 + max(arg.depth for arg in args))
 
 
-def scalar(value: float, dtype: DType) -> Node:
+def scalar(value: complex, dtype: DType) -> Node:
     """`value` must be in an integer dtype's range; a kernel rounds it to a float dtype."""
     return Node(scalar_form(dtype), value=value)

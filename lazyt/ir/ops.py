@@ -35,6 +35,11 @@ class Op:
         assert self.typed_like is not None
         return self.typed_like.nin
 
+    @cached_property
+    def is_numpys(self) -> bool:
+        """Whether NumPy has this very op, and not just one that is typed like it."""
+        return any(getattr(np, name, 0) is self.typed_like for name in self.names)
+
     @property
     def names(self) -> tuple[str, ...]:
         return (self.name, *self.aliases)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lazyt.ir import dtypes, layout
-from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT64, DType
+from lazyt.ir.dtypes import BOOL, FLOAT16, DType
 from lazyt.ir.node import FORM_CACHE_SIZE, POINTWISE, Form, computed_form, scalar_form
 from lazyt.ir.ops import OPS, Op
 
@@ -60,11 +60,13 @@ def _signature(op: Op, operands: Sequence[Promoted], dtype: DType | None) -> lis
     assert ufunc is not None
     given: list[Any] = [o.dtype if isinstance(o, Form) else o for o in operands]
     if op.is_predicate and not any(isinstance(o, Form) for o in operands):
-        given = [INT64 if o is int else FLOAT64 for o in given]  # else NumPy compares them as objects
+        given = [np.dtype(o) for o in given]  # else NumPy compares them as objects
     try:
         resolved = ufunc.resolve_dtypes((*given, None), signature=(*[None] * ufunc.nin, dtype))
     except TypeError as error:
         raise TypeError(f"{describe(op.name, operands)}: {error}") from None
+    if not op.is_numpys and resolved[0].kind == "c":
+        raise TypeError(f"{describe(op.name, operands)}: complex numbers are not supported here")
     return [dtypes.supported(each) for each in resolved]
 
 
@@ -95,8 +97,8 @@ def _round_to_half(value: float) -> float:
 
 def number_converter(dtype: DType) -> Callable[[Any], Any]:
     """What makes a Python number fit to be the value of a scalar node."""
-    if dtype is BOOL:
-        return bool
+    if dtype.kind in "bc":
+        return bool if dtype is BOOL else complex
     if dtype.kind == "f":
         return _round_to_half if dtype is FLOAT16 else float
     allowed = dtypes.integer_range(dtype)

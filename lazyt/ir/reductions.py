@@ -31,7 +31,7 @@ def _reduction_form(
 ) -> Form:
     if dtype is None:
         dtype = BOOL if name in ("any", "all") else source.dtype
-        if name in ("sum", "prod") and dtype.kind != "f":
+        if name in ("sum", "prod") and dtype.kind in "biu":
             dtype = UINT64 if dtype.kind == "u" else INT64
     if dtype is BOOL:
         name = {"sum": "any", "max": "any", "prod": "all", "min": "all"}.get(name, name)

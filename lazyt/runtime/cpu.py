@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,14 @@ class Cpu(Device):
 
     def to_host(self, node: Node) -> np.ndarray:
         return np.asarray(_Export(node))
+
+    def library(self) -> AbstractContextManager[Any]:
+        return nullcontext(np)
+
+    def from_array(self, array: np.ndarray) -> Node:
+        return self.from_host(array)
+
+    to_array = to_host
 
 
 cpu = Cpu()

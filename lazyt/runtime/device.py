@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,18 @@ class Device(ABC):
     @abstractmethod
     def to_host(self, node: Node) -> np.ndarray:
         """The values of a DATA node, in the same memory if NumPy can use that."""
+
+    def library(self) -> AbstractContextManager[Any]:
+        """Gives NumPy, or its counterpart, ready to compute on this device."""
+        raise NotImplementedError  # PENDING
+
+    @abstractmethod
+    def to_array(self, node: Node) -> Any:
+        """That library's array over the memory of a DATA node."""
+
+    def from_array(self, array: Any) -> Node:
+        """A DATA node over the memory of that library's array."""
+        raise NotImplementedError  # PENDING
 
 
 DEVICES: dict[str, Device] = {}

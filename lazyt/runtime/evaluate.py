@@ -12,6 +12,7 @@ from lazyt.ir.graph import Key, flatten, graph_of
 from lazyt.ir.kernel import Plan
 from lazyt.ir.layout import byte_range
 from lazyt.ir.node import DATA, LEAVES, STORE, VIEW, Form, Node, data_form, stored_form
+from lazyt.runtime import library_nodes
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
 
@@ -57,8 +58,11 @@ class Program(NamedTuple):
 
 
 @lru_cache(maxsize=MAX_PROGRAMS)
-def program_for(key: Key, fused: bool) -> Program:
+def program_for(key: Key, fused: bool) -> Program | None:
+    """None if some nodes must go to a library first."""
     graph = graph_of(key)
+    if any(form.by_library for form in graph.forms):
+        return None
     plan, forms, device = make_plan(graph, fused), graph.forms, graph.forms[0].device
     last_use = {reference.slot: n for n, launch in enumerate(plan.launches) for reference in launch.operands}
     steps = []
@@ -122,6 +126,10 @@ def evaluate(roots: Sequence[Node]) -> None:
     if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, len(roots))):
         nodes, key, _ = flatten([*roots, *more])
     program = program_for(key, fusing.get())
+    if program is None:
+        evaluate_library_nodes(nodes, key)
+        evaluate_pending(roots)
+        return
     buffers = run(program, nodes)
     for slot, form in enumerate(program.results):
         node = nodes[slot]
@@ -135,6 +143,24 @@ def evaluate(roots: Sequence[Node]) -> None:
         # No thread switch can come between this test and the assignment, so the first result stays.
         if node.args:
             node.value, node.buffer, node.depth, node.form, node.args = buffer.address, buffer, 0, form, ()
+
+
+def evaluate_pending(nodes: Sequence[Node]) -> None:
+    """Like `evaluate`, for any nodes of one device."""
+    if roots := [node for node in dict.fromkeys(map(owner, nodes)) if node.args]:
+        evaluate(roots)
+
+
+def evaluate_library_nodes(nodes: list[Node], key: Key) -> None:
+    """Turn those that have no kernel into data, one by one. The work between them still fuses."""
+    graph = graph_of(key)
+    for slot in graph.arguments_first():
+        if graph.forms[slot].by_library:
+            node, args = nodes[slot], [nodes[arg] for arg in graph.args[slot]]
+            evaluate_pending(args)
+            result = library_nodes.computed(graph.forms[slot], list(map(materialized, args)))
+            if node.args:
+                node.value, node.buffer, node.form, node.args = result.value, result.buffer, result.form, ()
 
 
 def worth_keeping(nodes: list[Node], root_count: int) -> list[Node]:

@@ -8,12 +8,15 @@ from lazyt.runtime.evaluate import (
     RECOMPUTATION_LIMIT,
     Program,
     evaluate,
+    evaluate_library_nodes,
+    evaluate_pending,
     fusing,
     materialized,
     program_for,
     run,
     worth_keeping,
 )
+from lazyt.runtime.library_nodes import copy_into
 from lazyt.runtime.pending import registry
 
 _BATCH = 8  # expressions evaluated together
@@ -25,6 +28,11 @@ def write(target: Node, value: Node) -> None:
     """Store `value`, converted and broadcast, into the memory of the DATA node `target`."""
     form = target.form
     if not form.size:
+        return
+    if "c" in (form.dtype.kind, value.form.dtype.kind):
+        result = materialized(shaped_like(value, form))
+        protect(target)
+        copy_into(target, result)
         return
     # A value that the target can stand in for afterwards need not be saved from the write.
     can_recover = bool(value.args) and value.form.kind is not VIEW
@@ -52,7 +60,10 @@ def _store(target: Node, value: Node) -> tuple[Program, list[Node]]:
     if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, 1)):
         evaluate(more)
         nodes, key, _ = flatten((store,))
-    return program_for(key, fusing.get()), nodes
+    if program := program_for(key, fusing.get()):
+        return program, nodes
+    evaluate_library_nodes(nodes, key)
+    return _store(target, value)
 
 
 def _has_hazard(program: Program, nodes: list[Node]) -> bool:
@@ -123,7 +134,5 @@ def _stragglers(pending: list[Node]) -> list[Node]:
 
 
 def _evaluate_all(nodes: list[Node]) -> None:
-    nodes = list(dict.fromkeys(nodes))
     for start in range(0, len(nodes), _BATCH):
-        if batch := [node for node in nodes[start : start + _BATCH] if node.args]:
-            evaluate(batch)
+        evaluate_pending(nodes[start : start + _BATCH])

@@ -1,0 +1,88 @@
+"""Calls to NumPy, or to CuPy on a GPU, for what they do well and we have no kernel for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from lazyt.api.execution import eval
+from lazyt.api.operands import chosen_device, host_array
+from lazyt.api.tensor import Tensor, wrap
+from lazyt.ir import dtypes
+from lazyt.ir.node import scalar_snapshot_form
+from lazyt.ir.promotion import common_device
+from lazyt.runtime.counters import counters
+from lazyt.runtime.cpu import cpu
+from lazyt.runtime.device import Device
+from lazyt.runtime.writes import protect
+
+
+def mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply `function` to everything inside nested tuples, lists and dicts."""
+    if isinstance(value, tuple | list):
+        items = [mapped(function, item) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    if type(value) is dict:
+        return {key: mapped(function, item) for key, item in value.items()}
+    return function(value)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, tuple | list) or type(value) is dict:
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def library_call(
+    function: str | Callable[..., Any],
+    /,
+    *args: Any,
+    writes: Sequence[Any] = (),
+    device: Any = None,
+    **keywords: Any,
+) -> Any:
+    """Evaluate the tensors among the arguments, call the library of their device, and wrap what it gives.
+
+    `function` is a name in that library, such as "linalg.svd", or is called with the library and then
+    the arguments. It may write to the arrays in `writes`. `device` is for a call without tensors.
+    """
+    tensors = [each for each in leaves((args, keywords)) if isinstance(each, Tensor)]
+    name = function if isinstance(function, str) else function.__name__
+    place = common_device(name, [tensor._node.form for tensor in tensors], None) or chosen_device(device)
+    eval(*tensors)
+    for array in writes:
+        if isinstance(array, Tensor):
+            protect(array.eval()._node)
+        elif isinstance(array, np.ndarray) and place is not cpu:
+            raise ValueError(f"{name}: the operands are on {place}, and the output on cpu")
+        elif isinstance(array, np.ndarray) and dtypes.is_supported(array.dtype):
+            protect(cpu.from_host(array))
+    counters.fallbacks += 1
+    with place.library() as xp, np.errstate(all="ignore"):
+        args, keywords = mapped(lambda value: _for_library(value, place), (args, keywords))
+        if isinstance(function, str):
+            result = attrgetter(function)(xp)(*args, **keywords)
+        else:
+            result = function(xp, *args, **keywords)
+        return mapped(lambda value: _from_library(value, place, xp), result)
+
+
+def _for_library(value: Any, device: Device) -> Any:
+    if isinstance(value, Tensor):
+        array = device.to_array(value.eval()._node)
+        return array[()] if value._node.form.is_scalar and device is cpu else array
+    if isinstance(value, np.ndarray) and (device is not cpu or np.ma.isMaskedArray(value)):
+        return device.to_array(device.from_host(host_array(value)))
+    return value
+
+
+def _from_library(value: Any, device: Device, xp: Any) -> Any:
+    if not isinstance(value, xp.ndarray | np.generic) or not dtypes.is_supported(value.dtype):
+        return value
+    node = device.from_host(np.asarray(value)) if isinstance(value, np.generic) else device.from_array(value)
+    if isinstance(value, np.generic):
+        node.form = scalar_snapshot_form(node.form)
+    return wrap(node)
