@@ -20,7 +20,7 @@ from numpy import (
     uint64,
 )
 
-from lazyt.api import indexing, pointwise, ufuncs
+from lazyt.api import indexing, pointwise, standard, ufuncs
 from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
 from lazyt.api.execution import eval, explain
 from lazyt.api.interchange import from_dlpack
@@ -29,6 +29,7 @@ from lazyt.api.pointwise import astype, clip, round, where
 from lazyt.api.ranges import arange, linspace
 from lazyt.api.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from lazyt.api.shapes import broadcast_to, copy, expand_dims, ravel, reshape, squeeze, swapaxes, transpose
+from lazyt.api.standard import *  # noqa: F403
 from lazyt.api.tensor import Tensor
 from lazyt.runtime.counters import stats
 from lazyt.runtime.cpu import cpu
@@ -54,11 +55,11 @@ __all__ = [
 ]  # fmt: skip
 
 globals().update(pointwise.FUNCTIONS)
-__all__ += sorted(pointwise.FUNCTIONS)
+__all__ += [*pointwise.FUNCTIONS, *standard.__all__]
 
 if TYPE_CHECKING:
 
     def __getattr__(name: str) -> Callable[..., Tensor]: ...
 
 
-del Callable, TYPE_CHECKING, indexing, pointwise, ufuncs  # the families attach their methods on import
+del Callable, TYPE_CHECKING, indexing, pointwise, standard, ufuncs  # the families attach their methods on import

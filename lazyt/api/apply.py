@@ -66,7 +66,7 @@ def _checked_power(node: Node) -> Node:
             described = promotion.describe("pow", [base.form, exponent.form])
             raise ValueError(f"{described}: Integers to negative integer powers are not allowed")
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
-    simpler = powers.get(exponent.value) if is_known and not form.by_library else None
+    simpler = powers.get(exponent.value) if is_known and form.dtype.kind != "c" else None
     if simpler is None or (form.dtype is FLOAT16 and exponent.value == 0.5):  # NumPy keeps C's pow there
         return node
     return derived(promotion.retyped_rule(simpler, form.dtype, form.device, base.form), base)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from lazyt.ir.node import Form, Node
+from lazyt.ir.node import VIEW, Form, Node
 
 Key: TypeAlias = tuple[Form | int, ...]
 
@@ -14,6 +14,12 @@ class Graph(NamedTuple):
     forms: list[Form]
     args: list[list[int]]
     root_count: int
+
+    def by_library(self, slot: int) -> bool:
+        """Whether a node computes with complex numbers, which no kernel does."""
+        form, args = self.forms[slot], self.args[slot]
+        dtypes = (form.dtype, *form.operand_dtypes, *(self.forms[arg].dtype for arg in args))
+        return bool(args) and form.kind is not VIEW and any(dtype.kind == "c" for dtype in dtypes)
 
     def arguments_first(self) -> list[int]:
         """Every slot, after all those that it reads."""

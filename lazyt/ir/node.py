@@ -59,7 +59,6 @@ class Form:
     nbytes: int = field(init=False)
     span: tuple[int, int] = field(init=False)
     cost: int = field(init=False)
-    by_library: bool = field(init=False)  # kernels do not compute on complex numbers
 
     def __post_init__(self) -> None:
         layout.check_shape(self.shape, self.dtype.itemsize)
@@ -69,8 +68,6 @@ class Form:
         self.cost = (
             OPS[self.op].cost if self.kind is POINTWISE else {REDUCTION: 32, GATHER: 4}.get(self.kind, 0)
         )
-        is_complex = any(dtype.kind == "c" for dtype in (self.dtype, *self.operand_dtypes))
-        self.by_library = is_complex and self.kind not in (*LEAVES, VIEW)
 
     def __str__(self) -> str:
         return f"{self.dtype.name}{list(self.shape)}"

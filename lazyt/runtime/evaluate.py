@@ -61,7 +61,7 @@ class Program(NamedTuple):
 def program_for(key: Key, fused: bool) -> Program | None:
     """None if some nodes must go to a library first."""
     graph = graph_of(key)
-    if any(form.by_library for form in graph.forms):
+    if any(map(graph.by_library, range(len(graph.forms)))):
         return None
     plan, forms, device = make_plan(graph, fused), graph.forms, graph.forms[0].device
     last_use = {reference.slot: n for n, launch in enumerate(plan.launches) for reference in launch.operands}
@@ -155,7 +155,7 @@ def evaluate_library_nodes(nodes: list[Node], key: Key) -> None:
     """Turn those that have no kernel into data, one by one. The work between them still fuses."""
     graph = graph_of(key)
     for slot in graph.arguments_first():
-        if graph.forms[slot].by_library:
+        if graph.by_library(slot):
             node, args = nodes[slot], [nodes[arg] for arg in graph.args[slot]]
             evaluate_pending(args)
             result = library_nodes.computed(graph.forms[slot], list(map(materialized, args)))

@@ -1,0 +1,3 @@
+"""The rest of the Array API standard."""
+
+__all__: list[str] = []
