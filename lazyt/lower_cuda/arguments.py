@@ -1,7 +1,7 @@
 """The one struct that a kernel takes: its C declaration, and the same layout for `struct`.
 
 It starts with what is fixed for a launch. Then come the address of the scratch memory, each
-operand's address and each scalar, eight bytes apiece.
+operand's address (with its offset added) and each scalar, eight bytes apiece.
 """
 
 import struct
@@ -36,7 +36,6 @@ def declaration(kernel: Kernel) -> list[str]:
     count = len(kernel.operands)
     return [
         "struct Arguments {",
-        f"  i64 offset[{count}];",
         f"  Divisor extent[{kernel.rank}], {', '.join(DIVISORS)};",
         f"  Index {', '.join(_NUMBERS)};",
         *(f"  Index stride{number}_{axis};" for number, axis in free_strides(kernel)),
@@ -48,8 +47,7 @@ def declaration(kernel: Kernel) -> list[str]:
 
 def _fixed_layout(kernel: Kernel, variant: Variant) -> str:
     indices = 3 * (kernel.rank + len(DIVISORS)) + len(_NUMBERS) + len(free_strides(kernel))
-    words = f"{indices}Q" if variant.long_index else f"{indices}I{4 * (indices % 2)}x"
-    return f"={len(kernel.operands)}q{words}"
+    return f"={indices}Q" if variant.long_index else f"={indices}I{4 * (indices % 2)}x"
 
 
 def layout(kernel: Kernel, variant: Variant) -> struct.Struct:
@@ -80,5 +78,4 @@ def fixed_bytes(launch: Launch, geometry: Geometry) -> bytes:
         launch.operands[number].strides[axis] // kernel.operands[number].dtype.itemsize
         for number, axis in free_strides(kernel)
     ]
-    offsets = (reference.offset for reference in launch.operands)
-    return struct.pack(_fixed_layout(kernel, geometry.variant), *offsets, *(n % (1 << bits) for n in indices))
+    return struct.pack(_fixed_layout(kernel, geometry.variant), *(n % (1 << bits) for n in indices))

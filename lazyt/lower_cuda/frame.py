@@ -55,12 +55,10 @@ class Frame:
             # No pointer is restricted, as an output may be one of the inputs.
             for number, operand in enumerate(self.kernel.operands):
                 if operand.is_index:
-                    self.emit(f"const i64 p{number} = ((i64)a.address[{number}] + a.offset[{number}]) >> 3;")
+                    self.emit(f"const i64 p{number} = (i64)a.address[{number}] >> 3;")
                 else:
                     type = "const " * (number < self.kernel.input_count) + memory_type(operand.dtype)
-                    self.emit(
-                        f"{type}* const p{number} = ({type}*)(a.address[{number}] + a.offset[{number}]);"
-                    )
+                    self.emit(f"{type}* const p{number} = ({type}*)a.address[{number}];")
             yield
 
     # Coordinates

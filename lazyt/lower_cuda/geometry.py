@@ -136,6 +136,8 @@ def _held(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry | None:
     team = _power_of_two(ceil_div(sizes.length, variant.lanes * variants.groups(kernel, variant)))
     if team > MAX_HOLDING_TEAM:
         return None
+    # On short rows too, neighbouring threads should read whole cache lines between them.
+    team = max(team, min(8, _power_of_two(ceil_div(sizes.length, 2 * variant.lanes))))
     teams = max(1, MAP_THREADS // team)
     grid = Grid("reduce", ceil_div(sizes.kept, teams), team * teams)
     return Geometry(variant, sizes._replace(team=team, teams=teams, shift=_log2(team)), (grid,))

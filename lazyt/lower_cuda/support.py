@@ -180,6 +180,7 @@ template <class State> INLINE void merge_team(State& state, u32 low, u32 high, S
   __syncthreads();
   const Slot* slot = &exchange[leader / 32 * per_warp + (leader & 31)];
   state = *(const State*)slot;
+#pragma unroll 1
   for (u32 warp = warps_apart; warp < high / 32; warp += warps_apart)
     state.merge(*(const State*)&slot[warp * per_warp]);
   __syncthreads();

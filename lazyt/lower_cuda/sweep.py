@@ -55,7 +55,7 @@ class Sweep:
             value
             for value in self.frame.loads(known, targets)
             if not kernel.operands[kernel.body[value].detail].is_index
-            and not variants.is_shared_by_rows(kernel, kernel.body[value].detail)
+            and not variants.is_cached(kernel, kernel.body[value].detail)
         ]
         return self.fetch(slow if self.groups > 1 else [], kernel.fast_axis)
 

@@ -3,7 +3,9 @@
 from enum import Enum
 from typing import NamedTuple
 
+from lazyt.ir.body import cost
 from lazyt.ir.kernel import Kernel, Schedule, Step
+from lazyt.ir.passes import is_per_row
 
 MAP_THREADS = 128
 TEAM_THREADS = 256  # in a block of a tiled map or a reduction
@@ -43,10 +45,10 @@ def is_swept(kernel: Kernel, operand: int) -> bool:
     return not kernel.reduced_rank or kernel.per_element(operand)
 
 
-def is_shared_by_rows(kernel: Kernel, operand: int) -> bool:
-    """Such an operand stays in the cache, so it is not worth registers to load it early."""
-    kept = kernel.operands[operand].steps[: kernel.kept_rank]
-    return bool(kernel.reduced_rank and kept) and all(step is Step.ZERO for step in kept)
+def is_cached(kernel: Kernel, operand: int) -> bool:
+    """Whether a broadcast keeps an operand in the cache, so that loading it early is not worth registers."""
+    kept = [step is Step.ZERO for step in kernel.operands[operand].steps[: kernel.kept_rank]]
+    return any(kept) and (all(kept) or not kernel.reduced_rank)
 
 
 def transposed(kernel: Kernel) -> list[int]:
@@ -81,12 +83,18 @@ def lanes_share_loads(kernel: Kernel) -> bool:
     )
 
 
+def _element_cost(kernel: Kernel) -> int:
+    if not kernel.reduced_rank:
+        return kernel.cost
+    return sum(cost(each) for value, each in enumerate(kernel.body) if not is_per_row(kernel, value))
+
+
 def widest_lanes(kernel: Kernel, style: Style) -> int:
     sizes = [kernel.operands[number].dtype.itemsize for number in packed(kernel, style)]
     lanes = ACCESS_BYTES // max(sizes) if sizes else 4 if lanes_share_loads(kernel) else 1
     if style is Style.TILES or by_columns(kernel):
         lanes = min(lanes, 4)
-    while lanes > 1 and lanes * kernel.cost > 2 * MAX_UNROLLED_COST:
+    while lanes > 1 and lanes * _element_cost(kernel) > 2 * MAX_UNROLLED_COST:
         lanes //= 2
     return lanes
 
@@ -95,7 +103,7 @@ def _fetched_sizes(kernel: Kernel) -> list[int]:
     return [
         operand.dtype.itemsize
         for number, operand in enumerate(kernel.operands[: kernel.input_count])
-        if is_swept(kernel, number) and not is_shared_by_rows(kernel, number) and not operand.is_index
+        if is_swept(kernel, number) and not is_cached(kernel, number) and not operand.is_index
     ]
 
 
@@ -103,7 +111,7 @@ def _affordable(kernel: Kernel, elements: int) -> int:
     """The most elements for one thread, up to that many, that registers and compile time allow."""
     words = sum(max(1, size // 4) for size in _fetched_sizes(kernel))
     while elements > 1 and (
-        elements * words > MAX_FETCHED_WORDS or elements * kernel.cost > MAX_UNROLLED_COST
+        elements * words > MAX_FETCHED_WORDS or elements * _element_cost(kernel) > MAX_UNROLLED_COST
     ):
         elements //= 2
     return elements
@@ -122,9 +130,10 @@ def groups(kernel: Kernel, variant: Variant) -> int:
     widest = max(_fetched_sizes(kernel), default=4)
     if style is Style.FLAT:
         wanted = 4 if lanes == 1 else min(4, max(1, ACCESS_BYTES // (widest * lanes)))
+    elif style is Style.HELD:  # many, so that a team is small and its merges cost little per element
+        wanted = min(min(8 * ACCESS_BYTES // widest, 32) // lanes, 16)
     else:
-        wanted = min(4 * ACCESS_BYTES // widest, 32) // lanes
-        wanted = min(wanted, 16 if style is Style.HELD else 8)
+        wanted = min(min(4 * ACCESS_BYTES // widest, 32) // lanes, 8)
     return max(1, _affordable(kernel, wanted * lanes) // lanes)
 
 

@@ -73,7 +73,7 @@ class Driver:
         except (RuntimeError, OSError) as error:
             raise GpuUnavailableError(
                 f"{name} needs NVRTC, CUDA's compiler library, which CuPy could not load ({error}). "
-                "Run `pip install nvidia-cuda-nvrtc` for CUDA 13, or `pip install nvidia-cuda-nvrtc-cu12` for 12."
+                "Run `pip install nvidia-cuda-nvrtc`, or `pip install nvidia-cuda-nvrtc-cu12` for CUDA 12."
             ) from error
 
     @contextmanager

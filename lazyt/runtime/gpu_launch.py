@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import or_
+from operator import add, or_
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,9 @@ def _bind(driver: Driver, launch: Launch, geometry: Geometry) -> Start:
     get_device, set_device, allocate = runtime.getDevice, runtime.setDevice, driver.cuda.alloc
     current_stream, launch_kernel = driver.cuda.get_current_stream, driver.cuda.driver.launchKernel
 
+    offsets = [reference.offset for reference in launch.operands]
+    has_offsets = any(offsets)
+
     def pack_indirectly(memory: Any, offset: int, *fields: Any) -> Any:
         packed = np.frombuffer(layout.pack(*fields), np.uint8)
         uploaded = allocate(layout.size)
@@ -89,6 +92,8 @@ def _bind(driver: Driver, launch: Launch, geometry: Geometry) -> Start:
 
     # The default keeps the code loaded for as long as anyone can launch it.
     def start(values: Sequence[Any], _library: Any = library) -> None:
+        if has_offsets:
+            values = (*map(add, offsets, values), *values[len(offsets) :])
         try:
             parameters = _spare_parameters.pop()
         except IndexError:

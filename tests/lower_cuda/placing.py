@@ -1,0 +1,37 @@
+"""Puts NumPy views on the harness's GPU just as they lie, and watches what is launched on them."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+from lazyt.api.tensor import wrap
+from lazyt.ir.layout import byte_range
+from lazyt.runtime import gpu_launch
+from lazyt.runtime.gpu import from_cuda_array_interface
+from tests.harness.machine import machine
+
+
+def placed(cupy, array):
+    """A tensor with the same strides and alignment. Touching the gaps between its elements is a fault."""
+    low, high = byte_range(array.shape, array.strides, array.itemsize)
+    start = (array.ctypes.data + low) % 16
+    memory = cupy.cuda.alloc(start + high - low)
+    machine().allow(machine().view(memory.ptr, (start + high - low,), "u1"), False)
+    mirror = cupy.ndarray(
+        array.shape, array.dtype, cupy.cuda.MemoryPointer(memory, start - low), array.strides
+    )
+    mirror.values[...] = array
+    machine().allow(mirror.values)
+    return wrap(from_cuda_array_interface(mirror))
+
+
+@contextmanager
+def variants_used():
+    """A list of the variants that launches are newly bound to."""
+    used = []
+
+    def load_kernel(driver, kernel, variant, original=gpu_launch.load_kernel):
+        used.append(variant)
+        return original(driver, kernel, variant)
+
+    with mock.patch.object(gpu_launch, "load_kernel", load_kernel):
+        yield used

@@ -1,0 +1,121 @@
+"""The real NVRTC on the generated source. It needs no GPU and no driver."""
+
+import re
+
+import numpy as np
+import pytest
+from cupy.cuda import nvrtc
+
+import lazyt as lt
+from lazyt.ir import dtypes
+from lazyt.ir.body import Body
+from lazyt.ir.graph import flatten
+from lazyt.ir.ops import OPS
+from lazyt.lower_cuda import arguments, geometry, variants
+from lazyt.lower_cuda.lowering import lower
+from lazyt.runtime.gpu import gpu
+from lazyt.runtime.gpu_compiler import compile_source
+from tests.lower_cuda.programs import CASES, as_tensors, every_op, every_reduction, planned, whole
+from tests.support import DTYPES, FLOATS
+
+pytestmark = pytest.mark.cpu_only  # these bring their own GPU, or need none
+
+WIDE = r"\.global\.(v4\.[a-z]32|v2\.[a-z]64|v8\.[a-z]16)"
+
+
+def ptx_of(kernel, variant, architecture="compute_90"):
+    ptx = compile_source(nvrtc, lower(kernel, variant), architecture).decode()
+    # The compiler must lay the arguments out as they are packed.
+    assert set(re.findall(r"\.param \.align 8 \.b8 \w+_param_0\[(\d+)\]", ptx)) >= {
+        str(arguments.layout(kernel, variant).size)
+    }
+    assert not re.search(r"\b(atom|red)\.", ptx)
+    return ptx
+
+
+def typical_ptx(*results):
+    (launch,) = planned(results)
+    return ptx_of(launch.kernel, variants.typical(launch.kernel))
+
+
+def kernels_of_every_op(dtype):
+    results = every_op(lt, *as_tensors([whole(64, dtype=dtype), whole(64, dtype=dtype, seed=1)]))
+    return [launch.kernel for launch in planned(results.values())]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_op_and_reduction_compiles(dtype):
+    rows = planned(every_reduction(lt, lt.asarray(whole(8, 64, dtype=dtype)), 1))
+    for kernel in [*kernels_of_every_op(dtype), *(launch.kernel for launch in rows)]:
+        assert ".entry" in ptx_of(kernel, variants.typical(kernel)._replace(lanes=1))
+
+
+def test_those_kernels_hold_every_primitive_of_the_table():
+    def is_primitive(op):
+        body = Body()
+        terms = [body.literal(1, dtype) for dtype in (dtypes.FLOAT32, dtypes.INT64)]
+        arity = op.arity if op.typed_like else 1
+        return not op.expand or any(op.expand(body, *[term] * arity) is None for term in terms)
+
+    seen = {each.op for dtype in DTYPES for kernel in kernels_of_every_op(dtype) for each in kernel.body}
+    assert {op.name for op in OPS.values() if is_primitive(op)} <= seen
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_style_compiles_without_flushing_or_contraction(name):
+    results = CASES[name].program(lt, *as_tensors(CASES[name].inputs()))
+    (launch,) = planned(results)
+    nodes = flatten([result._node for result in results])[0]
+    variant = geometry.arrange(launch, [nodes[each.slot].value for each in launch.operands]).variant
+    assert (variant.style.value, variant.lanes) == CASES[name][:2]
+    ptx = ptx_of(launch.kernel, variant)
+    assert not re.search(r"\.ftz|\bfma\.|\bmad\.\S*f(32|64)|\.global\.nc", ptx)
+    assert not re.search(r"\b(ld|st)\.local", ptx)
+    sizes = [launch.kernel.operands[n].dtype.itemsize for n in variants.packed(launch.kernel, variant.style)]
+    if variant.lanes * max(sizes, default=0) == 16:
+        assert re.search(WIDE, ptx)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_contiguous_arrays_move_in_sixteen_bytes(dtype):
+    x, y = as_tensors([whole(64, dtype=dtype), whole(64, dtype=dtype, seed=1)])
+    ptx = typical_ptx(lt.maximum(x, y[::-1]))
+    assert len(re.findall("ld" + WIDE, ptx)) == 2
+    assert len(re.findall("st" + WIDE, ptx)) == 1
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_users_arithmetic_is_rounded_op_by_op(dtype):
+    a, b, c = as_tensors(whole(64, dtype=dtype, seed=seed) for seed in range(3))
+    ptx = typical_ptx(lt.sqrt(a * b + c) / (a * a - b))
+    type = "f64" if dtype == "float64" else "f32"
+    # Only an instruction with an explicit rounding is safe from contraction by the assembler.
+    found = set(re.findall(r"\b(?:add|sub|mul|div|sqrt|rcp|fma|mad)\.\S*f\d\d", ptx))
+    assert found == {f"{name}.rn.{type}" for name in ("add", "sub", "mul", "div", "sqrt")}
+    assert ".ftz" not in ptx
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_sign_operations_use_no_float_instruction(dtype):
+    x = lt.asarray(whole(64, dtype=dtype))
+    assert not re.search(r"\b(neg|abs)\.f", typical_ptx(-x, abs(x)))
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])
+def test_machine_code_for_old_and_new_cards(architecture):
+    x = lt.asarray(whole(4, 4096, dtype="float16")).astype("float32")
+    (launch,) = planned([(x / lt.max(x, axis=1, keepdims=True)).astype("float16")])
+    variant = variants.typical(launch.kernel)._replace(long_index=True)
+    assert compile_source(nvrtc, lower(launch.kernel, variant), architecture).startswith(b"\x7fELF")
+
+
+def test_arguments_past_the_limit_compile(monkeypatch):
+    monkeypatch.setattr(arguments, "PARAMETER_BYTES", 0)
+    (launch,) = planned([lt.asarray(np.ones(9)) * 2])
+    ptx = compile_source(nvrtc, gpu.source(launch.kernel), "compute_90").decode()
+    assert re.findall(r"\.param \.\w64 .*param_\d", ptx) != [] == re.findall(r"\.param \.align", ptx)
+
+
+def test_a_compile_error_shows_the_log():
+    with pytest.raises(RuntimeError, match="nonsense"):
+        compile_source(nvrtc, "nonsense x;", "compute_90")
