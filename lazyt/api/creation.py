@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.api.catalogue import fuses, is_view
 from lazyt.api.operands import array_node, array_operand, chosen_device, gpu_array, host_array
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import dtypes, layout, views
@@ -15,11 +16,16 @@ from lazyt.runtime.device import Device
 from lazyt.runtime.transfer import transferred
 
 
-def asarray(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None) -> Tensor:
-    """A tensor over `obj`. An array's memory is borrowed, unless `copy` or `dtype` calls for a copy.
+@is_view
+def asarray(
+    obj: Any, /, dtype: Any = None, order: str | None = None, *, device: Any = None, copy: bool | None = None
+) -> Tensor:
+    """A tensor over `obj`. An array's memory is borrowed, unless the other arguments call for a copy.
 
     While an expression over borrowed memory is pending, write to that memory only through lazyt.
     """
+    if order not in (None, "K"):
+        return _laid_out(obj, dtype, order, device, copy)
     if dtype is not None:
         dtypes.supported(dtype)
     if not isinstance(obj, Tensor):
@@ -45,6 +51,38 @@ def asarray(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | 
 
 
 asarray.__module__ = "lazyt"  # the name that pickles use, whichever file it is in
+
+
+def _laid_out(obj: Any, dtype: Any, order: str, device: Any, copy: bool | None) -> Tensor:
+    x = asarray(obj, dtype, device=device, copy=None if copy else copy)
+    if not copy and (order == "A" or x._node.form.is_laid_out(order)):
+        return x
+    if copy is not None and not copy:
+        raise ValueError(f"asarray({x._node.form}): unable to avoid a copy into order {order!r}")
+    result = wrap(views.copied(x._node, order=order))
+    return result if isinstance(obj, Tensor) else result.eval()  # what is copied was not lent
+
+
+@fuses
+def array(
+    obj: Any,
+    /,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str = "K",
+    ndmin: int = 0,
+    device: Any = None,
+) -> Tensor:
+    """`asarray`, but a copy by default, and with leading axes of extent 1 until there are `ndmin`."""
+    x = asarray(obj, dtype, order, device=device, copy=copy)
+    return x if x.ndim >= ndmin else x[(None,) * (ndmin - x.ndim)]
+
+
+@fuses
+def ascontiguousarray(x: Any, /, dtype: Any = None) -> Tensor:
+    """The values in C order, with at least one axis: a tensor itself, if it is like that already."""
+    return array(x, dtype, copy=None if isinstance(x, Tensor) else True, order="C", ndmin=1)
 
 
 @method("__reduce__")
@@ -88,26 +126,31 @@ def _like(name: str, x: Any, value: Any, dtype: Any, order: str, shape: Any, dev
     return _filled(name, value, form.dtype if dtype is None else dtype, shape, axes, place)
 
 
+@fuses
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
     """`fill_value` everywhere; by default in its own dtype."""
     return _new("full", shape, fill_value, dtype, order, device)
 
 
+@fuses
 def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
     """Zeros; by default in float64."""
     return _new("zeros", shape, 0, np.dtype(dtype), order, device)
 
 
+@fuses
 def ones(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
     """Ones; by default in float64."""
     return _new("ones", shape, 1, np.dtype(dtype), order, device)
 
 
+@fuses
 def empty(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
     """Arbitrary values, to be overwritten; by default in float64."""
     return _new("empty", shape, 0, np.dtype(dtype), order, device)
 
 
+@fuses
 def full_like(
     x: Any, /, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
 ) -> Tensor:
@@ -115,6 +158,7 @@ def full_like(
     return _like("full_like", x, fill_value, dtype, order, shape, device)
 
 
+@fuses
 def zeros_like(
     x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
 ) -> Tensor:
@@ -122,6 +166,7 @@ def zeros_like(
     return _like("zeros_like", x, 0, dtype, order, shape, device)
 
 
+@fuses
 def ones_like(
     x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
 ) -> Tensor:
@@ -129,6 +174,7 @@ def ones_like(
     return _like("ones_like", x, 1, dtype, order, shape, device)
 
 
+@fuses
 def empty_like(
     x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
 ) -> Tensor:

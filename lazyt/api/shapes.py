@@ -2,17 +2,20 @@
 
 from typing import Any
 
+from lazyt.api.catalogue import fuses, is_view
 from lazyt.api.operands import array_node
 from lazyt.api.reductions import checked_axes, checked_axis
 from lazyt.api.tensor import Tensor, attribute, method, wrap
 from lazyt.ir import layout, views
 from lazyt.ir.node import Node
+from lazyt.ir.reductions import iteration_order
 
 
 def _reversed(node: Node) -> Node:
     return views.transposed(node, layout.c_order(len(node.form.shape))[::-1])
 
 
+@is_view
 def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Tensor:
     """The same elements in another shape, of which one extent may be -1. A view, where NumPy's is."""
     node, shape = array_node(x), layout.as_integers(shape)
@@ -28,19 +31,29 @@ def _reshape(self: Tensor, shape: Any, *more: int, order: str = "C", copy: bool 
     return reshape(self, (shape, *more) if more else shape, order, copy=copy)
 
 
+def _in_reading_order(node: Node, order: str) -> Node:
+    """With the axes rearranged so that C order visits the elements as `order` does."""
+    if order == "C":
+        return node
+    return views.transposed(node, iteration_order(node.form) if order == "K" else node.form.order(order))
+
+
+@is_view
 @method()
-def ravel(x: Any, /) -> Tensor:
-    """The elements in C order, along one axis: a view if they are contiguous."""
-    node = array_node(x)
+def ravel(x: Any, /, order: str = "C") -> Tensor:
+    """The elements in that order, along one axis: a view if they are contiguous."""
+    node = _in_reading_order(array_node(x), order)
     return wrap(views.reshaped(node, (node.form.size,), None if node.form.is_laid_out("C") else True))
 
 
+@fuses
 @method()
-def flatten(self: Tensor) -> Tensor:
-    """A copy of the elements in C order, along one axis."""
-    return wrap(views.reshaped(self._node, (self.size,), copy=True))
+def flatten(self: Tensor, order: str = "C") -> Tensor:
+    """A copy of the elements in that order, along one axis."""
+    return wrap(views.reshaped(_in_reading_order(self._node, order), (self.size,), copy=True))
 
 
+@is_view
 def transpose(x: Any, /, axes: Any = None) -> Tensor:
     """A view with the axes in the given order, or else reversed."""
     node = array_node(x)
@@ -60,6 +73,7 @@ def _transpose(self: Tensor, *axes: Any) -> Tensor:
 attribute("T", transpose)
 
 
+@is_view
 @method()
 def swapaxes(x: Any, /, axis1: int, axis2: int) -> Tensor:
     """A view with two axes exchanged."""
@@ -70,6 +84,7 @@ def swapaxes(x: Any, /, axis1: int, axis2: int) -> Tensor:
     return wrap(views.transposed(node, tuple(axes)))
 
 
+@is_view
 def expand_dims(x: Any, /, axis: Any = 0) -> Tensor:
     """A view with new axes of extent 1 at the given places."""
     node, places = array_node(x), layout.as_integers(axis)
@@ -78,6 +93,7 @@ def expand_dims(x: Any, /, axis: Any = 0) -> Tensor:
     return wrap(views.reshaped(node, tuple(1 if each in places else next(extents) for each in range(rank))))
 
 
+@is_view
 @method()
 def squeeze(x: Any, /, axis: Any = None) -> Tensor:
     """A view without the given axes of extent 1, or else without all of them."""
@@ -93,11 +109,13 @@ def squeeze(x: Any, /, axis: Any = None) -> Tensor:
     return wrap(views.reshaped(node, tuple(extent for n, extent in enumerate(shape) if n not in axes)))
 
 
+@is_view
 def broadcast_to(x: Any, /, shape: Any) -> Tensor:
     """A read-only view that repeats `x` to fill `shape`."""
     return wrap(views.broadcast_to(array_node(x), layout.as_integers(shape)))
 
 
+@fuses
 @method("__copy__")
 def copy(x: Any, /, order: str = "K") -> Tensor:
     """The same values in memory of their own."""

@@ -155,6 +155,7 @@ class Tensor(Handle):
         __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __lt__ = __le__ = __gt__ = __ge__ = __add__
         __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = __add__
         __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = __add__
+        __matmul__ = __rmatmul__ = __add__
 
 
 # NumPy prints a subclass under its own name, with the lines aligned to that.
