@@ -23,10 +23,29 @@ from numpy import (
 from lazyt.api import indexing, pointwise, standard, ufuncs
 from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
 from lazyt.api.execution import eval, explain
+from lazyt.api.filling import index_fill
+from lazyt.api.functors import TracingError, vectorize
+from lazyt.api.gathers import take, take_along_axis
+from lazyt.api.geometry import cross
+from lazyt.api.histograms import histc
 from lazyt.api.interchange import from_dlpack
+from lazyt.api.joining import column_stack, concat, diff, hstack, stack, vstack
+from lazyt.api.nan_reductions import (
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from lazyt.api.norms import norm, renorm
 from lazyt.api.placement import default_device
-from lazyt.api.pointwise import astype, clip, round, where
+from lazyt.api.pointwise import astype, clip, imag, real, round, where
 from lazyt.api.ranges import arange, linspace
+from lazyt.api.rearranging import flip, pad, repeat, roll, sliding_window_view, tile, tril, triu
 from lazyt.api.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from lazyt.api.shapes import broadcast_to, copy, expand_dims, ravel, reshape, squeeze, swapaxes, transpose
 from lazyt.api.standard import *  # noqa: F403
@@ -42,16 +61,20 @@ __version__ = "0.1.0"
 
 # NumPy's spellings and the Array API's.
 amax, amin, around, bool_, permute_dims = max, min, round, bool, transpose
+clamp, concatenate = clip, concat
 
 __all__ = [
-    "GpuUnavailableError",
-    "Tensor", "all", "amax", "amin", "any", "arange", "argmax", "argmin", "around", "asarray", "astype",
-    "bool", "bool_", "broadcast_to", "clip", "copy", "cpu", "default_device", "e", "empty", "empty_like",
-    "eval", "expand_dims", "explain", "float16", "float32", "float64", "from_dlpack", "full", "full_like",
-    "get_num_threads", "gpu", "inf", "int16", "int32", "int64", "int8", "linspace", "max", "mean", "min",
-    "nan", "newaxis", "ones", "ones_like", "permute_dims", "pi", "prod", "ravel", "reshape", "round",
-    "set_num_threads", "squeeze", "stats", "std", "sum", "swapaxes", "transpose", "uint16", "uint32",
-    "uint64", "uint8", "unfused", "var", "where", "zeros", "zeros_like",
+    "GpuUnavailableError", "Tensor", "TracingError", "all", "amax", "amin", "any", "arange", "argmax",
+    "argmin", "around", "asarray", "astype", "bool", "bool_", "broadcast_to", "clamp", "clip",
+    "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device", "diff", "e", "empty",
+    "empty_like", "eval", "expand_dims", "explain", "flip", "float16", "float32", "float64", "from_dlpack",
+    "full", "full_like", "get_num_threads", "gpu", "histc", "hstack", "imag", "index_fill", "inf", "int16",
+    "int32", "int64", "int8", "linspace", "max", "mean", "min", "nan", "nanargmax", "nanargmin", "nanmax",
+    "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "newaxis", "norm", "ones", "ones_like",
+    "pad", "permute_dims", "pi", "prod", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round",
+    "set_num_threads", "sliding_window_view", "squeeze", "stack", "stats", "std", "sum", "swapaxes", "take",
+    "take_along_axis", "tile", "transpose", "tril", "triu", "uint16", "uint32", "uint64", "uint8",
+    "unfused", "var", "vectorize", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 globals().update(pointwise.FUNCTIONS)
@@ -62,4 +85,11 @@ if TYPE_CHECKING:
     def __getattr__(name: str) -> Callable[..., Tensor]: ...
 
 
-del Callable, TYPE_CHECKING, indexing, pointwise, standard, ufuncs  # the families attach their methods on import
+del (
+    Callable,
+    TYPE_CHECKING,
+    indexing,
+    pointwise,
+    standard,
+    ufuncs,
+)  # the families attach their methods on import

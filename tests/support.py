@@ -15,6 +15,7 @@ FLOATS = ["float16", "float32", "float64"]
 
 # The functions that NumPy lacks.
 EXTRA = {
+    "frac": lambda x: x - np.trunc(x),
     "erf": special.erf,
     "erfc": special.erfc,
     "sigmoid": special.expit,
@@ -69,7 +70,7 @@ def special_values(dtype):
 def random_array(shape, dtype, seed=0):
     """Values of ordinary size."""
     rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
-    if dtype.kind == "f":
+    if dtype.kind in "fc":
         return np.asarray(rng.uniform(-4, 4, shape)).astype(dtype)
     return np.asarray(
         rng.integers(0, 2, shape) if dtype.kind == "b" else rng.integers(-100, 100, shape)
@@ -88,6 +89,8 @@ def assert_same(got, want, ulps=0, rtol=0, what=""):
     got, want = np.asarray(got), np.asarray(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape), what
     same = np.asarray(got == want)
+    if want.dtype.kind == "c":
+        same |= np.abs(got - want) <= rtol * np.abs(want)
     if want.dtype.kind == "f":
         with np.errstate(all="ignore"):
             if ulps or rtol:
@@ -122,3 +125,11 @@ def counted():
     before, growth = asdict(lt.stats()), SimpleNamespace()
     yield growth
     vars(growth).update({name: value - before[name] for name, value in asdict(lt.stats()).items()})
+
+
+def fused_result(tensor):
+    """Evaluate a tensor, which must take one kernel, no library call and no memory but its own."""
+    with counted() as work:
+        tensor.eval()
+    assert (work.launches, work.fallbacks, work.bytes_allocated) == (1, 0, tensor.nbytes)
+    return tensor

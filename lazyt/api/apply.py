@@ -25,7 +25,7 @@ _INTEGER_POWERS: dict[float, Op] = {
     3: OPS["cube"],
     4: OPS["fourth_power"],
 }
-_FLOAT_POWERS = {**_INTEGER_POWERS, 0.5: OPS["sqrt"], -1: OPS["inverse"]}
+_FLOAT_POWERS = {**_INTEGER_POWERS, 0.5: OPS["sqrt"], -1: OPS["reciprocal"]}
 
 
 def promoted(operands: Sequence[Operand]) -> list[Promoted]:
@@ -48,7 +48,7 @@ def apply(op: Op, *operands: Operand, dtype: DType | None = None, device: Device
                 raise OverflowError(f"{promotion.describe(op.name, promoted(operands))}: {error}") from None
         nodes.append(each)
     node = derived(form, *nodes)
-    return _checked_power(node) if op is POW else node
+    return checked_power(node) if op is POW else node
 
 
 def _compared_out_of_range(op: Op, operands: Sequence[Operand]) -> bool:
@@ -57,17 +57,23 @@ def _compared_out_of_range(op: Op, operands: Sequence[Operand]) -> bool:
     return bool(op.typed_like(*(0 if isinstance(each, Node) else each for each in operands), dtype=object))
 
 
-def _checked_power(node: Node) -> Node:
+def checked_power(node: Node) -> Node:
     form, (base, exponent) = node.form, node.args
     is_known = exponent.form.kind is SCALAR
-    if form.dtype.kind == "i" and exponent.form.dtype.kind == "i" and form.size:
+    if (
+        form.dtype.kind == "i"
+        and exponent.form.dtype.kind == "i"
+        and form.size
+        and not form.device.is_symbolic
+    ):
         every_axis = tuple(range(len(exponent.form.shape)))
         if (exponent.value if is_known else item(reductions.reduced("min", exponent, every_axis, False))) < 0:
             described = promotion.describe("pow", [base.form, exponent.form])
             raise ValueError(f"{described}: Integers to negative integer powers are not allowed")
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
     simpler = powers.get(exponent.value) if is_known and form.dtype.kind != "c" else None
-    if simpler is None or (form.dtype is FLOAT16 and exponent.value == 0.5):  # NumPy keeps C's pow there
+    keeps_pow = form.dtype is FLOAT16 or base.form.is_scalar  # as NumPy does, for -0.0 and -inf
+    if simpler is None or (keeps_pow and exponent.value == 0.5):
         return node
     return derived(promotion.retyped_rule(simpler, form.dtype, form.device, base.form), base)
 

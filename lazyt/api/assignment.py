@@ -1,5 +1,6 @@
 """Writes into an existing tensor: `x[...] = e`, in-place operators and `out=`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,27 @@ import numpy as np
 from lazyt.api.operands import array_operand, host_array
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import dtypes, layout, views
-from lazyt.ir.node import DATA, VIEW, Node, scalar
+from lazyt.ir.node import DATA, VIEW, Form, Node, scalar
 from lazyt.ir.promotion import common_device
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import track
 from lazyt.runtime.writes import write
 
+_WORTH_COPYING = 1 << 16  # bytes
+
 
 def can_extend(target: Tensor) -> bool:
     """Whether a write to the whole of `target` may just become its new expression."""
     node = target._node
     return node.form.kind not in (DATA, VIEW) and not node.viewed
+
+
+def runs_now(target: Tensor, values: Iterable[Any]) -> bool:
+    """Whether a write happens at once, and so may borrow. Waiting would mean copying large bare arrays."""
+    return not can_extend(target) or any(
+        isinstance(v, np.ndarray) and v.nbytes > _WORTH_COPYING for v in values
+    )
 
 
 def destination(name: str, out: Any) -> Tensor:
@@ -78,23 +88,31 @@ def with_out(name: str, result: Node, out: Any, casting: str = "same_kind", broa
     return out[0] if isinstance(out, tuple) else out
 
 
-def assign(target: Tensor, value: Any, runs_now: bool = False) -> None:
+def assigned_node(target: Form, value: Any, borrow: bool = False) -> Node:
+    """The right side of an assignment. Python's numbers are converted and checked as NumPy does."""
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        node = array_operand(value, target.device, borrow)
+        common_device("assignment", [target, node.form], None)
+        return node
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        cell = np.empty(1, target.dtype)
+        with np.errstate(all="ignore"):
+            cell[:] = value
+        return scalar(cell.item(), target.dtype)
+    dtypes.supported(np.asarray(value).dtype)  # with a dtype to convert to, NumPy would parse text
+    return array_operand(host_array(value, target.dtype), target.device)
+
+
+def assign(target: Tensor, value: Any, now: bool = False) -> None:
     """`target[...] = value`."""
     form = target._node.form
     check_writable("assignment", target._node)
-    if hasattr(value, "__array__") and not isinstance(value, np.generic):
-        node = array_operand(value, form.device, borrow=runs_now or not can_extend(target))
-    elif isinstance(value, int | float | complex | np.number | np.bool_):
-        cell = np.empty(1, form.dtype)
-        with np.errstate(all="ignore"):
-            cell[:] = value
-        node = scalar(cell.item(), form.dtype)
-    else:
-        dtypes.supported(np.asarray(value).dtype)  # with a dtype to convert to, NumPy would parse text
-        node = array_operand(host_array(value, form.dtype), form.device)
-    common_device("assignment", [form, node.form], None)
+    now = now or runs_now(target, [value])
+    node = assigned_node(form, value, borrow=now)
     shape = node.form.shape
     extra = max(0, len(shape) - len(form.shape))
     if layout.broadcast([shape, form.shape]) != (*[1] * extra, *form.shape):
         raise ValueError(f"assignment to {form}: could not broadcast input array from shape {shape}")
     store(target, views.reshaped(node, shape[extra:]) if extra else node)
+    if now:
+        target.eval()

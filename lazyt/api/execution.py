@@ -34,6 +34,6 @@ def explain(*tensors: Tensor, device: Any = None) -> Explanation:
     With `device`, the source is for that device, which need not be present.
     """
     place = None if device is None else find_device(device)
-    return Explanation(
-        tuple(each for roots in _pending("explain", tensors) for each in describe(roots, place))
-    )
+    parts = [describe(roots, place) for roots in _pending("explain", tensors)]
+    kernels = tuple(kernel for kernels, _ in parts for kernel in kernels)
+    return Explanation(kernels, tuple(call for _, calls in parts for call in calls))

@@ -1,37 +1,58 @@
-"""`x[key]` and `x[key] = value`. Integers, slices, None and `...` are views; NumPy does the rest."""
+"""`x[key]` and `x[key] = value`.
+
+Integers, slices, None and `...` give views, and integer arrays fused gathers. Reading through a mask
+and scattering are library calls.
+"""
 
 import operator
 from typing import Any
 
 import numpy as np
 
-from lazyt.api.assignment import assign, check_writable
+from lazyt.api.apply import select
+from lazyt.api.assignment import assign, assigned_node, check_writable, store
+from lazyt.api.gathers import checked_positions, gathered, index_node
 from lazyt.api.library import library_call
 from lazyt.api.tensor import Tensor, method, wrap
-from lazyt.ir import views
-from lazyt.ir.node import DATA, VIEW, Node, scalar_snapshot_form
+from lazyt.ir import layout, views
+from lazyt.ir.dtypes import BOOL
+from lazyt.ir.node import DATA, VIEW, Form, Node, scalar_snapshot_form
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 
 
-def _basic(key: Any) -> tuple[Any, ...] | None:
-    items = []
-    for item in key if isinstance(key, tuple) else (key,):
+def _parsed(key: Any, source: Form) -> tuple[tuple[Any, ...], bool]:
+    """The key's items, with a node for each array among them, and whether there is no array."""
+    items = key if isinstance(key, tuple) else (key,)
+    for item in items:
         if type(item) not in (int, slice) and item is not None and item is not ...:
-            is_scalar = (
-                item._node.form.is_scalar
-                if isinstance(item, Tensor)
-                else not isinstance(item, np.ndarray | bool)
+            items = tuple(_parsed_item(each, source) for each in items)
+            return items, not any(isinstance(each, Node) for each in items)
+    return items, True
+
+
+def _parsed_item(item: Any, source: Form) -> Any:
+    if type(item) in (int, slice) or item is None or item is ...:
+        return item
+    if isinstance(item, Tensor):
+        return (
+            operator.index(item)
+            if item._node.form.is_scalar and item.dtype.kind in "iu"
+            else _array(item, source)
+        )
+    if isinstance(item, bool | np.bool_ | np.ndarray) or not hasattr(item, "__index__") or np.ndim(item):
+        return _array(item, source)
+    return operator.index(item)
+
+
+def _array(item: Any, source: Form) -> Node:
+    if not isinstance(item, Tensor) and not hasattr(item, "__cuda_array_interface__"):
+        array = np.asanyarray(item)
+        if array.dtype.kind not in "biu" and (array.size or isinstance(item, np.ndarray)):
+            raise IndexError(
+                f"valid indices of {source} are integers, slices, `...`, None, and integer or bool arrays"
             )
-            if (
-                not is_scalar
-                or not hasattr(item, "__index__")
-                or getattr(item, "dtype", np.dtype(int)).kind not in "iu"
-            ):
-                return None
-            item = operator.index(item)
-        items.append(item)
-    return tuple(items)
+    return index_node("index", item, source)
 
 
 def _current(tensor: Tensor) -> Node:
@@ -40,36 +61,108 @@ def _current(tensor: Tensor) -> Node:
     return materialized(node) if node.form.kind is VIEW and not node.args[0].args else node
 
 
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, Node) and item.form.dtype is BOOL
+
+
+def _checked(form: Form, items: tuple[Any, ...]) -> list[tuple[int, Any]]:
+    """Each item with its first axis, `...` spelled out, and the arrays checked against their axes."""
+    widths = [
+        len(item.form.shape) if _is_mask(item) else int(item is not None and item is not ...)
+        for item in items
+    ]
+    missing = len(form.shape) - sum(widths)
+    if missing < 0:
+        raise IndexError(f"too many indices for {form}: {sum(widths)} were indexed")
+    if sum(item is ... for item in items) > 1:
+        raise IndexError(f"an index of {form} can only have a single ellipsis ('...')")
+    result: list[tuple[int, Any]] = []
+    axis = 0
+    for item, width in zip(items, widths, strict=True):
+        if item is ...:
+            width = missing
+            result += [(axis + number, slice(None)) for number in range(missing)]
+        elif _is_mask(item) and item.form.size and item.form.shape != form.shape[axis : axis + width]:
+            raise IndexError(f"the boolean index {item.form} did not match {form} from axis {axis} on")
+        elif isinstance(item, Node) and not _is_mask(item):
+            result.append((axis, checked_positions("index", item, form, axis)))
+        else:
+            result.append((axis, item))
+        axis += width
+    return result
+
+
+def _for_library(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(wrap(item) if isinstance(item, Node) else item for item in items)
+
+
+def _gather(source: Node, items: tuple[Any, ...]) -> Node:
+    checked = [item for _, item in _checked(source.form, items)]
+    node, _ = views.indexed(
+        source, tuple(slice(None) if isinstance(item, Node) else item for item in checked)
+    )
+    remaining = [item for item in checked if type(item) is not int]
+    indices = {axis: item for axis, item in enumerate(remaining) if isinstance(item, Node)}
+    # The arrays' axes stay in place only if they, and any integers, stand together in the key.
+    advanced = [number for number, item in enumerate(items) if isinstance(item, Node | int)]
+    together = advanced[-1] - advanced[0] < len(advanced)
+    return gathered("index", node, indices, min(indices) if together else 0)
+
+
 @method("__getitem__")
 def _get(self: Tensor, key: Any) -> Tensor:
-    basic = _basic(key)
-    if basic is None:
-        return library_call(lambda xp, *args: operator.getitem(*args), self, key)
     source = _current(self)
+    items, is_basic = _parsed(key, source.form)
+    if any(map(_is_mask, items)):
+        _checked(source.form, items)
+        return library_call(lambda xp, array, key: array[key], self, _for_library(items))
     was_viewed = source.viewed
-    node, is_element = views.indexed(source, basic)
+    node, is_element = views.indexed(source, items) if is_basic else (_gather(source, items), False)
+    if is_element or not is_basic:
+        source.viewed = was_viewed  # a copy shares no memory
     if not is_element:
         return wrap(node)
-    source.viewed = was_viewed  # a snapshot shares no memory
     form = node.form
     if form.kind is not DATA or form.device is not cpu:
         return wrap(views.converted(node, form.dtype, (), (), is_scalar=True))
-    node = form.device.from_host(form.device.to_host(node), copy=True)
+    node = cpu.from_host(cpu.to_host(node), copy=True)
     node.form = scalar_snapshot_form(node.form)
     return wrap(node)
 
 
 @method("__setitem__")
 def _set(self: Tensor, key: Any, value: Any) -> None:
+    form = self._node.form
     check_writable("assignment", self._node)
-    basic = _basic(key)
-    if basic is None:
-        library_call(lambda xp, *args: operator.setitem(*args), self, key, value, writes=[self])
-        return
-    if views.selects_everything(self._node.form, basic):
+    items, is_basic = _parsed(key, form)
+    if not is_basic:
+        _set_by_arrays(self, items, assigned_node(form, value))
+    elif views.selects_everything(form, items):
         assign(self, value)
-        return
-    node, is_element = views.indexed(_current(self), basic)
-    if is_element and np.ndim(value):
-        raise ValueError(f"assignment to one element of {self._node.form}: the value is a sequence")
-    assign(wrap(node), value)
+    else:
+        node, is_element = views.indexed(_current(self), items)
+        if is_element and np.ndim(value):
+            raise ValueError(f"assignment to one element of {form}: the value is a sequence")
+        assign(wrap(node), value)
+
+
+def _set_by_arrays(target: Tensor, items: tuple[Any, ...], value: Node) -> None:
+    form = target._node.form
+    checked = _checked(form, items)
+    arrays = [(axis, item) for axis, item in checked if not (type(item) is slice and item == slice(None))]
+    axis, mask = arrays[0]
+    if len(arrays) == 1 and _is_mask(mask) and mask.form.size:
+        trailing = form.shape[axis + len(mask.form.shape) :]
+        # Every selected element gets the same value, so this is pointwise.
+        if layout.broadcast([value.form.shape, trailing]) == trailing:
+            mask = views.reshaped(mask, (*mask.form.shape, *[1] * len(trailing)))
+            value = views.converted(
+                value, form.dtype, value.form.shape, value.form.order(), device=form.device
+            )
+            store(target, select(mask, value, target._node))
+            return
+    # The copy is converted by our rules, and cannot overlap the target.
+    value = views.converted(value, form.dtype, value.form.shape, value.form.order(), device=form.device)
+    library_call(
+        lambda xp, *args: operator.setitem(*args), target, _for_library(items), wrap(value), writes=[target]
+    )

@@ -21,7 +21,16 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> T
 
 
 @method("__dlpack__")
-def _dlpack(self: Tensor, /, **keywords: Any) -> Any:
+def _dlpack(
+    self: Tensor,
+    /,
+    *,
+    stream: Any = None,
+    max_version: Any = None,
+    dl_device: Any = None,
+    copy: bool | None = None,
+) -> Any:
+    keywords = {"stream": stream, "max_version": max_version, "dl_device": dl_device, "copy": copy}
     device = self._node.form.device
     if isinstance(device, Gpu):
         return device.to_dlpack(self._exported(), **keywords)

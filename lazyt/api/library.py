@@ -15,7 +15,7 @@ from lazyt.ir.promotion import common_device
 from lazyt.runtime.counters import counters
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
-from lazyt.runtime.writes import protect
+from lazyt.runtime.readers import protect
 
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:

@@ -103,6 +103,20 @@ def array_node(value: Any, device: Device | None = None, borrow: bool = False) -
     return node if node.form.device else views.converted(node, node.form.dtype, (), (), device=device)
 
 
+def number(name: str, role: str, value: Any, kinds: str = "biuf") -> Any:
+    """`value`, which must be one number of those kinds of dtype. A Python integer stays exact."""
+    if type(value) in (bool, int, float) or (type(value) is complex and "c" in kinds):
+        return value
+    is_number = isinstance(value, int | float | np.generic | np.ndarray | Handle) and not getattr(
+        value, "ndim", 0
+    )
+    if not is_number or np.asarray(value).dtype.kind not in kinds:
+        raise TypeError(
+            f"{name}: {role} must be a{' real' * ('c' not in kinds)} scalar, not {type(value).__name__}"
+        )
+    return np.asarray(value)[()]
+
+
 def is_array_like(value: Any) -> bool:
     """Whether an operator should take this on, rather than leave it to the other operand's type."""
     if getattr(value, "__array_ufunc__", True) is None:

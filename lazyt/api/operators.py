@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from lazyt.api.apply import POW, apply, power_operator
-from lazyt.api.assignment import can_extend, check_writable, store_result
+from lazyt.api.assignment import check_writable, runs_now, store_result
 from lazyt.api.operands import is_array_like, operands
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir.dtypes import BOOL
@@ -76,8 +76,9 @@ def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
         if self._node.form.is_scalar or not is_array_like(other):
             return NotImplemented
         check_writable(op.name, self._node)
-        store_result(op.name, self, build(*operands((self, other), borrow=not can_extend(self))))
-        return self
+        now = runs_now(self, [other])
+        store_result(op.name, self, build(*operands((self, other), borrow=now)))
+        return self.eval() if now else self
 
     return operator
 
@@ -105,3 +106,11 @@ def _reflected_divmod(self: Tensor, other: Any) -> Any:
     if not is_array_like(other):
         return NotImplemented
     return tuple(wrap(apply(OPS[name], *operands((other, self)))) for name in ("floor_divide", "remainder"))
+
+
+@method("__bool__")
+def _truth(self: Tensor) -> bool:
+    form = self._node.form
+    if form.size != 1:
+        raise ValueError(f"the truth value of {form} is ambiguous; use any() or all()")
+    return form.device.truth(self._node) if form.device.is_symbolic else bool(self.item())

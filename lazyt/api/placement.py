@@ -44,7 +44,7 @@ class Assigner:
     def assign(self, value: Any) -> Tensor:
         """Write `value` into the tensor, and return the tensor."""
         local = self._target if self._is_local() else empty_like(self._target, device=self._device)
-        assign(local, self._brought(value), runs_now=True)
+        assign(local, self._brought(value), now=True)
         return self._finish(local)
 
     def _is_local(self) -> bool:
@@ -74,7 +74,7 @@ def _attach_in_place(name: str) -> None:
     setattr(Assigner, name, update)
 
 
-for _name in IN_PLACE:
+for _name in [*IN_PLACE, "__imatmul__"]:
     _attach_in_place(_name)
 
 

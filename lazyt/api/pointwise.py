@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.apply import apply, common_dtype, select
-from lazyt.api.assignment import can_extend, destination, store_result, with_out
-from lazyt.api.operands import Operand, array_node, array_operand, device_among, operand, operands
+from lazyt.api.assignment import destination, runs_now, store_result, with_out
+from lazyt.api.catalogue import fuses, is_view
+from lazyt.api.library import library_call
+from lazyt.api.operands import Operand, array_node, array_operand, device_among, number, operand, operands
 from lazyt.api.operators import unary
-from lazyt.api.tensor import Tensor, method, wrap
+from lazyt.api.tensor import Function, Tensor, attribute, method, wrap
 from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, FLOAT16
-from lazyt.ir.node import Node
+from lazyt.ir.node import Node, data_form, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
+from lazyt.ir.promotion import retyped_rule
+from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.pending import Handle
 
 
 def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype: Any = None) -> Any:
@@ -30,7 +35,7 @@ def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype:
             raise TypeError(f"{op.name}: where= needs out=, for the values of the other elements")
         return wrap(apply(op, *operands(args), dtype=dtype))
     target = destination(op.name, out)
-    borrow, device = not can_extend(target), target._node.form.device
+    borrow, device = runs_now(target, args), target._node.form.device
     result = apply(op, *operands(args, target, borrow), dtype=dtype, device=device)
     if where is not True:
         mask, form = array_operand(where, device, borrow), target._node.form
@@ -39,42 +44,80 @@ def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype:
         if np.can_cast(result.form.dtype, form.dtype, "same_kind"):  # else the store reports it
             result = select(mask, views.copied(result, form.dtype), target._node)
     store_result(op.name, target, result)
+    if borrow:
+        target.eval()
     return out[0] if isinstance(out, tuple) else out
+
+
+_SCALED = (OPS["add"], OPS["subtract"])
 
 
 def _function(op: Op) -> Callable[..., Tensor]:
     quickly = unary(op) if op.arity == 1 else None
 
-    def function(*args: Any, out: Any = None, where: Any = True, dtype: Any = None) -> Tensor:
-        if (
-            quickly
-            and len(args) == 1
-            and type(args[0]) is Tensor
-            and out is None
-            and where is True
-            and dtype is None
-        ):
+    def function(*args: Any, **keywords: Any) -> Tensor:
+        if quickly and not keywords and len(args) == 1 and type(args[0]) is Tensor:
             return quickly(args[0])
-        return call(op, args, out, where, dtype)
+        if op in _SCALED and "alpha" in keywords and len(args) > 1:
+            args = (args[0], _scaled(op, args, keywords.pop("alpha")), *args[2:])
+        if unknown := keywords.keys() - {"out", "where", "dtype"}:
+            raise TypeError(f"{op.name}() got an unexpected keyword argument {unknown.pop()!r}")
+        return call(op, args, **keywords)
 
     function.__name__ = function.__qualname__ = op.name
     function.__module__ = "lazyt"
     parameters = "x" if op.arity == 1 else "x1, x2"
-    function.__doc__ = (
-        f"{op.name}({parameters}, out=None, *, where=True, dtype=None)\n\nElement by element, lazily."
-    )
-    return method(*op.names)(function)
+    function.__doc__ = f"{op.name}({parameters}, out=None, *, where=True, dtype=None): element by element."
+    return three_forms(*op.names)(function)
+
+
+def _scaled(op: Op, args: Sequence[Any], alpha: Any) -> Any:
+    """`alpha` times the second operand, in the dtype that all three promote to."""
+    alpha = number(op.name, "alpha", alpha, "biufc")
+    if type(alpha) is int and alpha == 1:
+        return args[1]
+    a, b, factor = operands((*args[:2], alpha))
+    scaled = apply(OPS["multiply"], factor, b, dtype=common_dtype([a, b, factor]), device=device_among(args))
+    return _Operand(scaled)
+
+
+class _Operand(Handle):
+    """A node as an argument. It is no tensor, so a write need not keep its value."""
+
+    __slots__ = ()
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+
+def three_forms(*names: str) -> Callable[[Function], Function]:
+    """Give a function that takes `out=` its method, and the method that works in place."""
+
+    def attach(function: Function) -> Function:
+        def in_place(self: Tensor, *args: Any, **keywords: Any) -> Tensor:
+            return function(self, *args, out=self, **keywords)
+
+        in_place.__name__, in_place.__doc__ = f"{names[0]}_", f"`{names[0]}`, in place. Returns this tensor."
+        method(*(f"{name}_" for name in names))(in_place)
+        return fuses(method(*names)(function))
+
+    return attach
 
 
 FUNCTIONS = {name: function for op in UFUNC_OPS for function in [_function(op)] for name in op.names}
 
 
-def where(condition: Any, x1: Any, x2: Any, /) -> Tensor:
-    """The element of `x1` where `condition` is true, and else that of `x2`."""
+@fuses
+def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
+    """The element of `x1` where `condition` holds, and else that of `x2`. With neither, `nonzero`."""
+    if x1 is None and x2 is None:
+        return library_call("nonzero", wrap(array_node(condition)))
+    if x1 is None or x2 is None:
+        raise ValueError("where: either both or neither of x1 and x2 should be given")
     return wrap(select(*operands((condition, x1, x2))))
 
 
-@method()
+@three_forms("clip", "clamp")
 def clip(
     x: Any, /, min: Any = None, max: Any = None, out: Any = None, *, a_min: Any = None, a_max: Any = None
 ) -> Tensor:
@@ -87,11 +130,8 @@ def clip(
         values = dtypes.integer_range(node.form.dtype)
         low = None if type(low) is int and low <= values[0] else low
         high = None if type(high) is int and high >= values[-1] else high
-    bounds = {
-        OPS[name]: operand(b, node.form.device)
-        for name, b in (("maximum", low), ("minimum", high))
-        if b is not None
-    }
+    given = {OPS["maximum"]: low, OPS["minimum"]: high}
+    bounds = {op: operand(bound, node.form.device) for op, bound in given.items() if bound is not None}
     dtype = common_dtype([node, *bounds.values()])
     # Between 0.0 and -0.0, NumPy keeps the value if both bounds are scalars, and otherwise the bound.
     keeps_value = len(bounds) == 2 and dtype is not FLOAT16 and all(map(_is_single, bounds.values()))
@@ -104,23 +144,39 @@ def _is_single(bound: Operand) -> bool:
     return not isinstance(bound, Node) or bound.form.size == 1
 
 
-@method()
-def round(x: Any, /, decimals: int = 0, out: Any = None) -> Tensor:
-    """Round to `decimals` places, with ties to even."""
+@three_forms("round")
+def round(x: Any, /, decimals: int = 0, out: Any = None, *, ties: str = "even") -> Tensor:
+    """Round to `decimals` places. Ties go to even, or with `ties="away"` away from zero."""
+    if ties not in ("even", "away"):
+        raise ValueError(f"round: ties must be 'even' or 'away', not {ties!r}")
     node, decimals = array_node(x), operator.index(decimals)
     dtype = node.form.dtype
+    if dtype.kind == "c" and ties == "away":
+        raise TypeError(f"round({node.form}): complex numbers round only to even")
+
+    def to_integer(node: Node) -> Node:
+        even = apply(OPS["rint"], node)
+        form = even.form
+        return (
+            even
+            if ties == "even"
+            else derived(retyped_rule(OPS["round_away"], form.dtype, None, node.form), node)
+        )
+
     if dtype.kind in "iu" and decimals >= 0:
         return with_out("round", apply(OPS["positive"], node), out)
     if not decimals:
-        return with_out("round", apply(OPS["rint"], node), out)
+        return with_out("round", to_integer(node), out)
     if dtype is BOOL:
         raise TypeError(f"round({node.form}): a bool has no decimals")
+    if dtype.kind == "c":
+        return with_out("round", library_call("round", wrap(node), decimals)._node, out)
     scale = 1.0
     for _ in range(builtins.min(abs(decimals), 400)):  # one step at a time, for NumPy's bits
         scale *= 10
     there, back = (OPS["multiply"], OPS["divide"])[:: 1 if decimals > 0 else -1]
-    result = apply(back, apply(OPS["rint"], apply(there, node, scale)), scale)
-    return with_out("round", result if dtype.kind in "fc" else views.copied(result, dtype), out)
+    result = apply(back, to_integer(apply(there, node, scale)), scale)
+    return with_out("round", result if dtype.kind == "f" else views.copied(result, dtype), out)
 
 
 @method("__round__")
@@ -128,9 +184,44 @@ def _round_builtin(self: Tensor, ndigits: int | None = None) -> Any:
     return builtins.round(self._number("round")) if ndigits is None else round(self, ndigits)
 
 
-def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Tensor:
+def _part(x: Any, number: int) -> Tensor:
+    """The real or the imaginary part of complex numbers, which are evaluated for it."""
+    node = materialized(array_node(x))
+    form = node.form
+    dtype = dtypes.supported(f"f{form.dtype.itemsize // 2}")
+    described = data_form(
+        dtype, form.shape, form.strides, form.device, form.swapped, form.readonly, form.is_scalar
+    )
+    return wrap(Node(described, value=node.value + number * dtype.itemsize, buffer=node.buffer))
+
+
+@is_view
+def real(x: Any, /) -> Tensor:
+    """The real parts."""
+    x = x if isinstance(x, Tensor) else wrap(array_node(x))
+    return _part(x, 0) if x.dtype.kind == "c" else x
+
+
+@is_view
+def imag(x: Any, /) -> Tensor:
+    """The imaginary parts: read-only zeros, unless the dtype is complex."""
+    node = array_node(x)
+    form = node.form
+    if form.dtype.kind == "c":
+        return _part(wrap(node), 1)
+    zero = views.converted(scalar(0, form.dtype), form.dtype, (), (), form.is_scalar, form.device)
+    return wrap(zero if form.is_scalar else views.broadcast_to(zero, form.shape))
+
+
+attribute("real", real)
+attribute("imag", imag)
+
+
+@fuses
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tensor:
     """The values converted to `dtype`, by C's rules."""
-    return (x if isinstance(x, Tensor) else wrap(array_node(x))).astype(dtype, copy=copy)
+    result = (x if isinstance(x, Tensor) else wrap(array_node(x))).astype(dtype, copy=copy)
+    return result if device is None else result.to_device(device)
 
 
 @method("astype")

@@ -9,6 +9,7 @@ from numpy.exceptions import AxisError
 
 from lazyt.api.apply import apply
 from lazyt.api.assignment import with_out
+from lazyt.api.catalogue import fuses
 from lazyt.api.operands import array_node
 from lazyt.api.tensor import Tensor, method
 from lazyt.ir import dtypes, views
@@ -62,36 +63,42 @@ def _reduce(name: str, x: Any, axis: Axis, out: Any, keepdims: bool, dtype: Any 
     return with_out(name, result, out, "unsafe", broadcasts=False)
 
 
+@fuses
 @method()
 def sum(x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
     """Float sums are as accurate as pairwise summation, with the same bits on any number of threads."""
     return _reduce("sum", x, axis, out, keepdims, dtype)
 
 
+@fuses
 @method()
 def prod(x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
     """Floats are multiplied in NumPy's order, so one product runs on one thread."""
     return _reduce("prod", x, axis, out, keepdims, dtype)
 
 
+@fuses
 @method()
 def min(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
     """The smallest value, or NaN if there is one."""
     return _reduce("min", x, axis, out, keepdims)
 
 
+@fuses
 @method()
 def max(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
     """The largest value, or NaN if there is one."""
     return _reduce("max", x, axis, out, keepdims)
 
 
+@fuses
 @method()
 def any(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
     """Whether some element is not zero."""
     return _reduce("any", x, axis, out, keepdims)
 
 
+@fuses
 @method()
 def all(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
     """Whether no element is zero."""
@@ -104,12 +111,14 @@ def _position(name: str, x: Any, axis: int | None, out: Any, keepdims: bool) -> 
     return _reduce(name, x, axis, out, keepdims)
 
 
+@fuses
 @method()
 def argmin(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
     """The index of the first smallest value, or of the first NaN."""
     return _position("argmin", x, axis, out, keepdims)
 
 
+@fuses
 @method()
 def argmax(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
     """The index of the first largest value, or of the first NaN."""
@@ -128,6 +137,7 @@ def _statistic_dtype(node: Node, dtype: Any) -> DType:
     return node.form.dtype if node.form.dtype.kind in "fc" else FLOAT64
 
 
+@fuses
 @method()
 def mean(x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
     """Integers are averaged in float64, and float16 in float32."""
@@ -157,6 +167,7 @@ def _variance(
     return _average(apply(OPS["square"], deviations), axes, keepdims, dtype, freedom)
 
 
+@fuses
 @method()
 def var(
     x: Any,
@@ -174,6 +185,7 @@ def var(
     return with_out("var", result, out, "unsafe", broadcasts=False)
 
 
+@fuses
 @method()
 def std(
     x: Any,

@@ -4,14 +4,14 @@ from functools import reduce
 from typing import NamedTuple
 
 from lazyt.fuse import limits
-from lazyt.fuse.access import Access
 from lazyt.fuse.loop import Loop
+from lazyt.ir.access import Access
 from lazyt.ir.body import Body, Term, pruned
 from lazyt.ir.dtypes import FLOAT16, FLOAT32, INT64
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape, Strides
-from lazyt.ir.node import POINTWISE, REDUCTION, SCALAR, Form
+from lazyt.ir.node import GATHER, POINTWISE, REDUCTION, SCALAR, Form
 from lazyt.ir.ops import REDUCTIONS
 
 
@@ -24,13 +24,8 @@ class Draft:
     def __init__(
         self, graph: Graph, slot: int, extents: Shape, reduced: tuple[bool, ...], written: Strides
     ) -> None:
-        self.graph, self.slot, self.extents, self.reduced, self.written = (
-            graph,
-            slot,
-            extents,
-            reduced,
-            written,
-        )
+        self.graph, self.slot = graph, slot
+        self.extents, self.reduced, self.written = extents, reduced, written
         self._computed: dict[Read, list[Read]] = {}  # each before its arguments
         self._loaded: set[Read] = set()  # unless they are expanded later
         self._cost = 0
@@ -69,7 +64,9 @@ class Draft:
 
         for read, reads in reversed(self._computed.items()):
             form, args = forms[read.slot], [value(each) for each in reads]
-            if form.kind is POINTWISE:
+            if form.kind is GATHER:
+                term = body.add("load", form.dtype, args[1:], Reference(reads[0].slot, *reads[0].access))
+            elif form.kind is POINTWISE:
                 term = body(form.op, *map(body.cast, args, form.operand_dtypes))
             elif form.kind is REDUCTION:
                 args = [body.cast(arg, form.operand_dtypes[0]) for arg in args]

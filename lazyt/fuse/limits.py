@@ -17,5 +17,6 @@ LONG_ROW = 1 << 16  # few rows longer than this are split among threads
 FEW_ROWS = 16
 LONG_COLUMN = 1 << 12
 FEW_COLUMNS = 1 << 12
+WORTH_SPLITTING = 1 << 19  # elements; below this, one kernel of several passes beats sharing the rows
 ROW_LIMIT = 1 << 13  # a row up to this long keeps costly values between passes
 MAX_STAGED = 6

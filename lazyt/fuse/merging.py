@@ -9,8 +9,9 @@ from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from lazyt.fuse.access import split_strides
+from lazyt.fuse import limits
 from lazyt.fuse.loop import Loop
+from lazyt.ir.access import split_strides
 from lazyt.ir.body import Body, Term
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
@@ -72,14 +73,14 @@ def _merged(first: Loop, second: Loop) -> Loop | None:
             if op == "load":
                 detail = placement.moved(detail)
                 if loop is second and detail.slot in first.writes:
-                    if detail not in stores:
+                    if args or detail not in stores:
                         return None
                     terms.append(stores[detail])
                     continue
             terms.append(body.add(op, dtype, [terms[arg] for arg in args], detail))
         stores.update({placement.moved(reference): terms[value] for reference, value in loop.stores.items()})
     merged = Loop(extents, reduced, body.instructions, {place: term.number for place, term in stores.items()})
-    cannot_split = merged.passes > 1 and merged.has_few_long_rows
+    cannot_split = merged.passes > 1 and merged.has_few_long_rows and merged.size > limits.WORTH_SPLITTING
     return merged if merged.fits and not cannot_split else None
 
 

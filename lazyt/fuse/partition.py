@@ -10,13 +10,13 @@ from math import prod
 from typing import NamedTuple
 
 from lazyt.fuse import limits
-from lazyt.fuse.access import Access, NeedsFinerAxis, follow, split_strides
 from lazyt.fuse.draft import Draft, Read
 from lazyt.fuse.loop import Loop
 from lazyt.ir import layout
+from lazyt.ir.access import Access, NeedsFinerAxis, follow, split_strides
 from lazyt.ir.graph import Graph
 from lazyt.ir.layout import Shape, Strides
-from lazyt.ir.node import DATA, LEAVES, REDUCTION, SCALAR, STORE, VIEW
+from lazyt.ir.node import DATA, GATHER, LEAVES, REDUCTION, SCALAR, STORE, VIEW
 from lazyt.ir.ops import REDUCTIONS
 from lazyt.ir.reductions import iteration_order
 
@@ -53,6 +53,7 @@ class _Partition:
         self.graph, self.forms, self.fused, self.finer_axes = graph, graph.forms, fused, finer_axes
         self.order = graph.arguments_first()
         self.uses: dict[int, dict[Use, None]] = defaultdict(dict)  # ordered sets
+        self.gathered: set[int] = set()
         self.weights: dict[int, Weight] = {}
         for slot in self.order:
             self.weights[slot] = self.weigh(slot)
@@ -61,9 +62,10 @@ class _Partition:
         drafts, reasons = [], {}
         for slot in reversed(self.order):
             form, is_root = self.forms[slot], slot < self.graph.root_count
-            if form.kind in LEAVES or not (is_root or self.uses[slot]) or not form.size:
+            is_read = bool(self.uses[slot]) or slot in self.gathered
+            if form.kind in LEAVES or not (is_root or is_read) or not form.size:
                 continue
-            if is_root and form.op == "empty" and not self.uses[slot]:
+            if is_root and form.op == "empty" and not is_read:
                 continue
             reason = "it is a result" if is_root else self.reason_to_store(slot) or self.inline(slot)
             if reason:
@@ -110,12 +112,16 @@ class _Partition:
         form, uses, weight = self.forms[slot], self.uses[slot], self.weights[slot]
         if form.kind is VIEW:
             return None
+        if slot in self.gathered:
+            return "it is gathered from"
         if not self.fused:
             # A write's conversion and the write itself are one operation.
             is_written = self.forms[0].kind is STORE and slot == self.graph.args[0][0]
             return None if is_written else "fusion is off"
         if self.needs_own_axes(slot):
             return "it is a reduction, and its readers run over other axes"
+        if form.dtype.kind in "ib" and not weight.arrays:  # arithmetic on positions is part of an index map
+            return None
         saved = weight.cost * (sum(map(_evaluations, uses)) - form.size)
         # A table that is larger than its inputs may not even fit in memory.
         price = limits.STORE_COST * form.size * (8 if form.size > 4 * weight.largest_array else 1)
@@ -142,7 +148,10 @@ class _Partition:
 
     def expand(self, draft: Draft, expansions: dict[Read, list[Read]]) -> None:
         draft.expand(expansions)
-        for reads in expansions.values():
+        for computed, reads in expansions.items():
+            if self.forms[computed.slot].kind is GATHER:
+                self.gathered.add(reads[0].slot)
+                reads = reads[1:]
             for read in reads:
                 self.uses[read.slot][Use(draft, read.access)] = None
 
@@ -162,13 +171,10 @@ class _Partition:
                 Read(args[0], first._replace(offset=first.offset + sum(each))) for each in product(*steps)
             ]
         reads = []
-        for arg in args:
-            source = self.forms[arg]
-            if source.kind is SCALAR:
+        for number, arg in enumerate(args):
+            if self.forms[arg].kind is SCALAR:
                 reads.append(Read(arg, Access(0, ())))
-            elif access := self.follow(
-                slot, use, layout.broadcast_strides(source.shape, source.strides, len(form.shape))
-            ):
+            elif access := self.follow(slot, use, form.argument_strides(number, self.forms[arg])):
                 reads.append(Read(arg, access))
             else:
                 return None

@@ -39,6 +39,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
             body[number] = instruction._replace(detail=len(details[instruction.op]))
             details[instruction.op].append(instruction.detail)
 
+    gathered = sorted(each.detail for each in body if each.op == "load" and each.args)
     references: list[Reference] = [*details["load"], *stores]
     forms = [graph.forms[reference.slot] for reference in references]
     sizes = [form.dtype.itemsize for form in forms]
@@ -47,7 +48,8 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         choice = _for_reduction(loop, kept, reduced, sizes)
     else:
         # With one element any strides will do, so take those of the commonest kernel.
-        choice = _for_map(kept or [Axis(1, tuple(sizes))], sizes, len(details["load"]))
+        can_stage = [number for number in range(len(details["load"])) if number not in gathered]
+        choice = _for_map(kept or [Axis(1, tuple(sizes))], sizes, can_stage)
 
     axes = choice.kept + choice.reduced
     strides = [tuple(axis.strides[number] for axis in axes) for number in range(len(references))]
@@ -58,6 +60,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
             form.swapped,
             form.kind is INDEX,
             number in choice.staged,
+            number in gathered,
         )
         for number, form in enumerate(forms)
     )
@@ -77,7 +80,8 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
     placed = tuple(
         reference._replace(strides=each) for reference, each in zip(references, strides, strict=True)
     )
-    return Launch(kernel, tuple(axis.extent for axis in axes), placed, tuple(details["scalar"]))
+    extents = tuple(axis.extent for axis in axes)
+    return Launch(kernel, extents, placed, tuple(details["scalar"]), tuple(forms[n].nbytes for n in gathered))
 
 
 def _step(stride: int, itemsize: int) -> Step:
@@ -97,7 +101,7 @@ def _joined_axes(loop: Loop, references: list[Reference], reduced: bool) -> list
     return axes
 
 
-def _for_map(axes: list[Axis], sizes: list[int], input_count: int) -> Choice:
+def _for_map(axes: list[Axis], sizes: list[int], can_stage: list[int]) -> Choice:
     *outer, inner = axes
     plain = Choice(Schedule.MAP, axes, [], len(axes) - 1)
     if not outer:
@@ -106,13 +110,13 @@ def _for_map(axes: list[Axis], sizes: list[int], input_count: int) -> Choice:
         uneven = {
             n for n, stride in enumerate(inner.strides) if outer[-1].strides[n] != stride * inner.extent
         }
-        if len(uneven) <= limits.MAX_STAGED and max(uneven) < input_count:
+        if len(uneven) <= limits.MAX_STAGED and uneven.issubset(can_stage):
             return plain._replace(schedule=Schedule.TILED, staged=frozenset(uneven), folded=True)
         return plain
 
     def crossing(axis: Axis) -> list[int]:
         """The inputs that are contiguous along `axis`, and far apart along the inner one."""
-        return [n for n in range(input_count) if axis.strides[n] == sizes[n] < abs(inner.strides[n])]
+        return [n for n in can_stage if axis.strides[n] == sizes[n] < abs(inner.strides[n])]
 
     partner = max(reversed(outer), key=lambda axis: len(crossing(axis)))
     if not crossing(partner):

@@ -12,9 +12,10 @@ from lazyt.ir.ops import OPS
 class Instruction(NamedTuple):
     """`op` is a primitive of the op table, or one of:
 
-    load     the element of operand number `detail`
+    load     the element of operand number `detail`; of a gathered one, the argument's bytes further on
     scalar   scalar parameter number `detail`
     literal  the number spelled in `detail` (text, as 0.0 and -0.0 must differ)
+    reinterpret  the bits of its argument, as another dtype of the same size
     reduce   the reduction named `detail` of its argument, over the kernel's reduced axes
     """
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from math import log
 from typing import TYPE_CHECKING
 
-from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64
+import numpy as np
+
+from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64, supported
 
 if TYPE_CHECKING:
     from lazyt.ir.body import Body, Term
@@ -90,3 +93,44 @@ def floor_divide(k: Body, a: Term, b: Term) -> Term:
     nearest = k("where", k("greater", k("subtract", whole, below), 0.5), k("add", below, 1), below)
     nearest = k("where", k("equal", whole, 0), k("copysign", 0, ratio), nearest)
     return k("where", k("equal", b, 0), ratio, nearest)
+
+
+def reciprocal(k: Body, x: Term) -> Term:
+    """NumPy divides integers as doubles, and truncates."""
+    return k.cast(k("divide", 1, x if x.dtype.kind == "f" else k.cast(x, FLOAT64)), x.dtype)
+
+
+def round_away(k: Body, x: Term) -> Term:
+    """Ties go away from zero. Adding a half first would round twice."""
+    whole = k("trunc", x)
+    is_far = k("greater_equal", k("abs", k("subtract", x, whole)), 0.5)
+    return k("where", is_far, k("add", whole, k("copysign", 1, x)), whole)
+
+
+def ignoring_nan(name: str) -> Expansion:
+    def expand(k: Body, a: Term, b: Term) -> Term:
+        return k("where", k("isnan", b), a, k("where", k("isnan", a), b, k(name, a, b)))
+
+    return expand
+
+
+def logaddexp(k: Body, a: Term, b: Term) -> Term:
+    # Equal infinities have no difference.
+    rest = k("log1p", k("exp", k("negative", k("abs", k("subtract", a, b)))))
+    return k("add", k("maximum", a, b), k("where", k("equal", a, b), log(2), rest))
+
+
+def nextafter(k: Body, a: Term, b: Term) -> Term:
+    """Neighbouring floats of one sign have neighbouring bits."""
+    bits = k.add("reinterpret", supported(f"i{a.dtype.itemsize}"), [a])
+    outwards = k("equal", k("less", a, b), k("greater", a, 0))
+    moved = k.add("reinterpret", a.dtype, [k("where", outwards, k("add", bits, 1), k("subtract", bits, 1))])
+    smallest = k("copysign", float(np.finfo(a.dtype).smallest_subnormal), b)
+    result = k("where", k("equal", a, 0), smallest, moved)
+    result = k("where", k("equal", a, b), a if a.dtype is FLOAT16 else b, result)  # as NumPy's float16 does
+    return k("where", k("bitwise_or", k("isnan", a), k("isnan", b)), k("add", a, b), result)
+
+
+def degrees(k: Body, x: Term) -> Term:
+    """NumPy works the factor out in the dtype."""
+    return k("multiply", x, float(x.dtype.type(180) / x.dtype.type(np.pi)))

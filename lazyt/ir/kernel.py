@@ -33,6 +33,7 @@ class Operand(NamedTuple):
     swapped: bool = False  # stored in the other byte order
     is_index: bool = False  # no memory: the value is the address, in elements
     staged: bool = False  # in a tiled map, the operand is rearranged tile by tile
+    gathered: bool = False  # its load adds an offset, and must stay within the launch's limit
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Kernel:
         for instruction in self.body:
             if instruction.op == "load":
                 steps = self.operands[instruction.detail].steps
-                result.append(frozenset(axis for axis, step in enumerate(steps) if step is not Step.ZERO))
+                own = frozenset(axis for axis, step in enumerate(steps) if step is not Step.ZERO)
+                result.append(own.union(*(result[arg] for arg in instruction.args)))
             elif instruction.op == "reduce":
                 result.append(frozenset(range(self.kept_rank)))
             else:
@@ -108,6 +110,7 @@ class Launch(NamedTuple):
     extents: Shape
     operands: tuple[Reference, ...]
     scalars: tuple[int, ...]  # slots
+    limits: tuple[int, ...] = ()  # for each gathered operand in turn, the bytes of memory at its address
 
 
 class Plan(NamedTuple):

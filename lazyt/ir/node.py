@@ -23,8 +23,8 @@ class Kind(Enum):
     VIEW = "view"  # an offset and strides into the memory that its argument has, or will have
     POINTWISE = "pointwise"
     REDUCTION = "reduction"
-    # Reads the memory of its first argument, by `source_strides` plus the byte offsets in its second.
-    # Where that falls outside the memory, the value is arbitrary and nothing is read.
+    # Reads the memory of its first argument, which is contiguous, by `source_strides` plus the byte
+    # offsets in its second. Where that falls outside, the value is arbitrary and nothing is read.
     GATHER = "gather"
     STORE = "store"  # writes its argument to the memory at `Node.value`
 
@@ -74,6 +74,12 @@ class Form:
 
     def order(self, order: str = "K") -> Order:
         return layout.copy_order(self.shape, self.strides, self.dtype.itemsize, order)
+
+    def argument_strides(self, number: int, argument: Form) -> Strides:
+        """How a pointwise node or a gather moves through an argument, along its own axes."""
+        if self.kind is GATHER and not number:
+            return self.source_strides
+        return layout.broadcast_strides(argument.shape, argument.strides, len(self.shape))
 
     def is_laid_out(self, order: str) -> bool:
         """Whether it is contiguous in that order."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
+from math import inf, pi
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -77,6 +77,13 @@ _define("abs absolute", 1, operator="abs", expand=composites.absolute)
 _define("fabs", 1, expand=lambda k, x: k("abs", x))
 _define("square", 1, expand=lambda k, x: k("multiply", x, x))
 _define("sqrt", 8)
+_define("reciprocal", 6, expand=composites.reciprocal)
+_define("conj conjugate", 0, expand=lambda k, x: x)
+_define("deg2rad radians", 1, expand=lambda k, x: k("multiply", x, pi / 180), widens_half=True)
+_define("rad2deg degrees", 1, expand=composites.degrees, widens_half=True)
+_define("fmin", 7, expand=composites.ignoring_nan("minimum"))
+_define("fmax", 7, expand=composites.ignoring_nan("maximum"))
+_define("nextafter", 16, expand=composites.nextafter)
 _define("minimum", 3, expand=composites.extremum("minimum", "bitwise_and"))
 _define("maximum", 3, expand=composites.extremum("maximum", "bitwise_or"))
 _define("sign", 5, expand=composites.sign)
@@ -85,6 +92,7 @@ _define("floor", 1, expand=composites.rounding)
 _define("ceil", 1, expand=composites.rounding)
 _define("trunc", 1, expand=composites.rounding)
 _define("rint", 1)
+_define("frac", 2, like=np.positive, expand=lambda k, x: k("subtract", x, k("trunc", x)))
 
 _predicate("equal", 1, composites.comparison("equal", False, False), "eq")
 _predicate("not_equal", 1, composites.comparison("not_equal", True, True), "ne")
@@ -129,6 +137,7 @@ _define("acosh arccosh", 52)
 _define("atanh arctanh", 44)
 _define("atan2 arctan2", 46)
 _define("hypot", 30)
+_define("logaddexp", 64, expand=composites.logaddexp, widens_half=True)
 _define("erf", 32, like=np.exp)
 _define("erfc", 80, like=np.exp)
 _define("sigmoid", 28, like=np.exp)
@@ -139,7 +148,7 @@ _define("where", 1)
 _define("cast", 1, expand=lambda k, x: x)  # operands arrive converted, so as a node this is a copy
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, truncated; 0 for a zero divisor, and MIN / -1 wraps
-_define("inverse", 6, expand=lambda k, x: k("divide", 1, x))
+_define("round_away", 7, expand=composites.round_away)
 _define("cube", 2, expand=lambda k, x: k("multiply", k("square", x), x), widens_half=True)
 _define("fourth_power", 2, expand=lambda k, x: k("square", k("square", x)), widens_half=True)
 

@@ -29,6 +29,10 @@ def describe(name: str, operands: Sequence[Promoted]) -> str:
 def common_device(name: str, forms: Sequence[Form], default: Any) -> Any:
     devices = {form.device for form in forms} - {None}
     if len(devices) > 1:
+        devices = {
+            device for device in devices if device.is_symbolic
+        } or devices  # a traced function's captures
+    if len(devices) > 1:
         raise ValueError(
             f"{describe(name, forms)}: operands are on {' and '.join(sorted(map(str, devices)))}"
         )

@@ -14,7 +14,7 @@ from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
-from lazyt.lower_cpu.frame import Frame, Line, Pointers, Values
+from lazyt.lower_cpu.frame import Frame, Line, Pointers, Values, loader
 from lazyt.lower_cpu.primitives import register_element
 
 
@@ -65,7 +65,9 @@ class _Tile:
         """Values that do not change along the reduced axes."""
         frame, cursors = self.frame, self.frame.cursors(self.pointers)
 
-        def load(number: int) -> Value:
+        def load(number: int, offsets: Value | None) -> Value:
+            if offsets is not None:
+                return cursors[number].gather(column, offsets)
             return self._whole_or_partial(
                 column, lambda count: [cursors[number].load(column, frame.lanes, count)]
             )[0]
@@ -207,9 +209,7 @@ class _Blocks:
             for number in range(frame.kernel.input_count):  # the processor cannot foresee the next block
                 if frame.kernel.operands[number].steps[-1] is not Step.ZERO:
                     cursors[number].prefetch(column, lanes, frame.strides[number][-1] * SUM_BLOCK)
-            values = frame.compute(
-                known, self.step.targets, lanes, lambda n: cursors[n].load(column, lanes, count)
-            )
+            values = frame.compute(known, self.step.targets, lanes, loader(cursors, column, lanes, count))
             for number, value in self.step.outputs:
                 cursors[number].store(frame.for_memory(values[value], body[value].dtype), column, count)
             row.carried = flat(

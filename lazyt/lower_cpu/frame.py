@@ -14,6 +14,7 @@ from lazyt.lower_cpu.primitives import EXACT_IN_HALF, PRIMITIVES, cast, register
 
 Values = dict[int, Value]  # by instruction number
 Pointers = list[Value]  # by operand number
+Load = Callable[[int, Value | None], Value]  # given an operand's number and, for a gather, the offsets
 
 
 @dataclass
@@ -40,10 +41,14 @@ class Frame:
         self.extents = [self._word(self._settings, at + axis) for axis in range(kernel.rank)]
         self.origin: Pointers = []
         self.strides: list[list[Value]] = []
+        self._bounds: dict[int, tuple[Value, Value]] = {}
+        limits_at = at + kernel.rank + len(kernel.operands) * (1 + kernel.rank)
         for number, operand in enumerate(kernel.operands):
             place = at + kernel.rank + number * (1 + kernel.rank)
             address = self._word(arguments, geometry.LEADING_WORDS + number, PTR)
             self.origin.append(builder.offset(address, self._word(self._settings, place)))
+            if operand.gathered:
+                self._bounds[number] = address, self._word(self._settings, limits_at + len(self._bounds))
             known = {Step.ZERO: 0, Step.UNIT: operand.dtype.itemsize, Step.BACK: -operand.dtype.itemsize}
             self.strides.append(
                 [
@@ -84,7 +89,13 @@ class Frame:
 
     def cursor(self, pointers: Pointers, number: int, axis: int) -> Cursor:
         operand = self.kernel.operands[number]
-        return Cursor(operand, pointers[number], self.strides[number][axis], operand.steps[axis])
+        return Cursor(
+            operand,
+            pointers[number],
+            self.strides[number][axis],
+            operand.steps[axis],
+            self._bounds.get(number),
+        )
 
     def cursors(self, pointers: Pointers) -> list[Cursor]:
         return [self.cursor(pointers, number, self.kernel.fast_axis) for number in range(len(pointers))]
@@ -127,20 +138,23 @@ class Frame:
 
     # The body
 
-    def compute(
-        self, known: Values, targets: Iterable[int], lanes: int, load: Callable[[int], Value]
-    ) -> Values:
+    def compute(self, known: Values, targets: Iterable[int], lanes: int, load: Load) -> Values:
         """`known`, extended to `targets`. `load` gives an operand's vector as it is in memory."""
         values, body = dict(known), self.kernel.body
         for number in needed(body, targets, known):
             op, dtype, args, detail = body[number]
             if op == "load":
-                value = self._from_memory(load(detail), dtype)
+                value = self._from_memory(load(detail, values[args[0]] if args else None), dtype)
             elif op == "scalar":
                 value = self.builder.splat(self._scalar(detail, dtype), lanes)
             elif op == "literal":
                 constant = float(detail) if dtype.kind == "f" else int(detail)
                 value = self.builder.constant(Type(register_element(dtype), lanes), constant)
+            elif op == "reinterpret":
+                bits = self.for_memory(values[args[0]], body[args[0]].dtype).as_bits()
+                value = self._from_memory(
+                    bits.as_float() if dtype.kind == "f" and dtype is not FLOAT16 else bits, dtype
+                )
             elif op == "cast":
                 value = self.rounded(cast(values[args[0]], body[args[0]].dtype, dtype), dtype)
             else:
@@ -160,9 +174,7 @@ class Frame:
         """The values that never change, as whole vectors."""
         kernel = self.kernel
         fixed = [n for n, axes in enumerate(kernel.varies) if not axes and not kernel.stages[n]]
-        return self.compute(
-            {}, fixed, self.lanes, lambda n: self.cursors(self.origin)[n].load(self.zero, self.lanes)
-        )
+        return self.compute({}, fixed, self.lanes, loader(self.cursors(self.origin), self.zero, self.lanes))
 
     def result(self, reduction: int, state: list[Value]) -> Value:
         return self.rounded(self.accumulators[reduction].result(state), self.kernel.body[reduction].dtype)
@@ -186,6 +198,14 @@ class Frame:
         place = geometry.LEADING_WORDS + len(self.kernel.operands) + number
         word = self._word(self._arguments, place, Type("double") if dtype.kind == "f" else I64)
         return word.cast("fptrunc" if dtype.kind == "f" else "trunc", register_element(dtype))
+
+
+def loader(cursors: list[Cursor], index: Value, lanes: int, count: Value | None = None) -> Load:
+    def load(number: int, offsets: Value | None) -> Value:
+        cursor = cursors[number]
+        return cursor.load(index, lanes, count) if offsets is None else cursor.gather(index, offsets)
+
+    return load
 
 
 def fence(builder: Builder) -> None:

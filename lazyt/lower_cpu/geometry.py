@@ -2,8 +2,8 @@
 
 A kernel takes one pointer, to 64-bit words: the address of the launch's settings, the address of
 its scratch memory, each operand's address, then each scalar. The settings are the fields of
-`Settings`, the extents, then each operand's offset and strides. Nothing here depends on the number
-of threads, so neither do the bits of a sum.
+`Settings`, the extents, each operand's offset and strides, then the limits of the gathers. Nothing
+here depends on the number of threads, so neither do the bits of a sum.
 """
 
 from math import prod
@@ -124,7 +124,7 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
 
 def settings_words(launch: Launch, chosen: Settings) -> list[int]:
     placements = (word for reference in launch.operands for word in (reference.offset, *reference.strides))
-    return [*chosen, *launch.extents, *placements]
+    return [*chosen, *launch.extents, *placements, *launch.limits]
 
 
 def argument_format(kernel: Kernel) -> str:

@@ -37,6 +37,7 @@ class Cursor(NamedTuple):
     pointer: Value
     stride: Value
     step: Step
+    bounds: tuple[Value, Value] | None = None  # of a gathered operand: its memory's address and length
 
     def at(self, index: Value) -> Value:
         if self.step is Step.ZERO:
@@ -45,7 +46,7 @@ class Cursor(NamedTuple):
 
     def prefetch(self, index: Value, lanes: int, distance: Value | int = 0) -> None:
         """Ask for a vector that is `distance` bytes further on. No address can make this fault."""
-        if self.step is not Step.UNIT or self.operand.is_index:
+        if self.step is not Step.UNIT or self.operand.is_index or self.operand.gathered:
             return
         builder = self.pointer.builder
         pointer = builder.offset(self.at(index), distance)
@@ -89,6 +90,46 @@ class Cursor(NamedTuple):
             for number in range(lanes):
                 value = builder.insert(value, builder.load(element, pointer), number)
                 pointer = builder.offset(pointer, self.stride)
+        return _other_byte_order(value) if self.operand.swapped else value
+
+    def gather(self, index: Value, offsets: Value) -> Value:
+        """Load each lane from its offset further on. One that falls outside the memory gets any value."""
+        assert self.bounds
+        builder, (memory, length) = self.pointer.builder, self.bounds
+        lanes, size = offsets.type.lanes, self.operand.dtype.itemsize
+        type = Type(memory_element(self.operand), lanes)
+        first = self.at(index).cast("ptrtoint", "i64") - memory.cast("ptrtoint", "i64")
+
+        def places() -> Value:
+            along = builder.splat(self.stride, lanes) * builder.constant(offsets.type, list(range(lanes)))
+            wanted = offsets + builder.splat(first, lanes)
+            wanted = wanted if self.step is Step.ZERO else wanted + along
+            return builder.intrinsic("umin", wanted, builder.splat(length - size, lanes))
+
+        def lane_by_lane() -> list[Value]:
+            positions, values = builder.stack(8 * lanes), builder.stack(size * lanes)
+            builder.store(places(), positions)
+            with builder.loop(0, lanes) as lane:
+                source = builder.offset(memory, builder.load(I64, builder.offset(positions, lane.index * 8)))
+                builder.store(
+                    builder.load(Type(type.element), source), builder.offset(values, lane.index * size)
+                )
+            return [builder.load(type, values)]
+
+        if self.step is Step.UNIT and lanes > 1:
+            # Shifts, pads and joins move whole stretches, which are plain loads but for their ends.
+            shift = builder.extract(offsets, 0)
+            start, together = first + shift, ~builder.any(offsets.ne(builder.splat(shift, lanes)))
+            outside = together & ((start >= length) | (start <= -lanes * size))
+            (value,) = builder.either(
+                together & (start >= 0) & (start <= length - lanes * size),
+                lambda: [builder.load(type, builder.offset(memory, start))],
+                lambda: builder.either(outside, lambda: [builder.constant(type, 1)], lane_by_lane),
+            )
+        else:
+            pointers, everywhere = builder.offset(memory, places()), builder.constant(type.of("i1"), 1)
+            name = f"llvm.masked.gather.{type.suffix}.{pointers.type.suffix}"
+            value = builder.call(name, type, pointers, everywhere, builder.poison(type))
         return _other_byte_order(value) if self.operand.swapped else value
 
     def store(self, value: Value, index: Value, count: Value | None = None, streaming: bool = False) -> None:

@@ -7,7 +7,7 @@ from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Value
-from lazyt.lower_cpu.frame import Frame, Pointers, Values
+from lazyt.lower_cpu.frame import Frame, Pointers, Values, loader
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.sweep import Sweep
 
@@ -83,9 +83,7 @@ def _places(frame: Frame, unit: Value, states: list[State]) -> list[Value]:
 
 
 def _compute_once(frame: Frame, pointers: Pointers, known: Values, targets: list[int]) -> Values:
-    return frame.compute(
-        known, targets, 1, lambda number: frame.cursors(pointers)[number].load(frame.zero, 1)
-    )
+    return frame.compute(known, targets, 1, loader(frame.cursors(pointers), frame.zero, 1))
 
 
 def _write_row(frame: Frame, pointers: Pointers, known: Values) -> None:

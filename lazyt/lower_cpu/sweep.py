@@ -7,7 +7,7 @@ from lazyt.ir.body import needed
 from lazyt.ir.kernel import Step
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
-from lazyt.lower_cpu.frame import Frame, Values
+from lazyt.lower_cpu.frame import Frame, Values, loader
 from lazyt.lower_cpu.memory import Cursor, lane_mask
 from lazyt.lower_cpu.primitives import register_element
 
@@ -49,7 +49,7 @@ class Sweep:
             if is_moving_load or (op != "reduce" and moving.intersection(args)):
                 moving.add(number)
         uniform = [n for n in needed(body, self.targets, [*known, *self.restores]) if n not in moving]
-        known = frame.compute(known, uniform, frame.lanes, lambda n: cursors[n].load(frame.zero, frame.lanes))
+        known = frame.compute(known, uniform, frame.lanes, loader(cursors, frame.zero, frame.lanes))
         steps = _Steps(self, cursors, known, position)
         if self.reductions:
             return steps.reduce(start, stop, states)
@@ -75,7 +75,7 @@ class _Steps:
 
         restored = {number: builder.load(*kept(number, row)) for number, row in sweep.restores.items()}
         values = frame.compute(
-            self.known | restored, sweep.targets, lanes, lambda n: self.cursors[n].load(index, lanes, count)
+            self.known | restored, sweep.targets, lanes, loader(self.cursors, index, lanes, count)
         )
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])

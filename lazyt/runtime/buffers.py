@@ -67,21 +67,21 @@ def _new_block(size: int) -> Block:
 class Buffer:
     """Returns to the pool when the last tensor or NumPy array over it dies."""
 
-    __slots__ = ("_block", "_size", "address")
+    __slots__ = ("_block", "address", "nbytes")
 
     def __init__(self, nbytes: int) -> None:
-        self._size = 0  # for __del__, should the allocation fail
+        self.nbytes = 0  # for __del__, should the allocation fail
         size = _size_class(nbytes)
         try:
             block = pool.free[size].pop()
             pool.held -= size + _BLOCK_OVERHEAD
         except LookupError:
             block = _new_block(size)
-        self._block, self.address, self._size = block, block[1], size
+        self._block, self.address, self.nbytes = block, block[1], size
 
     def __del__(self, pool: _Pool = pool, overhead: int = _BLOCK_OVERHEAD) -> None:
         # The defaults outlive this module's globals at exit.
-        size = self._size
+        size = self.nbytes
         if 0 < size <= pool.limit:
             pool.free.setdefault(size, []).append(self._block)
             pool.held += size + overhead

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from math import prod
 
 from lazyt.fuse import make_plan
-from lazyt.ir.graph import flatten, graph_of
+from lazyt.ir.graph import Graph, flatten, graph_of
 from lazyt.ir.kernel import Kernel, Launch, Reference
-from lazyt.ir.node import DATA, INDEX, Form, Node
+from lazyt.ir.node import DATA, INDEX, Form, Node, stored_form
 from lazyt.runtime.device import Device
-from lazyt.runtime.evaluate import RECOMPUTATION_LIMIT, fusing, worth_keeping
+from lazyt.runtime.evaluate import RECOMPUTATION_LIMIT, fusing, owner, worth_keeping
 
 _INFIX = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "==", "not_equal": "!=",
@@ -42,6 +42,7 @@ class Explanation:
     """The kernels that an evaluation would run. Printed, it lists them; `source` has their code."""
 
     kernels: tuple[KernelReport, ...]
+    library_calls: tuple[str, ...] = ()
 
     @property
     def source(self) -> str:
@@ -49,14 +50,41 @@ class Explanation:
 
     def __repr__(self) -> str:
         listed = (f"kernel {number}: {kernel}" for number, kernel in enumerate(self.kernels, 1))
-        return "\n".join(listed) or "no kernel: there is nothing to compute"
+        calls = (f"library call: {call}, as no kernel takes complex numbers" for call in self.library_calls)
+        return "\n".join([*listed, *calls]) or "no kernel: there is nothing to compute"
 
 
-def describe(roots: Sequence[Node], device: Device | None) -> list[KernelReport]:
+def describe(roots: Sequence[Node], device: Device | None) -> tuple[list[KernelReport], list[str]]:
+    """The kernels, and the library calls between them."""
     nodes, key, spent = flatten(roots)
     if spent >= RECOMPUTATION_LIMIT:
         nodes, key, _ = flatten([*roots, *worth_keeping(nodes, len(roots))])
     graph = graph_of(key)
+    if not any(map(graph.by_library, range(len(nodes)))):
+        return _kernels(graph, nodes, device), []
+    # Follow what evaluation does, on copies that only pretend to become data.
+    twins = [Node(form, value=node.value) for form, node in zip(graph.forms, nodes, strict=True)]
+    for twin, args in zip(twins, graph.args, strict=True):
+        twin.args = tuple(twins[arg] for arg in args)
+    kernels: list[KernelReport] = []
+    calls = []
+
+    def pretend(wanted: Sequence[Node]) -> None:
+        if pending := [node for node in dict.fromkeys(map(owner, wanted)) if node.args]:
+            below, key, _ = flatten(pending)
+            kernels.extend(_kernels(graph_of(key), below, device))
+            for node in pending:
+                node.form, node.args = stored_form(node.form), ()
+
+    for twin in (twins[slot] for slot in graph.arguments_first() if graph.by_library(slot)):
+        pretend(twin.args)
+        calls.append(f"{twin.form.op or 'gather'}({', '.join(str(arg.form) for arg in twin.args)})")
+        twin.form, twin.args = stored_form(twin.form), ()
+    pretend(twins[: graph.root_count])
+    return kernels, calls
+
+
+def _kernels(graph: Graph, nodes: list[Node], device: Device | None) -> list[KernelReport]:
     plan = make_plan(graph, fusing.get())
     names = {slot: f"out{slot}" for slot in range(graph.root_count)}
     counts: Counter[str] = Counter()
@@ -68,14 +96,14 @@ def describe(roots: Sequence[Node], device: Device | None) -> list[KernelReport]
 
     def report(launch: Launch) -> KernelReport:
         kernel, forms = launch.kernel, graph.forms
-        inputs, outputs = launch.operands[: kernel.input_count], launch.operands[kernel.input_count :]
+        outputs = launch.operands[kernel.input_count :]
         operands = [_operand_name(names, reference, forms) for reference in launch.operands]
         return KernelReport(
             kernel.schedule.value,
             launch.extents,
             _assignments(kernel, operands, [repr(nodes[slot].value) for slot in launch.scalars]),
-            _traffic(inputs, forms, launch),
-            _traffic(outputs, forms, launch),
+            _traffic(range(kernel.input_count), forms, launch),
+            _traffic(range(kernel.input_count, len(operands)), forms, launch),
             tuple(
                 f"{names[slot]} is stored because {plan.cuts[slot]}"
                 for slot, _, _ in outputs
@@ -93,14 +121,18 @@ def _operand_name(names: dict[int, str], reference: Reference, forms: list[Form]
     return f"{name}[{reference.offset // form.dtype.itemsize:+}]" if reference.offset else name
 
 
-def _traffic(references: Sequence[Reference], forms: list[Form], launch: Launch) -> int:
+def _traffic(operands: range, forms: list[Form], launch: Launch) -> int:
     """Each array counts once, however often its elements are read."""
+    kernel = launch.kernel
+    loaded_along = {
+        each.detail: axes for each, axes in zip(kernel.body, kernel.varies, strict=True) if each.op == "load"
+    }
     touched: Counter[int] = Counter()
-    for slot, _, strides in references:
+    for number in operands:
+        slot, _, strides = launch.operands[number]
+        axes = loaded_along.get(number, [axis for axis, stride in enumerate(strides) if stride])
         if forms[slot].kind is not INDEX:
-            touched[slot] += prod(
-                extent for extent, stride in zip(launch.extents, strides, strict=True) if stride
-            )
+            touched[slot] += prod(launch.extents[axis] for axis in axes)
     return sum(min(count, forms[slot].size) * forms[slot].dtype.itemsize for slot, count in touched.items())
 
 
@@ -120,7 +152,11 @@ def _assignments(kernel: Kernel, operands: list[str], scalars: list[str]) -> tup
             )
             text = f" {_INFIX[op]} ".join(terms)
         else:
-            name = {"cast": dtype.name, "reduce": detail}.get(op, op)
+            name = (
+                operands[detail] + ".at_byte"
+                if op == "load"
+                else {"cast": dtype.name, "reduce": detail}.get(op, op)
+            )
             text = f"{name}({', '.join(texts[arg] for arg in args)})"
         if uses[number] > 1 or len(text) > _LONGEST_TERM:
             lines.append(f"v{len(lines)} = {text}")

@@ -15,6 +15,7 @@ class Device(ABC):
     """There is one object per device. It equals its name, as NumPy's device is the text "cpu"."""
 
     name: str
+    is_symbolic = False  # it holds the stand-ins of a function being traced, and runs nothing
 
     def __repr__(self) -> str:
         return f"Device({self.name!r})"
@@ -27,6 +28,10 @@ class Device(ABC):
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    def truth(self, node: Node) -> bool:
+        """What `bool` gives for one element on a symbolic device."""
+        raise NotImplementedError
 
     def check(self) -> None:  # noqa: B027
         """Raise, with what to install or look at, unless this device can be used."""

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from lazyt.fuse import make_plan
 from lazyt.ir.graph import Key, flatten, graph_of
 from lazyt.ir.kernel import Plan
-from lazyt.ir.layout import byte_range
-from lazyt.ir.node import DATA, LEAVES, STORE, VIEW, Form, Node, data_form, stored_form
+from lazyt.ir.layout import Shape, Strides, byte_range
+from lazyt.ir.node import DATA, INDEX, LEAVES, STORE, VIEW, Form, Node, data_form, moved_form, stored_form
+from lazyt.ir.views import shaped_like
 from lazyt.runtime import library_nodes
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
+from lazyt.runtime.exclusion import this_thread
 
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units
@@ -40,18 +42,21 @@ class Step(NamedTuple):
 
 
 class LastRead(NamedTuple):
-    """Data that a write's own kernel reads, in bytes from the address in `slot`."""
+    """Data that a write's own kernel reads, from `offset` bytes past the address in `slot`."""
 
     slot: int
-    low: int
-    high: int
-    in_step_at: int | None  # with the target's address here, each element is read just before it is written
+    offset: int
+    shape: Shape
+    strides: Strides
+    itemsize: int
+    span: tuple[int, int]
+    in_step: bool  # at the target's address, each element would be read just before it is written
 
 
 class Program(NamedTuple):
     device: Device
     steps: list[Step]
-    results: list[Form]
+    results: list[tuple[int, Form]]  # the roots' slots, with what each becomes
     bytes_allocated: int
     computed: list[int]  # the slots that are computed and not kept
     last_reads: list[LastRead]
@@ -82,7 +87,7 @@ def program_for(key: Key, fused: bool) -> Program | None:
     return Program(
         device,
         steps,
-        [] if is_write else [stored_form(form) for form in forms[: graph.root_count]],
+        [(slot, stored_form(forms[slot])) for slot in range(is_write, graph.root_count)],
         sum(nbytes for step in steps for _, nbytes in step.allocations),
         [slot for slot in range(graph.root_count, len(forms)) if forms[slot].kind not in LEAVES],
         _last_reads(plan, forms) if is_write else [],
@@ -90,19 +95,27 @@ def program_for(key: Key, fused: bool) -> Program | None:
 
 
 def _last_reads(plan: Plan, forms: list[Form]) -> list[LastRead]:
-    *inputs, target = plan.launches[-1].operands
+    kernel, extents, references, *_ = next(
+        each for each in plan.launches if any(r.slot == 0 for r in each.operands)
+    )
+    target = next(reference for reference in references if reference.slot == 0)
     reads = []
-    for slot, offset, strides in inputs:
+    for operand, (slot, offset, strides) in zip(
+        kernel.operands[: kernel.input_count], references, strict=False
+    ):
+        shape, size = extents, operand.dtype.itemsize
+        in_step = strides == target.strides and size == forms[0].dtype.itemsize
+        if operand.gathered:
+            offset, shape, strides, in_step = 0, (forms[slot].size,), (size,), False
         if forms[slot].kind is DATA:
-            itemsize = forms[slot].dtype.itemsize
-            low, high = byte_range(plan.launches[-1].extents, strides, itemsize)
-            in_step = strides == target.strides and itemsize == forms[0].dtype.itemsize
-            reads.append(LastRead(slot, offset + low, offset + high, offset if in_step else None))
+            reads.append(
+                LastRead(slot, offset, shape, strides, size, byte_range(shape, strides, size), in_step)
+            )
     return reads
 
 
-def run(program: Program, nodes: list[Node]) -> dict[int, Any]:
-    """Launch the kernels, and give the results' buffers by slot."""
+def run(program: Program, nodes: list[Node]) -> None:
+    """Launch the kernels, and turn the results into data."""
     values = [node.value for node in nodes]
     buffers = {}
     allocate = program.device.allocate
@@ -117,32 +130,28 @@ def run(program: Program, nodes: list[Node]) -> dict[int, Any]:
     counters.bytes_allocated += program.bytes_allocated
     for slot in program.computed:
         nodes[slot].runs += 1
-    return buffers
+    for slot, form in program.results:
+        node = nodes[slot]
+        if slot not in buffers and node.args:  # empty, in one sense or the other
+            buffers[slot] = allocate(form.nbytes)
+            counters.bytes_allocated += form.nbytes
+        # No thread switch can come between this test and the assignment, so the first result stays.
+        if node.args:
+            buffer = buffers[slot]
+            node.value, node.buffer, node.depth, node.form, node.args = buffer.address, buffer, 0, form, ()
 
 
 def evaluate(roots: Sequence[Node]) -> None:
-    """Turn distinct pointwise and reduction nodes of one device into data."""
-    nodes, key, spent = flatten(roots)
-    if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, len(roots))):
-        nodes, key, _ = flatten([*roots, *more])
-    program = program_for(key, fusing.get())
-    if program is None:
-        evaluate_library_nodes(nodes, key)
-        evaluate_pending(roots)
-        return
-    buffers = run(program, nodes)
-    for slot, form in enumerate(program.results):
-        node = nodes[slot]
-        if slot in buffers:
-            buffer = buffers[slot]
-        elif node.args:  # empty, in one sense or the other
-            buffer = program.device.allocate(form.nbytes)
-            counters.bytes_allocated += form.nbytes
+    """Turn distinct computed nodes of one device into data."""
+    with this_thread.lock:
+        nodes, key, spent = flatten(roots)
+        if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, len(roots))):
+            nodes, key, _ = flatten([*roots, *more])
+        if program := program_for(key, fusing.get()):
+            run(program, nodes)
         else:
-            continue
-        # No thread switch can come between this test and the assignment, so the first result stays.
-        if node.args:
-            node.value, node.buffer, node.depth, node.form, node.args = buffer.address, buffer, 0, form, ()
+            evaluate_library_nodes(nodes, key)
+            evaluate_pending(roots)
 
 
 def evaluate_pending(nodes: Sequence[Node]) -> None:
@@ -157,6 +166,11 @@ def evaluate_library_nodes(nodes: list[Node], key: Key) -> None:
     for slot in graph.arguments_first():
         if graph.by_library(slot):
             node, args = nodes[slot], [nodes[arg] for arg in graph.args[slot]]
+            device = graph.forms[slot].device
+            args = [
+                shaped_like(arg, moved_form(arg.form, device)) if arg.form.kind is INDEX else arg
+                for arg in args
+            ]
             evaluate_pending(args)
             result = library_nodes.computed(graph.forms[slot], list(map(materialized, args)))
             if node.args:

@@ -7,6 +7,7 @@ import numpy as np
 
 from lazyt.ir.node import GATHER, REDUCTION, SCALAR, Form, Node, stored_form
 from lazyt.ir.ops import OPS
+from lazyt.ir.views import view
 from lazyt.runtime.counters import counters
 
 
@@ -18,6 +19,8 @@ def computed(form: Form, args: list[Node]) -> Node:
     result = Node(stored_form(form), value=buffer.address, buffer=buffer)
     if not form.size or form.op == "empty":
         return result
+    if form.kind is GATHER:
+        args = [view(args[0], (args[0].form.size,), (form.dtype.itemsize,)), args[1]]
     counters.fallbacks += 1
     with device.library() as xp, np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
@@ -52,7 +55,6 @@ def _reduced(xp: Any, form: Form, array: Any) -> Any:
 
 
 def _gathered(xp: Any, form: Form, source: Any, offsets: Any) -> Any:
-    """The source of a complex gather is always in C order."""
     for axis, (extent, stride) in enumerate(zip(form.shape, form.source_strides, strict=True)):
         steps = xp.multiply(xp.arange(extent), stride)
         offsets = xp.add(offsets, xp.reshape(steps, (extent, *[1] * (len(form.shape) - axis - 1))))

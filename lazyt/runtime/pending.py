@@ -6,11 +6,14 @@ from weakref import ref
 
 from lazyt.ir.graph import flatten
 from lazyt.ir.node import DATA, Node
-from lazyt.runtime.evaluate import evaluate, owner
+from lazyt.runtime.evaluate import evaluate, evaluate_pending, owner
 
 CHECK_EVERY = 16  # levels of depth
 MAX_OPERATIONS = 192
 MAX_RETAINED_BYTES = 256 << 20
+SMALL_BYTES = 1 << 20
+BATCH = 8  # unrelated expressions that are evaluated together
+_SWEEP_EVERY = 48  # new handles
 
 
 class Handle:
@@ -25,7 +28,7 @@ class _Registry:
 
     def __init__(self) -> None:
         self.references: list[ref[Handle]] = []
-        self.limit = 256
+        self.limit = _SWEEP_EVERY
         self.new_lock()
 
     def new_lock(self) -> None:
@@ -42,7 +45,7 @@ class _Registry:
                 if handle is not None and (node := owner(handle._node)).args:
                     kept[id(handle)], nodes[node] = reference, None
             self.references[:count] = kept.values()
-            self.limit = 256 + 2 * len(kept)
+            self.limit = _SWEEP_EVERY + len(kept) * 5 // 4
         return list(nodes)
 
 
@@ -55,9 +58,31 @@ def track(handle: Handle) -> None:
     """Call this whenever a handle gets a pending node."""
     _references.append(ref(handle))
     if len(_references) > registry.limit:
-        registry.sweep()
+        _release_inputs(registry.sweep())
     if handle._node.depth >= CHECK_EVERY:
         _bound(handle._node)
+
+
+def evaluate_in_batches(nodes: list[Node]) -> None:
+    """Nodes of one device."""
+    for start in range(0, len(nodes), BATCH):
+        evaluate_pending(nodes[start : start + BATCH])
+
+
+def _retains_too_much(data: list[Node]) -> bool:
+    """A few large inputs are what an expression is for, but not an ever longer series of them."""
+    sizes = {id(each.buffer): getattr(each.buffer, "nbytes", each.form.nbytes) for each in data}.values()
+    return sum(sizes) > MAX_RETAINED_BYTES + 8 * max(sizes, default=0)
+
+
+def _release_inputs(pending: list[Node]) -> None:
+    """Evaluate small results that keep large arrays alive, as a growing list of losses does."""
+    small = [node for node in pending if node.form.nbytes <= SMALL_BYTES and not node.form.device.is_symbolic]
+    if len(small) >= BATCH and _retains_too_much(
+        [each for each in flatten(small)[0] if each.form.kind is DATA]
+    ):
+        for node in small:
+            evaluate_pending([node])
 
 
 def _bound(node: Node) -> None:
@@ -66,15 +91,11 @@ def _bound(node: Node) -> None:
     for each in nodes:
         each.depth = 0
     node = owner(node)
-    if not node.args:
+    if not node.args or node.form.device.is_symbolic:
         return
     data = [each for each in nodes if each.form.kind is DATA]
-    retained = sum({id(each.buffer): each.form.nbytes for each in data}.values())
     operations = sum(1 for each in nodes if each.args)
     # A table that is larger than its inputs is probably about to be reduced, so it gets more rope.
     is_table = node.form.size > max(1 << 20, *(4 * each.form.size for each in data), 0)
-    if (
-        operations >= MAX_OPERATIONS * (8 if is_table else 1)
-        or retained > MAX_RETAINED_BYTES + 8 * node.form.nbytes
-    ):
+    if operations >= MAX_OPERATIONS * (8 if is_table else 1) or _retains_too_much(data):
         evaluate((node,))

@@ -15,6 +15,7 @@ from lazyt.lower_cpu.target import host
 from lazyt.runtime import compiler
 
 MAX_THREADS = 1024
+_STACK_BYTES = 8 << 20  # kernels keep tiles there, whatever size the program chose for its own threads
 
 
 def _address(function: Any) -> int:
@@ -73,7 +74,11 @@ def _start_worker(entry: np.ndarray, number: int) -> bool:
     _python_function("PyThread_acquire_lock", ctypes.c_int, pointer, ctypes.c_int)(lock, 1)
     entry[workers.NUMBER], entry[workers.LOCK] = number, lock
     start = _python_function("PyThread_start_new_thread", ctypes.c_long, pointer, pointer)
-    return start(_library()["work"], entry.ctypes.data) != -1
+    chosen = threading.stack_size(_STACK_BYTES)
+    try:
+        return start(_library()["work"], entry.ctypes.data) != -1
+    finally:
+        threading.stack_size(chosen)
 
 
 pool = _Pool()

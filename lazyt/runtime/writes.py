@@ -1,27 +1,29 @@
 """Writes to memory, which no pending expression may notice and no overlap may spoil."""
 
+from types import SimpleNamespace
+
+import numpy as np
+
 from lazyt.ir import layout
 from lazyt.ir.graph import flatten
-from lazyt.ir.node import DATA, VIEW, Node, derived, store_form
+from lazyt.ir.layout import Shape, Strides
+from lazyt.ir.node import DATA, REDUCTION, VIEW, Node, derived, store_form
 from lazyt.ir.views import copied, shaped_like
 from lazyt.runtime.evaluate import (
     RECOMPUTATION_LIMIT,
     Program,
     evaluate,
     evaluate_library_nodes,
-    evaluate_pending,
     fusing,
     materialized,
     program_for,
     run,
     worth_keeping,
 )
+from lazyt.runtime.exclusion import alone, this_thread
 from lazyt.runtime.library_nodes import copy_into
-from lazyt.runtime.pending import registry
-
-_BATCH = 8  # expressions evaluated together
-_CROWD, _PATIENCE, _SMALL_BYTES = 32, 16, 1 << 20
-_crowded_writes = 0
+from lazyt.runtime.pending import BATCH, evaluate_in_batches
+from lazyt.runtime.readers import addresses, copy_if_cheaper, exposure, protect
 
 
 def write(target: Node, value: Node) -> None:
@@ -34,28 +36,56 @@ def write(target: Node, value: Node) -> None:
         protect(target)
         copy_into(target, result)
         return
-    # A value that the target can stand in for afterwards need not be saved from the write.
-    can_recover = bool(value.args) and value.form.kind is not VIEW
-    can_recover &= (value.form.dtype, value.form.shape) == (form.dtype, form.shape)
-    overlaps_itself = layout.may_overlap_itself(form.shape, form.strides, form.dtype.itemsize)
-    reads_target = protect(target, value if can_recover and not overlaps_itself else None)
+    exposed = exposure(target)
+    if not exposed.held:
+        with this_thread.lock:
+            _write(target, value)
+        return
+    with alone():
+        spares_value = value in exposed.held and _target_can_stand_in(target, value)
+        readers = [node for node in exposed.held if node.args and not (spares_value and node is value)]
+        if copy_if_cheaper(exposed, readers):
+            readers, spares_value = [], False
+        if not _write_with_readers(target, value, readers):
+            evaluate_in_batches(readers)
+            _write(target, value)
+        if spares_value and value.args:
+            copy = shaped_like(target, value.form)
+            value.form, value.args, value.runs = copy.form, copy.args, 0
 
-    program, nodes = _store(target, value)
-    if overlaps_itself or _has_hazard(program, nodes):
+
+def _overlaps_itself(node: Node) -> bool:
+    return layout.may_overlap_itself(node.form.shape, node.form.strides, node.form.dtype.itemsize)
+
+
+def _target_can_stand_in(target: Node, value: Node) -> bool:
+    """After `x[...] = e`, `e` can be a copy of `x`, if it was an expression over all that memory anyway."""
+    if (value.form.dtype, value.form.shape) != (target.form.dtype, target.form.shape) or _overlaps_itself(
+        target
+    ):
+        return False
+    written = addresses(target)
+    reads = (addresses(node) for node in flatten((value,))[0] if node.form.kind is DATA)
+    return any(read.start <= written.start and written.stop <= read.stop for read in reads)
+
+
+def _write(target: Node, value: Node) -> None:
+    program, nodes = _prepared(target, value)
+    if _overlaps_itself(target) or _has_hazard(program, nodes):
         if not value.args or value.form.kind is VIEW:
-            value = copied(value) if value.form.shape else shaped_like(value, form)
-        evaluate((value,))
-        program, nodes = _store(target, value)
+            value = copied(value) if value.form.shape else shaped_like(value, target.form)
+        program, nodes = _prepared(target, materialized(value))
     run(program, nodes)
-    if reads_target and value.args:
-        copy = shaped_like(target, value.form)
-        value.form, value.args, value.runs = copy.form, copy.args, 0
 
 
-def _store(target: Node, value: Node) -> tuple[Program, list[Node]]:
-    form = target.form
-    store = derived(store_form(form), shaped_like(value, form))
+def _store_node(target: Node, value: Node) -> Node:
+    store = derived(store_form(target.form), shaped_like(value, target.form))
     store.value = target.value
+    return store
+
+
+def _prepared(target: Node, value: Node) -> tuple[Program, list[Node]]:
+    store = _store_node(target, value)
     nodes, key, spent = flatten((store,))
     if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, 1)):
         evaluate(more)
@@ -63,76 +93,46 @@ def _store(target: Node, value: Node) -> tuple[Program, list[Node]]:
     if program := program_for(key, fusing.get()):
         return program, nodes
     evaluate_library_nodes(nodes, key)
-    return _store(target, value)
+    return _prepared(target, value)
+
+
+def _write_with_readers(target: Node, value: Node, readers: list[Node]) -> bool:
+    """Compute the target's readers in the kernel that writes to it, if it can be one: `x[x > 0] = 0`."""
+    if not 0 < len(readers) <= BATCH or any(node.form.shape != target.form.shape for node in readers):
+        return False
+    nodes, key, _ = flatten([_store_node(target, value), *readers])
+    if _overlaps_itself(target) or any(node.form.kind is REDUCTION for node in nodes):
+        return False
+    program = program_for(key, fusing.get())
+    if program is None or len(program.steps) > 1 or _has_hazard(program, nodes):
+        return False
+    run(program, nodes)
+    return True
 
 
 def _has_hazard(program: Program, nodes: list[Node]) -> bool:
     """Whether the kernel that writes could read an element that it has already overwritten."""
-    address, (low, high) = nodes[0].value, nodes[0].form.span
-    for slot, read_low, read_high, in_step_at in program.last_reads:
-        distance = address - nodes[slot].value
-        if distance != in_step_at and read_low < distance + high and distance + low < read_high:
-            return True
+    address, form = nodes[0].value, nodes[0].form
+    for read in program.last_reads:
+        start = nodes[read.slot].value + read.offset
+        if start == address and read.in_step:
+            continue
+        if start + read.span[0] < address + form.span[1] and address + form.span[0] < start + read.span[1]:
+            written = _outline(address, form.shape, form.strides, form.dtype.itemsize)
+            # The ranges overlap, but the elements may interleave, as two columns do.
+            source = _outline(start, read.shape, read.strides, read.itemsize)
+            if np.may_share_memory(written, source, max_work=1000):  # type: ignore[arg-type]
+                return True
     return False
 
 
-def protect(target: Node, spared: Node | None = None) -> bool:
-    """Make the pending expressions independent of the memory of `target`, but for `spared`.
-
-    Either they are evaluated, or what they read is copied, whichever takes less memory. Tells
-    whether `spared` reads that memory.
-    """
-    pending = [node for node in registry.sweep() if node.form.device is target.form.device]
-    if not pending:
-        return False
-    low, high = (target.value + bound for bound in target.form.span)
-    readers, endangered = _readers(pending, low, high)
-    others = [node for node in pending if node in readers and node is not spared]
-    if sum(node.form.nbytes for node in others) > sum(node.form.nbytes for node in endangered):
-        copies = {old: copied(old) for old in endangered}
-        _evaluate_all(list(copies.values()))
-        for node in readers:
-            node.args = tuple(copies.get(arg, arg) for arg in node.args)
-        return False
-    _evaluate_all(others + _stragglers(pending))
-    return spared in readers
-
-
-def _readers(roots: list[Node], low: int, high: int) -> tuple[set[Node], list[Node]]:
-    """The computed nodes that depend on a range of addresses, and the data through which they do."""
-    users: dict[Node, list[Node]] = {root: [] for root in roots}
-    stack, endangered = list(roots), []
-    while stack:
-        node = stack.pop()
-        if node.form.kind is DATA or (node.form.kind is VIEW and not node.args[0].args):
-            address = materialized(node).value
-            if address + node.form.span[0] < high and low < address + node.form.span[1]:
-                endangered.append(node)
-            continue
-        for arg in node.args:
-            if arg not in users:
-                users[arg] = []
-                stack.append(arg)
-            users[arg].append(node)
-    readers: set[Node] = set()
-    stack = list(endangered)
-    while stack:
-        found = set(users[stack.pop()]) - readers
-        readers |= found
-        stack += found
-    return readers, endangered
-
-
-def _stragglers(pending: list[Node]) -> list[Node]:
-    """Every write looks through all pending expressions, so a crowd of small ones is not left for long."""
-    global _crowded_writes
-    _crowded_writes = _crowded_writes + 1 if len(pending) > _CROWD else 0
-    if _crowded_writes < _PATIENCE:
-        return []
-    _crowded_writes = 0
-    return [node for node in pending if node.form.nbytes <= _SMALL_BYTES]
-
-
-def _evaluate_all(nodes: list[Node]) -> None:
-    for start in range(0, len(nodes), _BATCH):
-        evaluate_pending(nodes[start : start + _BATCH])
+def _outline(address: int, shape: Shape, strides: Strides, itemsize: int) -> np.ndarray:
+    """An array for NumPy to reason about. Its memory may be a GPU's, and is never read."""
+    interface = {
+        "version": 3,
+        "data": (address, True),
+        "typestr": f"|V{itemsize}",
+        "shape": shape,
+        "strides": strides,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))

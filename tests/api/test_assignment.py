@@ -175,3 +175,45 @@ def test_a_tensors_device_acts_as_the_device():
     device.synchronize()
     with pytest.raises(TypeError):
         iter(device)
+
+
+@pytest.mark.cpu_only
+def test_an_assigned_expression_does_not_come_to_depend_on_more_memory():
+    a = np.ones(100)
+    x = lt.asarray(a)
+    value = x[:50].sum() * lt.ones(100)
+    x[...] = value
+    a[99] = -5
+    assert_same(value, np.full(100, 50.0))
+
+
+def test_protecting_a_broadcast_copies_only_its_memory():
+    x = lt.arange(1000.0).eval()
+    table = lt.broadcast_to(x[::-1], (10**9, 1000)) * 2
+    with counted() as work:
+        x[0] = 3
+    assert work.bytes_allocated == x.nbytes
+    assert_same(table[77] + 0, np.arange(1000.0)[::-1] * 2)
+
+
+def test_interleaved_but_disjoint_operands_are_updated_in_place():
+    a = random_array((30, 20), "int32")
+    x = lt.asarray(a.copy())
+    with counted() as work:
+        for each in (x, a):
+            each[:, :10] += each[:, 10:]
+            each[:, 0] *= each[:, 1]
+            each[::2] = each[1::2]
+    assert (work.launches, work.bytes_allocated) == (3, 0)
+    assert_same(x, a)
+
+
+@pytest.mark.cpu_only
+def test_accumulating_large_bare_arrays_copies_none():
+    total, term = lt.zeros(100_000), np.ones(100_000)
+    with counted() as work:
+        for _ in range(3):
+            total += term
+            term += 1
+    assert work.bytes_allocated == term.nbytes
+    assert_same(total, np.full(100_000, 6.0))

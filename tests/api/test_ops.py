@@ -51,6 +51,11 @@ def check_ops(ops, left, right, ulps=4):
         results.append((op, getattr(lt, op.name)(*operands), want))
     lt.eval(*(result for _, result, _ in results))
     for op, result, want in results:
+        if op.name == "logaddexp":  # its sum can cancel, in NumPy too, so its error is relative to 1 or more
+            assert result.dtype == want.dtype
+            bound = 4 * np.finfo(want.dtype).eps
+            np.testing.assert_allclose(result, want, rtol=bound, atol=bound)
+            continue
         if op.name in ("erfc", "sigmoid"):  # SciPy flushes their subnormal results
             result, want = (np.where(abs(want) < 1e-300, 0, each) for each in (result.numpy(), want))
         assert_same(result, want, ulps=ulps * (op.name in APPROXIMATE), what=f"{op.name}({left}, {right})")

@@ -48,7 +48,7 @@ def test_normalisations_are_one_kernel(function, shape, axis):
 
 
 def test_one_long_row_is_split_instead():
-    values = random_array(200_001, "float64")
+    values = random_array(600_001, "float64")
     assert [k.schedule for k in lt.explain(softmax(lt, lt.asarray(values), 0)).kernels] == [
         "split",
         "split",

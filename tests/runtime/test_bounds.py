@@ -61,3 +61,15 @@ def test_the_pool_has_a_cap(monkeypatch):
         buffers.Buffer(size)
         assert sum(size * len(blocks) for size, blocks in buffers.pool.free.items()) <= 1_500_000
     assert buffers.pool.held > 0
+
+
+@pytest.mark.cpu_only
+def test_a_list_of_small_results_does_not_hold_all_their_inputs(monkeypatch):
+    monkeypatch.setattr(pending, "MAX_RETAINED_BYTES", 1000)
+    losses, alive = [], []
+    for number in range(300):
+        batch = np.full(1000, float(number))
+        alive.append(weakref.ref(batch))
+        losses.append((lt.asarray(batch)[:10] ** 2).mean())
+        assert sum(each() is not None for each in alive) < 50
+    assert [float(loss) for loss in losses] == [number**2 for number in range(300)]

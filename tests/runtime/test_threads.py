@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -87,3 +88,23 @@ def test_streaming_stores_at_any_alignment():
         out = np.zeros(a.nbytes + skip, np.uint8)[skip:].view(np.int32).reshape(a.shape)
         lt.asarray(out)[...] = x * 3
         assert np.array_equal(out, a * 3)
+
+
+@pytest.mark.parametrize("other_readers", [0, 2])
+def test_a_write_waits_for_a_thread_that_is_evaluating_a_reader(other_readers):
+    def costly(x):
+        for _ in range(8):
+            x = lt.sin(x) + 1
+        return x
+
+    want = costly(lt.ones(1 << 21)).numpy()
+    x, out = lt.ones(1 << 21).eval(), lt.zeros(1 << 21).eval()
+    for delay in (0.05, 0.002, 0):  # the first turn compiles
+        x[...] = 1
+        reader, others = costly(x), [x * 2 for _ in range(other_readers)]
+        with ThreadPoolExecutor(1) as executor:
+            executor.submit(out.__setitem__, ..., reader)
+            time.sleep(delay)
+            x[...] = 0
+        assert_same(out, want)
+        assert all(float(each.min()) == 2 for each in others)

@@ -1,0 +1,43 @@
+"""Setting elements to one value."""
+
+from typing import Any
+
+from lazyt.api.assignment import assign
+from lazyt.api.catalogue import calls_library
+from lazyt.api.gathers import index_node
+from lazyt.api.operands import array_node, number
+from lazyt.api.reductions import checked_axis
+from lazyt.api.tensor import Tensor, method, wrap
+from lazyt.ir import views
+
+
+def _scalar(name: str, value: Any) -> Any:
+    """A 0-d tensor stays lazy."""
+    return (
+        value if isinstance(value, Tensor) and not value.ndim else number(name, "the value", value, "biufc")
+    )
+
+
+@method("fill", "fill_")
+def fill(self: Tensor, value: Any) -> Tensor:
+    """Set every element to a scalar, in place. Returns this tensor."""
+    assign(self, _scalar("fill", value))
+    return self
+
+
+@method()
+def index_fill_(self: Tensor, axis: int, index: Any, value: Any) -> Tensor:
+    """Set the slices at `index` along `axis` to a scalar, in place. Returns this tensor."""
+    axis, value = checked_axis("index_fill", self._node, axis), _scalar("index_fill", value)
+    positions = index_node("index_fill", index, self._node.form)
+    if positions.form.dtype.kind not in "iu" or len(positions.form.shape) > 1:
+        raise IndexError(f"index_fill: the index must be a vector of integers, not {positions.form}")
+    self[(*[slice(None)] * axis, wrap(views.reshaped(positions, (-1,))))] = value
+    return self
+
+
+@calls_library
+@method()
+def index_fill(x: Any, /, axis: int, index: Any, value: Any) -> Tensor:
+    """A copy with the slices at `index` along `axis` set to a scalar."""
+    return index_fill_(wrap(views.copied(array_node(x))), axis, index, value)
