@@ -116,17 +116,23 @@ def broadcast_to(x: Any, /, shape: Any) -> Tensor:
 
 
 @fuses
-@method("__copy__")
 def copy(x: Any, /, order: str = "K") -> Tensor:
     """The same values in memory of their own."""
-    return wrap(views.copied(array_node(x), order=order))
+    node = array_node(x)
+    return wrap(views.converted(node, node.form.dtype, node.form.shape, node.form.order(order)))
 
 
 @method("copy")
 def _copy(self: Tensor, order: str = "C") -> Tensor:
-    return copy(self, order)
+    """Unlike the function's, this copy of a scalar is a scalar."""
+    return wrap(views.copied(self._node, order=order))
+
+
+@method("__copy__")
+def _shallow_copy(self: Tensor) -> Tensor:
+    return _copy(self, "K")
 
 
 @method("__deepcopy__")
 def _deepcopy(self: Tensor, memo: Any) -> Tensor:
-    return copy(self).eval()
+    return _shallow_copy(self).eval()

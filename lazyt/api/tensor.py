@@ -95,11 +95,6 @@ class Tensor(Handle):
             )
         return self.item()
 
-    def __bool__(self) -> bool:
-        if self.size != 1:
-            raise ValueError(f"the truth value of {self._node.form} is ambiguous; use any() or all()")
-        return bool(self.item())
-
     def __int__(self) -> int:
         return int(self._number("int"))
 
@@ -145,6 +140,7 @@ class Tensor(Handle):
         def __getattr__(self, name: str) -> Any: ...
         def __getitem__(self, key: Any) -> Tensor: ...
         def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __bool__(self) -> bool: ...
         def __neg__(self) -> Tensor: ...
         def __add__(self, other: Any) -> Tensor: ...
         def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
