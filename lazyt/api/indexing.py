@@ -19,6 +19,7 @@ from lazyt.ir.dtypes import BOOL
 from lazyt.ir.node import DATA, VIEW, Form, Node, scalar_snapshot_form
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.recording import recorder
 
 
 def _parsed(key: Any, source: Form) -> tuple[tuple[Any, ...], bool]:
@@ -123,7 +124,7 @@ def _get(self: Tensor, key: Any) -> Tensor:
     if not is_element:
         return wrap(node)
     form = node.form
-    if form.kind is not DATA or form.device is not cpu:
+    if form.kind is not DATA or form.device is not cpu or recorder.get():
         return wrap(views.converted(node, form.dtype, (), (), is_scalar=True))
     node = cpu.from_host(cpu.to_host(node), copy=True)
     node.form = scalar_snapshot_form(node.form)
