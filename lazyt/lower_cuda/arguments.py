@@ -1,7 +1,7 @@
 """The one struct that a kernel takes: its C declaration, and the same layout for `struct`.
 
 It starts with what is fixed for a launch. Then come the address of the scratch memory, each
-operand's address (with its offset added) and each scalar, eight bytes apiece.
+operand's address and each scalar, eight bytes apiece.
 """
 
 import struct
@@ -26,6 +26,16 @@ def free_strides(kernel: Kernel) -> list[tuple[int, int]]:
     ]
 
 
+def _gathered(kernel: Kernel) -> list[int]:
+    return [number for number, operand in enumerate(kernel.operands) if operand.gathered]
+
+
+def added_offsets(launch: Launch) -> list[int]:
+    """What to add to each operand's address. A gather keeps its offset apart, to check its bounds."""
+    pairs = zip(launch.kernel.operands, launch.operands, strict=True)
+    return [0 if operand.gathered else reference.offset for operand, reference in pairs]
+
+
 def _scalar_field(dtype: DType) -> tuple[str, str]:
     if dtype.kind == "f":
         return ("double", "d") if dtype is FLOAT64 else ("float", "f4x")
@@ -36,6 +46,7 @@ def declaration(kernel: Kernel) -> list[str]:
     count = len(kernel.operands)
     return [
         "struct Arguments {",
+        *(f"  i64 offset{number}, limit{number};" for number in _gathered(kernel)),
         f"  Divisor extent[{kernel.rank}], {', '.join(DIVISORS)};",
         f"  Index {', '.join(_NUMBERS)};",
         *(f"  Index stride{number}_{axis};" for number, axis in free_strides(kernel)),
@@ -47,7 +58,8 @@ def declaration(kernel: Kernel) -> list[str]:
 
 def _fixed_layout(kernel: Kernel, variant: Variant) -> str:
     indices = 3 * (kernel.rank + len(DIVISORS)) + len(_NUMBERS) + len(free_strides(kernel))
-    return f"={indices}Q" if variant.long_index else f"={indices}I{4 * (indices % 2)}x"
+    words = f"{indices}Q" if variant.long_index else f"{indices}I{4 * (indices % 2)}x"
+    return f"={2 * len(_gathered(kernel))}q{words}"
 
 
 def layout(kernel: Kernel, variant: Variant) -> struct.Struct:
@@ -78,4 +90,6 @@ def fixed_bytes(launch: Launch, geometry: Geometry) -> bytes:
         launch.operands[number].strides[axis] // kernel.operands[number].dtype.itemsize
         for number, axis in free_strides(kernel)
     ]
-    return struct.pack(_fixed_layout(kernel, geometry.variant), *(n % (1 << bits) for n in indices))
+    gathers = zip(_gathered(kernel), launch.limits, strict=True)
+    bounds = [word for number, limit in gathers for word in (launch.operands[number].offset, limit)]
+    return struct.pack(_fixed_layout(kernel, geometry.variant), *bounds, *(n % (1 << bits) for n in indices))

@@ -115,6 +115,10 @@ class Frame:
         self.emit(f"{helper}<{step}>({array}, &{self.element(number, {})});")
         return True
 
+    def _gathered(self, number: int, moved: dict[int, str], distance: str) -> str:
+        own = f"(u64)(i64)({self._offset(number, moved)}) * {self.kernel.operands[number].dtype.itemsize}"
+        return f"gather(p{number}, a.offset{number} + {own} + (u64){distance}, a.limit{number})"
+
     def loaded(self, value: int, element: str) -> str:
         """A load's value, given its element as it is in memory."""
         return f"({element} != 0)" if self.kernel.body[value].dtype is BOOL else element
@@ -122,16 +126,18 @@ class Frame:
     # The body
 
     def loads(self, known: Iterable[int], targets: Iterable[int]) -> list[int]:
-        """The loads that `targets` still need."""
+        """The loads that `targets` still need, but for gathers, which wait for their argument."""
         body = self.kernel.body
-        return [value for value in needed(body, targets, known) if body[value].op == "load"]
+        return [n for n in needed(body, targets, known) if body[n].op == "load" and not body[n].args]
 
-    def compute(self, known: Values, targets: Iterable[int]) -> Values:
-        """`known`, which must have the loads, extended to `targets`."""
+    def compute(self, known: Values, targets: Iterable[int], moved: dict[int, str]) -> Values:
+        """`known`, which must have the `loads`, extended to `targets` for the lane that is at `moved`."""
         values, body = dict(known), self.kernel.body
         for number in needed(body, targets, known):
             op, dtype, args, detail = body[number]
-            if op == "scalar":
+            if op == "load":
+                text = self.loaded(number, self._gathered(detail, moved, values[args[0]]))
+            elif op == "scalar":
                 field = f"a.scalar{detail}"
                 text = cast(field, FLOAT32, dtype) if dtype is FLOAT16 else f"({c_type(dtype)}){field}"
             elif op == "literal":

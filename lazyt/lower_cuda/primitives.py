@@ -120,6 +120,8 @@ def primitive(op: str, args: Sequence[str], source: DType, dtype: DType) -> str:
     """`args` are postfix expressions, `source` is the dtype of the last, and `dtype` that of the result."""
     if op == "cast":
         return cast(args[0], source, dtype)
+    if op == "reinterpret":
+        return f"bit_cast<{c_type(dtype)}>({args[0]})"
     if op == "where":
         return "{} ? {} : {}".format(*args)
     bits = 8 * source.itemsize

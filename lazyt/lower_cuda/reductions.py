@@ -57,7 +57,7 @@ class _Team:
                 f"const {c_type(dtype)} v{value} = {frame.loaded(value, frame.element(operand, moved))};"
             )
             loads[value] = f"v{value}"
-        return frame.compute(self.known | loads, targets)
+        return frame.compute(self.known | loads, targets, moved)
 
     def _declare(self, values: Iterable[int]) -> Values:
         names = {value: f"row{value}" for value in values}

@@ -61,6 +61,11 @@ INLINE double hypotenuse(double x, double y) {
   const double inverse = larger > 0x1p500 ? 0x1p600 : larger < 0x1p-400 ? 0x1p-600 : 1.0;
   return sqrt(fma(a * scale, a * scale, (b * scale) * (b * scale))) * inverse;
 }""",
+    "gather": """
+// The element that lies `place` bytes into `limit` bytes of memory. Outside it, any value will do.
+template <class T> INLINE T gather(const T* memory, u64 place, u64 limit) {
+  return place < limit ? memory[place / sizeof(T)] : (T)0;
+}""",
     "load_pack|store_pack": """
 // N neighbours in one aligned access. With a STEP of -1 they run downwards from `at`.
 template <int BYTES> struct alignas(BYTES) Words { u32 word[BYTES / 4]; };

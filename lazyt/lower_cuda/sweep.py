@@ -81,7 +81,9 @@ class Sweep:
             frame.emit(*(f"{memory_type(body[value].dtype)} y{n}[{lanes}];" for n, value in outputs))
             frame.emit(*(f"{c_type(accumulator(kernel, n).takes)} run{n}[{lanes}];" for n in reductions))
             with frame.unrolled("lane", lanes):
-                values = frame.compute(known | late, targets)
+                values = frame.compute(
+                    known | late, targets, {kernel.fast_axis: f"(i{kernel.fast_axis} + lane)"}
+                )
                 frame.emit(*(f"held{value}[group][lane] = {values[value]};" for value in saved))
                 frame.emit(*(f"y{number}[lane] = {values[value]};" for number, value in outputs))
                 for number in reductions:

@@ -70,7 +70,7 @@ def packed(kernel: Kernel, style: Style) -> dict[int, int]:
         is_contiguous = operand.steps[axis] in (Step.UNIT, Step.BACK) and not (
             kernel.folded and operand.staged
         )
-        if is_contiguous and is_swept(kernel, number) and not operand.is_index:
+        if is_contiguous and is_swept(kernel, number) and not (operand.is_index or operand.gathered):
             axes[number] = axis
     return axes
 
@@ -84,9 +84,12 @@ def lanes_share_loads(kernel: Kernel) -> bool:
 
 
 def _element_cost(kernel: Kernel) -> int:
-    if not kernel.reduced_rank:
-        return kernel.cost
-    return sum(cost(each) for value, each in enumerate(kernel.body) if not is_per_row(kernel, value))
+    """A measure of the code for one element. CUDA inlines the slow path of its trigonometry as well."""
+    return sum(
+        cost(each) * (3 if each.op in ("sin", "cos", "tan") else 1)
+        for value, each in enumerate(kernel.body)
+        if not (kernel.reduced_rank and is_per_row(kernel, value))
+    )
 
 
 def widest_lanes(kernel: Kernel, style: Style) -> int:
@@ -94,7 +97,7 @@ def widest_lanes(kernel: Kernel, style: Style) -> int:
     lanes = ACCESS_BYTES // max(sizes) if sizes else 4 if lanes_share_loads(kernel) else 1
     if style is Style.TILES or by_columns(kernel):
         lanes = min(lanes, 4)
-    while lanes > 1 and lanes * _element_cost(kernel) > 2 * MAX_UNROLLED_COST:
+    while lanes > 1 and lanes * _element_cost(kernel) > MAX_UNROLLED_COST:
         lanes //= 2
     return lanes
 

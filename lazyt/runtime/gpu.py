@@ -1,7 +1,8 @@
 """An NVIDIA GPU as a device. Neither CuPy nor the CUDA lowering is imported until one is used."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -104,6 +105,15 @@ class Gpu(Device):
     def array_module(self) -> Any:
         return self._driver.cupy
 
+    @contextmanager
+    def library(self) -> Iterator[Any]:
+        with self._driver.current():
+            yield self._driver.cupy
+
+    def from_array(self, array: Any) -> Node:
+        """A DATA node over a `cupy.ndarray` that was computed inside `library`, and so on our stream."""
+        return self._borrowed(array.__cuda_array_interface__, array)
+
     def to_array(self, node: Node) -> Any:
         """A `cupy.ndarray` over a DATA node's memory. CuPy has no read-only arrays."""
         form, cuda = node.form, self._driver.cuda
@@ -143,7 +153,7 @@ class Gpu(Device):
         if wanted == (gpu_dlpack.CPU, 0):
             if copy is False:
                 raise BufferError(f"memory on {self} cannot reach the CPU without a copy")
-            return self.to_host(node).__dlpack__(max_version=max_version)
+            return gpu_dlpack.marked_as_copy(self.to_host(node).__dlpack__(max_version=max_version))
         if wanted != self.dlpack_device():
             raise BufferError(f"memory on {self} cannot be exported to DLPack device {wanted}")
         consumer = LEGACY_STREAM if stream is None else operator.index(stream)
@@ -154,7 +164,8 @@ class Gpu(Device):
         if consumer != -1:
             with self._driver.current() as ours:
                 self._driver.order(ours, consumer)
-        return gpu_dlpack.capsule_of(node, self.index, max_version, bool(copy))
+        capsule = gpu_dlpack.capsule_of(node, self.index, max_version)
+        return gpu_dlpack.marked_as_copy(capsule) if copy else capsule
 
     def _borrowed(self, interface: dict[str, Any], owner: Any) -> Node:
         stored, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])

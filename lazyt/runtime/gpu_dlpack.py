@@ -15,8 +15,9 @@ from lazyt.ir.node import Node
 CPU, CUDA, CUDA_MANAGED = 1, 2, 13  # DLDeviceType
 VERSION = (1, 0)
 
-# Where DLTensor.device lies in each kind of capsule.
-_DEVICE_OFFSETS = {b"dltensor": 8, b"dltensor_versioned": 40}
+_VERSIONED = b"dltensor_versioned"
+_DEVICE_OFFSETS = {b"dltensor": 8, _VERSIONED: 40}  # of DLTensor.device, in each kind of capsule
+_FLAGS_OFFSET, _IS_COPIED = 24, 2
 
 _is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_IsValid", ctypes.pythonapi)
@@ -31,7 +32,7 @@ def device_field(capsule: Any) -> Any:
     for name, offset in _DEVICE_OFFSETS.items():
         if _is_named(capsule, name):
             address = _contents(capsule, name)
-            if name.endswith(b"versioned") and ctypes.c_uint32.from_address(address).value != VERSION[0]:
+            if name == _VERSIONED and ctypes.c_uint32.from_address(address).value != VERSION[0]:
                 raise BufferError(f"only version {VERSION[0]} of DLPack is supported")
             return (ctypes.c_int32 * 2).from_address(address + offset)
     raise BufferError(f"expected an unused DLPack capsule, not {capsule!r}")
@@ -52,11 +53,15 @@ class _Described:
         }
 
 
-def capsule_of(node: Node, index: int, max_version: tuple[int, int] | None, is_copy: bool) -> Any:
+def capsule_of(node: Node, index: int, max_version: tuple[int, int] | None) -> Any:
     capsule = np.asarray(_Described(node)).__dlpack__(max_version=max_version)
     device_field(capsule)[:] = CUDA, index
-    if is_copy and _is_named(capsule, b"dltensor_versioned"):
-        ctypes.c_uint64.from_address(_contents(capsule, b"dltensor_versioned") + 24).value |= 2  # flags
+    return capsule
+
+
+def marked_as_copy(capsule: Any) -> Any:
+    if _is_named(capsule, _VERSIONED):
+        ctypes.c_uint64.from_address(_contents(capsule, _VERSIONED) + _FLAGS_OFFSET).value |= _IS_COPIED
     return capsule
 
 

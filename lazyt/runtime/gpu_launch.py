@@ -1,8 +1,9 @@
 """Launches kernels. All that can be is worked out once, as small arrays pay for every line of `run`."""
 
 import ctypes
+import threading
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add, or_
 from typing import Any
 
@@ -17,6 +18,8 @@ from lazyt.runtime.gpu_driver import Driver
 
 Start = Callable[[Sequence[Any]], None]
 
+MAX_ALIGNMENTS = 64  # remembered for one launch
+
 
 class _Parameters:
     """Host memory for a kernel's one parameter, and the list of one pointer that the driver wants."""
@@ -27,8 +30,16 @@ class _Parameters:
         self.pointers = ctypes.addressof(self._pointer)
 
 
-# The driver reads these without the GIL, so each launch takes one for itself.
-_spare_parameters: list[_Parameters] = []
+class _Spares(threading.local):
+    """A launch takes its parameters from here, as a finaliser or a signal could start another meanwhile."""
+
+    def __init__(self, driver: Driver) -> None:
+        self.parameters: list[_Parameters] = []
+        with driver.current():  # gives a new thread the context that the driver needs
+            pass
+
+
+_spares_for = lru_cache(maxsize=64)(_Spares)
 
 
 def prepare(driver: Driver, launch: Launch) -> Callable[..., None]:
@@ -38,11 +49,11 @@ def prepare(driver: Driver, launch: Launch) -> Callable[..., None]:
     aligned: Start | None = None
 
     def start_for(addresses: Sequence[int]) -> Start:
-        remainders = tuple(address % ACCESS_BYTES for address in addresses)
+        remainders = tuple([address % ACCESS_BYTES for address in addresses])
         if (start := by_alignment.get(remainders)) is None:
             geometry = arrange(launch, remainders)
             start = starts[geometry] = starts.get(geometry) or _bind(driver, launch, geometry)
-            if len(by_alignment) < 64:
+            if len(by_alignment) < MAX_ALIGNMENTS:
                 by_alignment[remainders] = start
         return start
 
@@ -76,8 +87,8 @@ def _bind(driver: Driver, launch: Launch, geometry: Geometry) -> Start:
     get_device, set_device, allocate = runtime.getDevice, runtime.setDevice, driver.cuda.alloc
     current_stream, launch_kernel = driver.cuda.get_current_stream, driver.cuda.driver.launchKernel
 
-    offsets = [reference.offset for reference in launch.operands]
-    has_offsets = any(offsets)
+    offsets = arguments.added_offsets(launch)
+    has_offsets, spares = any(offsets), _spares_for(driver)
 
     def pack_indirectly(memory: Any, offset: int, *fields: Any) -> Any:
         packed = np.frombuffer(layout.pack(*fields), np.uint8)
@@ -94,12 +105,11 @@ def _bind(driver: Driver, launch: Launch, geometry: Geometry) -> Start:
     def start(values: Sequence[Any], _library: Any = library) -> None:
         if has_offsets:
             values = (*map(add, offsets, values), *values[len(offsets) :])
-        try:
-            parameters = _spare_parameters.pop()
-        except IndexError:
-            parameters = _Parameters()
+        free = spares.parameters
+        parameters = free.pop() if free else _Parameters()
         previous = get_device() if has_others else index
-        set_device(index)  # which also gives a new thread the context that the driver needs
+        if previous != index:
+            set_device(index)
         try:
             # The pool hands freed memory only to later work on the same stream, so these may die on return.
             scratch = allocate(scratch_bytes) if scratch_bytes else None
@@ -112,7 +122,7 @@ def _bind(driver: Driver, launch: Launch, geometry: Geometry) -> Start:
             for function, blocks, threads in grids:
                 launch_kernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters.pointers, 0)
         finally:
-            _spare_parameters.append(parameters)
+            free.append(parameters)
             if previous != index:
                 set_device(previous)
 

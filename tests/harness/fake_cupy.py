@@ -9,6 +9,7 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 
 from tests.harness import machine as host
+from tests.harness.fake_arrays import Array, MemoryPointer, UnownedMemory, library_member, uploaded
 
 
 class CUDARuntimeError(RuntimeError):
@@ -108,38 +109,11 @@ class Nvrtc:
         pass
 
 
-class MemoryPointer:
-    def __init__(self, mem, offset):
-        self.mem, self.ptr = mem, mem.ptr + offset
-
-
-class UnownedMemory:
-    def __init__(self, ptr, size, owner, device_id):
-        self.ptr, self.size, self.owner, self.device_id = ptr, size, owner, device_id
-
-
-class Array:
-    """`cupy.ndarray`: a description of GPU memory."""
-
-    def __init__(self, cupy, shape, dtype, memptr, strides=None):
-        self._cupy, self.data = cupy, memptr
-        self.values = (
-            host.machine().view(memptr.ptr, shape, dtype, strides) if memptr.ptr else np.empty(shape, dtype)
-        )
-        self.shape, self.dtype, self.strides = self.values.shape, self.values.dtype, self.values.strides
-
-    def get(self):
-        return self.values.copy("K")
-
-    @property
-    def __cuda_array_interface__(self):
-        return self.values.__array_interface__ | {"stream": self._cupy.cuda.get_current_stream().ptr or 1}
-
-
 class Cupy(ModuleType):
     def __init__(self, gpus):
         super().__init__("cupy")
         self.runtime = runtime = Runtime(gpus)
+        self.ndarray = type("ndarray", (Array,), {"_cupy": self})
         self.order = None  # of blocks, warps and threads; None takes each in turn
         self.select_blocks = lambda count: [range(count)]
         self.memory_limit = host.MEMORY_BYTES  # for one allocation
@@ -168,14 +142,18 @@ class Cupy(ModuleType):
         finally:
             streams[device] = previous
 
-    def ndarray(self, shape, dtype, memptr, strides=None):
-        return Array(self, shape, dtype, memptr, strides)
+    def asarray(self, values, dtype=None, order=None):
+        if isinstance(values, Array):
+            return library_member(self, np.asarray)(values, dtype, order)
+        return uploaded(self, np.asarray(values, dtype, order))
 
-    def asarray(self, values):
-        values = np.asarray(values)
-        array = self.ndarray(values.shape, values.dtype, self._allocate(values.nbytes))
-        array.values[...] = values
-        return array
+    def asnumpy(self, array):
+        return array.get() if isinstance(array, Array) else np.asarray(array)
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return library_member(self, getattr(np, name))
 
     def _allocate(self, nbytes):
         if nbytes > self.memory_limit:

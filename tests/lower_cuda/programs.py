@@ -7,6 +7,7 @@ import mpmath
 import numpy as np
 
 import lazyt as lt
+from lazyt.api.joining import concat
 from lazyt.fuse import make_plan
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.ops import REDUCTIONS, UFUNC_OPS
@@ -21,24 +22,30 @@ def planned(results):
     return make_plan(graph_of(flatten([result._node for result in results])[1]), True).launches
 
 
+def takes(op, dtype):
+    """Whether the op computes in this very dtype."""
+    try:
+        return op.typed_like.resolve_dtypes((dtype,) * op.arity + (None,))[0] == dtype
+    except TypeError:
+        return False
+
+
 def every_op(xp, a, b):
-    """By name, each op that takes this dtype without widening it to a float."""
+    """By name, each op that takes this dtype."""
     results = {f"cast to {dtype}": a.astype(dtype) for dtype in DTYPES}
     results |= {"where": xp.where(a > b, a, b)}
     if a.dtype.kind != "b":
         results |= {"cube": a**3, "fourth_power": a**4}
     if a.dtype.kind == "f":
-        results |= {"inverse": a**-1}
+        results |= {"power of -1": a**-1}
     for op in UFUNC_OPS:
-        try:
-            taken = op.typed_like.resolve_dtypes((a.dtype,) * op.arity + (None,))[0]
-        except TypeError:
-            continue
-        if taken != a.dtype:
+        if not takes(op, a.dtype):
             continue
         operands = (a, b & 127 if op.name == "pow" and a.dtype.kind == "i" else b)[: op.arity]
         if xp is np and op.name in EXTRA:
             results[op.name] = _REFERENCES[op.name](a.astype(float)).astype(a.dtype)
+        elif xp is np and not hasattr(np, op.name):  # the CPU back end is the next best judge
+            results[op.name] = getattr(lt, op.name)(*as_tensors(operands)).numpy()
         else:
             results[op.name] = getattr(xp, op.name)(*operands)
     return results
@@ -82,6 +89,14 @@ def _product(axis):
     return lambda xp, x: (xp.prod(x, axis=axis), xp.max(x, axis=axis))
 
 
+def _peaked(*shape):
+    """With a few large values, so that no other thread's maximum can stand in for one that is lost."""
+    values, rng = whole(*shape), np.random.default_rng(shape)
+    values.flat[rng.integers(0, values.size, 12)] = np.arange(20, 32)
+    values.flat[0] = 40
+    return values
+
+
 def _near_one(*shape):
     return 1 + whole(*shape) / np.float32(300)
 
@@ -97,6 +112,22 @@ def _indexed(xp, x):
 
 def _distances(xp, points, centres):
     return (xp.min(xp.sum((points[:, None] - centres) ** 2, axis=-1), axis=-1),)
+
+
+def _gathered(xp, x, rows):
+    return (x[:, ::-1][rows % 19] * 2,)
+
+
+def _gathered_rows(xp, x, columns):
+    return (xp.sum(x[:, columns % 19], axis=1),)
+
+
+def _gathered_sum(xp, x, rows):
+    return (xp.sum(x[rows % 19], axis=0),)
+
+
+def _joined(xp, x, y):
+    return ((np.concat if xp is np else concat)([x * 2, y], axis=1) + 1,)
 
 
 def _crossed(xp, a, *others):
@@ -122,26 +153,34 @@ CASES = {
         "tiles", 2, _crossed, lambda: (whole(34, 40), *(whole(40, 34, dtype="f8", seed=n) for n in range(7)))
     ),
     "tiles, too narrow": Case("flat", 4, _crossed, lambda: (whole(3, 200), whole(200, 3))),
+    "map, gathered": Case("flat", 4, _gathered, lambda: (whole(19, 44), whole(50, dtype="i4") + 9)),
+    "map, joined": Case("flat", 4, _joined, lambda: (whole(19, 43), whole(19, 5, dtype="i1") > 0)),
+    "rows, gathered": Case(
+        "streamed", 4, _gathered_rows, lambda: (whole(30, 19), whole(300, dtype="i4") + 9)
+    ),
+    "columns, gathered": Case(
+        "streamed", 4, _gathered_sum, lambda: (whole(19, 67), whole(50, dtype="i4") + 9)
+    ),
     "short rows": Case("streamed", 4, _summary(1), lambda: (whole(37, 20),)),
     "rows with a tail": Case("streamed", 4, _summary(1), lambda: (whole(5, 4204)[:, :4203],)),
     "rows over two axes": Case("streamed", 1, _summary((1, 2)), lambda: (whole(3, 21, 80)[:, :, 1:70],)),
     "rows, positions": Case("streamed", 4, _position(2), lambda: (whole(3, 5, 1000)[:, ::-1, ::-1],)),
     "rows, product": Case("streamed", 4, _product(1), lambda: (_near_one(3, 30004)[:, :30003],)),
-    "held, within a warp": Case("held", 4, _centred(1), lambda: (whole(37, 100), whole(100))),
-    "held, across warps": Case("held", 4, _centred(1), lambda: (whole(3, 2052), whole(2052))),
-    "held, odd": Case("held", 1, _centred((1, 2)), lambda: (whole(5, 9, 71), whole(71))),
-    "rows too long to hold": Case("streamed", 4, _centred(1), lambda: (whole(2, 20000), whole(20000))),
+    "held, within a warp": Case("held", 4, _centred(1), lambda: (_peaked(37, 100), whole(100))),
+    "held, across warps": Case("held", 4, _centred(1), lambda: (_peaked(3, 2052), whole(2052))),
+    "held, odd": Case("held", 1, _centred((1, 2)), lambda: (_peaked(5, 9, 71), whole(71))),
+    "rows too long to hold": Case("streamed", 4, _centred(1), lambda: (_peaked(2, 20000), whole(20000))),
     "split": Case("split", 4, _summary(None), lambda: (whole(70003),)),
     "split, positions": Case("split", 1, _position(None), lambda: (whole(301, 303)[:, 2:],)),
-    "split rows in passes": Case("split", 4, _centred(1), lambda: (whole(3, 30000), whole(30000))),
+    "split rows in passes": Case("split", 4, _centred(1), lambda: (_peaked(3, 30000), whole(30000))),
     "columns": Case("streamed", 4, _summary(1), lambda: (whole(3, 50, 136),)),
     "columns, odd": Case("streamed", 1, _position(0), lambda: (whole(70, 67),)),
     "few columns": Case("streamed", 4, _summary(0), lambda: (whole(3000, 8),)),
-    "columns in passes": Case("streamed", 4, _centred(0), lambda: (whole(90, 68), whole(68))),
+    "columns in passes": Case("streamed", 4, _centred(0), lambda: (_peaked(90, 68), whole(68))),
     "columns, product": Case("streamed", 4, _product(0), lambda: (_near_one(1200, 64),)),
     "columns that share loads": Case("streamed", 4, _distances, lambda: (whole(1003, 3), whole(40, 3))),
     "split columns": Case("split", 2, _position(0), lambda: (whole(1001, 70, dtype="f8"),)),
-    "split columns in passes": Case("split", 4, _centred(0), lambda: (whole(1100, 64), whole(64))),
+    "split columns in passes": Case("split", 4, _centred(0), lambda: (_peaked(1100, 64), whole(64))),
 }
 
 

@@ -15,7 +15,7 @@ from lazyt.lower_cuda import arguments, geometry, variants
 from lazyt.lower_cuda.lowering import lower
 from lazyt.runtime.gpu import gpu
 from lazyt.runtime.gpu_compiler import compile_source
-from tests.lower_cuda.programs import CASES, as_tensors, every_op, every_reduction, planned, whole
+from tests.lower_cuda.programs import CASES, as_tensors, every_op, every_reduction, planned, takes, whole
 from tests.support import DTYPES, FLOATS
 
 pytestmark = pytest.mark.cpu_only  # these bring their own GPU, or need none
@@ -53,9 +53,8 @@ def test_every_op_and_reduction_compiles(dtype):
 def test_those_kernels_hold_every_primitive_of_the_table():
     def is_primitive(op):
         body = Body()
-        terms = [body.literal(1, dtype) for dtype in (dtypes.FLOAT32, dtypes.INT64)]
-        arity = op.arity if op.typed_like else 1
-        return not op.expand or any(op.expand(body, *[term] * arity) is None for term in terms)
+        terms = [body.literal(1, dtype) for dtype in dtypes.ALL if op.typed_like and takes(op, dtype)]
+        return not op.expand or any(op.expand(body, *[term] * op.arity) is None for term in terms)
 
     seen = {each.op for dtype in DTYPES for kernel in kernels_of_every_op(dtype) for each in kernel.body}
     assert {op.name for op in OPS.values() if is_primitive(op)} <= seen
@@ -99,6 +98,13 @@ def test_users_arithmetic_is_rounded_op_by_op(dtype):
 def test_sign_operations_use_no_float_instruction(dtype):
     x = lt.asarray(whole(64, dtype=dtype))
     assert not re.search(r"\b(neg|abs)\.f", typical_ptx(-x, abs(x)))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_minimum_and_maximum_keep_numpys_rules(dtype):
+    """The GPU's own instructions drop NaN, and order the two zeros."""
+    x, y = as_tensors(whole(64, dtype=dtype, seed=seed) for seed in range(2))
+    assert not re.search(r"\b(min|max)\.\S*f\d\d", typical_ptx(lt.minimum(x, y), lt.maximum(x, y)))
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.cpu_only  # these bring their own GPU, or need none
 LONG_INDEX_CASES = [
     "map, broadcast",
     "map of indices",
+    "map, joined",
     "folded",
     "tiles, odd",
     "held, odd",
@@ -31,9 +32,9 @@ def run_case(cupy, name, orders):
     style, lanes, program, inputs = CASES[name]
     hosts = inputs()
     wanted, tensors = program(np, *hosts), [placed(cupy, host) for host in hosts]
+    runs = [(order, program(lt, *tensors)) for order in orders]
     with variants_used() as used:
-        for cupy.order in orders:
-            results = program(lt, *tensors)
+        for cupy.order, results in runs:
             lt.eval(*results)
             for number, (result, want) in enumerate(zip(results, wanted, strict=True)):
                 assert_same(result, want, what=f"result {number} in order {cupy.order}")

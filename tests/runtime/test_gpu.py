@@ -219,13 +219,18 @@ def test_work_runs_on_its_own_gpu_and_leaves_the_current_one(cupy):
     assert_same(total, host.sum())
 
 
-def test_threads_launch_with_their_own_arguments():
+def test_new_threads_launch_at_once_with_their_own_arguments():
     with harness.installed() as cupy:
-        x = uploaded(np.arange(8.0))
-        (x * 1.5).eval()
         launch, both_packed = cupy.cuda.driver.launchKernel, threading.Barrier(2, timeout=30)
-        cupy.cuda.driver.launchKernel = lambda *args: (both_packed.wait(), launch(*args))
-        harness.forget_gpus()
+
+        def launch_together(*args):
+            if threading.current_thread() is not first:
+                both_packed.wait()
+            launch(*args)
+
+        first, cupy.cuda.driver.launchKernel = threading.current_thread(), launch_together
+        x = uploaded(np.arange(8.0))
+        (x * 1.5).eval()  # so that the other threads find it loaded
         with ThreadPoolExecutor(2) as pool:
             results = list(pool.map(lambda factor: (x * factor).eval(), [2.0, 3.0]))
         assert_same([result.numpy() for result in results], np.arange(8.0) * [[2], [3]])

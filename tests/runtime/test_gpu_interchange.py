@@ -1,5 +1,6 @@
 """DLPack and the CUDA array interface, on the host harness: memory, lifetimes and the order of streams."""
 
+import ctypes
 import gc
 import weakref
 from types import SimpleNamespace
@@ -100,7 +101,7 @@ def test_read_only_memory_stays_so_both_ways(cupy):
     ("changes", "error", "message"),
     [
         ({"mask": object()}, TypeError, "masked"),
-        ({"typestr": "<c8"}, TypeError, "complex"),
+        ({"typestr": "<M8[s]"}, TypeError, "date"),
         ({"typestr": ">f4"}, ValueError, "byte order"),
         ({"strides": (6, 2)}, ValueError, "not aligned"),
         ({"data": (HOST.ctypes.data, False)}, ValueError, "not memory that CUDA knows"),
@@ -211,7 +212,10 @@ def test_a_capsule_holds_the_view_for_as_long_as_it_is_used(cupy, max_version):
 def test_copies_and_other_devices_on_request(cupy):
     node = gpu.from_host(HOST)
     for keywords, device in [({"copy": True}, (2, 0)), ({"dl_device": (1, 0)}, (1, 0))]:
-        found, array = consumed(gpu.to_dlpack(node, max_version=(1, 0), **keywords))
+        capsule = gpu.to_dlpack(node, max_version=(1, 0), **keywords)
+        flags = ctypes.c_uint64.from_address(ctypes.addressof(device_field(capsule)) - 16)
+        assert flags.value == 2  # DLPACK_FLAG_BITMASK_IS_COPIED
+        found, array = consumed(capsule)
         assert found == device and array.ctypes.data != node.value
         assert_same(array, HOST)
     for keywords in ({"dl_device": (1, 0), "copy": False}, {"dl_device": (2, 1)}):
@@ -219,3 +223,31 @@ def test_copies_and_other_devices_on_request(cupy):
             gpu.to_dlpack(node, **keywords)
     with pytest.raises(ValueError, match="stream"):
         gpu.to_dlpack(node, stream=-2)
+
+
+@pytest.mark.parametrize("max_version", [None, (1, 0)])
+def test_the_real_cupy_reads_our_capsules_and_wraps_our_memory(max_version):
+    """Neither touches the memory, so neither needs a GPU."""
+    import cupy as real
+
+    with harness.installed() as stand_in:
+        node = wrap(gpu.from_host(HOST))[::-1, 1::2].eval()._node
+        capsule = gpu.to_dlpack(node, max_version=max_version)
+        stand_in.ndarray = real.ndarray
+        stand_in.cuda.UnownedMemory, stand_in.cuda.MemoryPointer = (
+            real.cuda.UnownedMemory,
+            real.cuda.MemoryPointer,
+        )
+        wrapped = gpu.to_array(node)
+    for array in (wrapped, real.from_dlpack(capsule)):
+        assert (array.data.ptr, array.data.device_id) == (node.value, 0)
+        assert (array.shape, array.strides, array.dtype) == ((4, 3), (-24, 8), HOST.dtype)
+
+
+def test_a_library_call_runs_on_the_tensors_gpu(cupy):
+    second = gpu_device(1)
+    with second.library() as xp:
+        node = second.from_array(xp.cumsum(second.to_array(second.from_host(HOST)), axis=1).T)
+    assert node.form.device is second and cupy.runtime.getDevice() == 0
+    assert set(cupy.runtime.homes.values()) == {1}
+    assert_same(wrap(node) + 1, HOST.cumsum(axis=1).T + 1)
