@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.assignment import with_out
-from lazyt.api.library import leaves, library_call, mapped
+from lazyt.api.library import library_call, mapped
 from lazyt.api.operands import array_node, device_among
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import views
+from lazyt.ir.node import scalar_snapshot_form
 from lazyt.ir.promotion import common_device, describe
 from lazyt.runtime.cpu import cpu
 
@@ -74,20 +75,24 @@ def call(
             raise
         raise type(error)(f"{described(name, *operands)}: {error}") from None
     never_lent = [each for each, value in zip(operands, given, strict=True) if each is not value]
-    if any(_overlap(each, operand) for each in leaves(result) for operand in never_lent):
-        result = mapped(lambda each: wrap(views.copied(each._node)).eval(), result)
-    return result if device is cpu else mapped(_as_scalar, result)
+    if not never_lent and device is cpu:
+        return result
+
+    def settled(each: Any) -> Any:
+        if not isinstance(each, Tensor):
+            return each
+        is_scalar = device is not cpu and not each.ndim  # CuPy gives a 0-d array where NumPy gives a scalar
+        if any(_overlap(each, operand) for operand in (operands if is_scalar else never_lent)):
+            each = wrap(views.copied(each._node)).eval()
+        if is_scalar:
+            each._node.form = scalar_snapshot_form(each._node.form)
+        return each
+
+    return mapped(settled, result)
 
 
-def _overlap(result: Any, operand: Tensor) -> bool:
-    if not isinstance(result, Tensor):
-        return False
+def _overlap(result: Tensor, operand: Tensor) -> bool:
     (low, high), (start, end) = (
         [node.value + bound for bound in node.form.span] for node in (result._node, operand.eval()._node)
     )
     return low < end and start < high
-
-
-def _as_scalar(result: Tensor) -> Tensor:
-    """CuPy gives a 0-d array where NumPy gives a scalar."""
-    return result if result.ndim else result[()]

@@ -28,7 +28,7 @@ def _sorted(
         stable = True  # only the standard has `descending`, so its default applies
 
     def always_stable(xp: Any, array: Any, **_: Any) -> Any:
-        return getattr(xp, name)(array, axis=axis)
+        return getattr(xp, name)(array, axis=axis, kind="stable")
 
     # Reversing both before and after keeps equal elements in their order.
     backwards = (*[slice(None)] * axis, slice(None, None, -1))
