@@ -5,18 +5,21 @@ import operator
 from math import prod as product
 from typing import Any
 
+import numpy as np
 from numpy.exceptions import AxisError
 
-from lazyt.api.apply import apply
-from lazyt.api.assignment import with_out
+from lazyt.api.apply import apply, select
+from lazyt.api.assignment import assigned_node, with_out
 from lazyt.api.catalogue import fuses
-from lazyt.api.operands import array_node
-from lazyt.api.tensor import Tensor, method
+from lazyt.api.library import library_call
+from lazyt.api.operands import array_node, device_among
+from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import dtypes, views
-from lazyt.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, DType
+from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS, REDUCTIONS
 from lazyt.ir.reductions import reduced
+from lazyt.runtime.cpu import cpu
 
 Axis = int | tuple[int, ...] | None
 
@@ -52,62 +55,153 @@ def _count(node: Node, axes: tuple[int, ...]) -> int:
     return product(node.form.shape[axis] for axis in axes)
 
 
-def _reduce(name: str, x: Any, axis: Axis, out: Any, keepdims: bool, dtype: Any = None) -> Tensor:
-    node = array_node(x)
-    axes = _reduced_axes(name, node, axis)
-    if REDUCTIONS[name].identity is None and not _count(node, axes):
-        raise ValueError(f"{name}({node.form}): zero-size array to a reduction that has no identity")
-    if dtype is None and name in ("sum", "prod") and hasattr(out, "dtype"):  # a wider output widens the sum
-        dtype = apply(OPS["add"], node, scalar(0, dtypes.supported(out.dtype))).form.dtype
-    result = reduced(name, node, axes, bool(keepdims), None if dtype is None else dtypes.supported(dtype))
+def _mask(name: str, node: Node, where: Any) -> Node | None:
+    """A `where=` argument in the shape of the operand, or None if it leaves nothing out."""
+    if where is True:
+        return None
+    mask = array_node(where if hasattr(where, "dtype") else np.asarray(where, bool), node.form.device)
+    if mask.form.dtype is not BOOL:
+        raise TypeError(f"{name}({node.form}): where must be of dtype bool, not {mask.form.dtype}")
+    return mask if mask.form.shape == node.form.shape else views.broadcast_to(mask, node.form.shape)
+
+
+def _masked(node: Node, mask: Node | None, instead: int = 0) -> Node:
+    return node if mask is None else select(mask, node, scalar(instead, node.form.dtype))
+
+
+def _widened(node: Node, out: Any) -> DType:
+    """A wider output widens a sum."""
+    return apply(OPS["add"], node, scalar(0, dtypes.supported(out.dtype))).form.dtype
+
+
+def _reduce(
+    name: str,
+    x: Any,
+    axis: Axis,
+    out: Any,
+    keepdims: bool,
+    dtype: Any = None,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
+    node = array_node(x) if where is True else array_node(x, device_among((where, out)))
+    axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
+    identity = REDUCTIONS[name].identity
+    if identity is None and initial is None:
+        if mask is not None:
+            raise ValueError(f"{name}({node.form}): the reduction has no identity, so where= needs initial=")
+        if not _count(node, axes):
+            raise ValueError(f"{name}({node.form}): zero-size array to a reduction that has no identity")
+    if dtype is not None:
+        dtype = dtypes.supported(dtype)
+    elif hasattr(out, "dtype") and (name in ("sum", "prod") or initial is not None):
+        dtype = _widened(node, out)
+    result = reduced(
+        name, node if identity is None else _masked(node, mask, identity), axes, bool(keepdims), dtype
+    )
+    if initial is not None:
+        form, start = result.form, assigned_node(result.form, initial)
+        if start.form.shape:
+            raise ValueError(f"{name}({node.form}): initial must be a scalar, not {start.form}")
+        start = start if start.form.dtype is form.dtype else views.copied(start, form.dtype)
+        if identity is None and mask is not None:
+            result = reduced(name, select(mask, node, start), axes, bool(keepdims), dtype)
+        if name == "prod" and form.dtype.kind in "fc" and form.device is cpu:  # to multiply in NumPy's order
+            chosen = True if mask is None else wrap(mask)
+            first = wrap(views.converted(start, form.dtype, (), (), True, cpu))
+            result = library_call("prod", wrap(node), axes, dtype, None, bool(keepdims), first, chosen)._node
+        elif _count(node, axes):
+            result = apply(OPS[str(REDUCTIONS[name].combine)], start, result)
+        else:
+            result = views.shaped_like(start, form)
     return with_out(name, result, out, "unsafe", broadcasts=False)
 
 
 @fuses
 @method()
-def sum(x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def sum(
+    x: Any,
+    /,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
     """Float sums are as accurate as pairwise summation, with the same bits on any number of threads."""
-    return _reduce("sum", x, axis, out, keepdims, dtype)
+    return _reduce("sum", x, axis, out, keepdims, dtype, initial, where)
 
 
 @fuses
 @method()
-def prod(x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def prod(
+    x: Any,
+    /,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
     """Floats are multiplied in NumPy's order, so one product runs on one thread."""
-    return _reduce("prod", x, axis, out, keepdims, dtype)
+    return _reduce("prod", x, axis, out, keepdims, dtype, initial, where)
 
 
 @fuses
 @method()
-def min(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def min(
+    x: Any,
+    /,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
     """The smallest value, or NaN if there is one."""
-    return _reduce("min", x, axis, out, keepdims)
+    return _reduce("min", x, axis, out, keepdims, None, initial, where)
 
 
 @fuses
 @method()
-def max(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def max(
+    x: Any,
+    /,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
     """The largest value, or NaN if there is one."""
-    return _reduce("max", x, axis, out, keepdims)
+    return _reduce("max", x, axis, out, keepdims, None, initial, where)
 
 
 @fuses
 @method()
-def any(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def any(
+    x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Tensor:
     """Whether some element is not zero."""
-    return _reduce("any", x, axis, out, keepdims)
+    return _reduce("any", x, axis, out, keepdims, where=where)
 
 
 @fuses
 @method()
-def all(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def all(
+    x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Tensor:
     """Whether no element is zero."""
-    return _reduce("all", x, axis, out, keepdims)
+    return _reduce("all", x, axis, out, keepdims, where=where)
 
 
 def _position(name: str, x: Any, axis: int | None, out: Any, keepdims: bool) -> Tensor:
     if isinstance(axis, tuple):
         raise TypeError(f"{name}: axis must be an integer or None, not a tuple")
+    if hasattr(out, "dtype") and not np.can_cast(out.dtype, INT64):
+        raise TypeError(f"{name}: out must be of a dtype that int64 can hold, not {out.dtype}")
     return _reduce(name, x, axis, out, keepdims)
 
 
@@ -125,46 +219,81 @@ def argmax(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: boo
     return _position("argmax", x, axis, out, keepdims)
 
 
-def _average(node: Node, axes: tuple[int, ...], keepdims: bool, dtype: DType, count: float) -> Node:
-    """As in NumPy, the division is in float64 whatever the sum is in."""
-    quotient = apply(OPS["divide"], reduced("sum", node, axes, bool(keepdims), dtype), scalar(count, FLOAT64))
-    return quotient if dtype is quotient.form.dtype else views.copied(quotient, dtype)
+def _counts(node: Node, mask: Node | None, axes: tuple[int, ...], keepdims: bool, ddof: float = 0) -> Node:
+    """What each sum is divided by."""
+    if mask is None:
+        return scalar(builtins.max(_count(node, axes) - ddof, 0), FLOAT64)
+    counts = apply(OPS["subtract"], reduced("sum", mask, axes, bool(keepdims)), float(ddof))
+    return apply(OPS["maximum"], counts, 0.0)
 
 
-def _statistic_dtype(node: Node, dtype: Any) -> DType:
+def _average(
+    node: Node,
+    mask: Node | None,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    dtype: DType,
+    out: Any = None,
+    ddof: float = 0,
+) -> Node:
+    """As in NumPy, the sum passes through `out`, and the division is in float64 whatever the sum is in."""
+    total = reduced("sum", _masked(node, mask), axes, bool(keepdims), dtype)
+    if hasattr(out, "dtype") and out.dtype != dtype:
+        total = views.copied(total, dtypes.supported(out.dtype))
+    quotient = apply(OPS["divide"], total, _counts(node, mask, axes, keepdims, ddof))
+    return quotient if total.form.dtype is quotient.form.dtype else views.copied(quotient, total.form.dtype)
+
+
+def _statistic_dtype(node: Node, dtype: Any, out: Any = None) -> DType:
     if dtype is not None:
         return dtypes.supported(dtype)
-    return node.form.dtype if node.form.dtype.kind in "fc" else FLOAT64
+    if node.form.dtype.kind not in "fc":
+        return FLOAT64
+    return _widened(node, out) if hasattr(out, "dtype") else node.form.dtype
 
 
 @fuses
 @method()
-def mean(x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def mean(
+    x: Any,
+    /,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Tensor:
     """Integers are averaged in float64, and float16 in float32."""
-    node = array_node(x)
+    node = array_node(x, device_among((where, out)))
     axes, widens = _reduced_axes("mean", node, axis), dtype is None and node.form.dtype is FLOAT16
-    result = _average(
-        node, axes, keepdims, FLOAT32 if widens else _statistic_dtype(node, dtype), _count(node, axes)
-    )
-    return with_out(
-        "mean", views.copied(result, FLOAT16) if widens else result, out, "unsafe", broadcasts=False
-    )
+    dtype = FLOAT32 if widens else _statistic_dtype(node, dtype, out)
+    result = _average(node, _mask("mean", node, where), axes, keepdims, dtype, out)
+    if widens and out is None:
+        result = views.copied(result, FLOAT16)
+    return with_out("mean", result, out, "unsafe", broadcasts=False)
 
 
 def _variance(
-    name: str, x: Any, axis: Axis, dtype: Any, keepdims: bool, ddof: float, correction: float | None
+    name: str,
+    x: Any,
+    axis: Axis,
+    dtype: Any,
+    out: Any,
+    keepdims: bool,
+    where: Any,
+    ddof: float,
+    correction: float | None,
 ) -> Node:
     if correction is not None and ddof:
         raise ValueError(f"{name}: ddof and correction cannot be given together")
-    node = array_node(x)
-    axes, dtype = _reduced_axes(name, node, axis), _statistic_dtype(node, dtype)
-    count = _count(node, axes)
-    deviations = apply(OPS["subtract"], node, _average(node, axes, True, dtype, count))
+    node = array_node(x, device_among((where, out)))
+    axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
+    deviations = apply(OPS["subtract"], node, _average(node, mask, axes, True, _statistic_dtype(node, dtype)))
     if deviations.form.dtype.kind == "c":
-        deviations = apply(OPS["abs"], deviations)
-        dtype = deviations.form.dtype
-    freedom = builtins.max(count - float(ddof if correction is None else correction), 0)
-    return _average(apply(OPS["square"], deviations), axes, keepdims, dtype, freedom)
+        deviations, dtype = apply(OPS["abs"], deviations), None
+    squares, ddof = apply(OPS["square"], deviations), float(ddof if correction is None else correction)
+    return _average(squares, mask, axes, keepdims, _statistic_dtype(squares, dtype, out), out, ddof)
 
 
 @fuses
@@ -178,10 +307,11 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: Any = True,
     correction: float | None = None,
 ) -> Tensor:
     """The variance, in two passes. `ddof`, or `correction`, is taken from the count that divides it."""
-    result = _variance("var", x, axis, dtype, keepdims, ddof, correction)
+    result = _variance("var", x, axis, dtype, out, keepdims, where, ddof, correction)
     return with_out("var", result, out, "unsafe", broadcasts=False)
 
 
@@ -196,10 +326,11 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: Any = True,
     correction: float | None = None,
 ) -> Tensor:
     """The square root of `var`."""
-    variance = _variance("std", x, axis, dtype, keepdims, ddof, correction)
+    variance = _variance("std", x, axis, dtype, out, keepdims, where, ddof, correction)
     result = apply(OPS["sqrt"], variance)
     if result.form.dtype is not variance.form.dtype:
         result = views.copied(result, variance.form.dtype)

@@ -1,36 +1,134 @@
 """NumPy's ufunc hook: lazy for the ops of the table, and a library call for the others."""
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from lazyt.api.library import library_call
+from lazyt.api import numpy_functions, numpy_methods, reductions  # noqa: F401  (they attach the other hooks)
+from lazyt.api.fallback import NoCounterpartError, counterpart, fall_back, needs_library
+from lazyt.api.operators import unary
 from lazyt.api.pointwise import call
+from lazyt.api.standard.calling import tensors
+from lazyt.api.standard.products import matmul, vecdot
 from lazyt.api.tensor import Tensor, method
-from lazyt.ir.ops import UFUNC_OPS
+from lazyt.ir.dtypes import FLOAT32, FLOAT64
+from lazyt.ir.ops import OPS, UFUNC_OPS
+from lazyt.runtime.cpu import cpu
 
 _OPS = {op.typed_like: op for op in UFUNC_OPS if op.is_numpys}
+_OPS |= {np.degrees: _OPS[np.rad2deg], np.radians: _OPS[np.deg2rad]}
+_UNARY = {ufunc: unary(op) for ufunc, op in _OPS.items() if op.arity == 1}
+_SCIPYS = {"erf": OPS["erf"], "erfc": OPS["erfc"], "expit": OPS["sigmoid"]}
+_DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True, "dtype": None}
+
+_COMMON = {"axis", "out", "keepdims", "where"}
+_REDUCTIONS: dict[np.ufunc, tuple[Callable[..., Tensor], set[str]]] = {
+    np.add: (reductions.sum, {*_COMMON, "initial", "dtype"}),
+    np.multiply: (reductions.prod, {*_COMMON, "initial", "dtype"}),
+    np.minimum: (reductions.min, {*_COMMON, "initial"}),
+    np.maximum: (reductions.max, {*_COMMON, "initial"}),
+    np.logical_and: (reductions.all, _COMMON),
+    np.logical_or: (reductions.any, _COMMON),
+}
 
 
-@method("__array_ufunc__")
-def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
+def _divmod(x1: Any, x2: Any) -> tuple[Tensor, Tensor]:
+    return call(OPS["floor_divide"], (x1, x2)), call(OPS["remainder"], (x1, x2))
+
+
+def _float_power(x1: Any, x2: Any) -> Tensor:
+    base, exponent = tensors(x1, x2)
+    if "c" in (base.dtype.kind, exponent.dtype.kind):
+        raise NoCounterpartError
+    # `pow` would take a square root for a plain 0.5, which differs at -0.0 and -inf.
+    return call(OPS["pow"], (base, x2 if type(x2) is int else exponent), dtype=FLOAT64)
+
+
+_COMPOSITES: dict[Any, Callable[..., Any]] = {
+    np.divmod: _divmod,
+    np.float_power: _float_power,
+    np.matmul: matmul,
+    np.vecdot: vecdot,
+}
+
+
+def _is_scipys(ufunc: np.ufunc) -> bool:
+    return getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None) is ufunc
+
+
+def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> Any:
+    """The result, or None if only the library can give it."""
+    options = {
+        name: value
+        for name, value in keywords.items()
+        if not (name in _DEFAULTS and type(value) is type(_DEFAULTS[name]) and value == _DEFAULTS[name])
+    }
+    if how == "reduce" and ufunc in _REDUCTIONS:
+        reduction, known = _REDUCTIONS[ufunc]
+        if not options.keys() <= known or options.get("initial", 0) is None:
+            return None
+        (out,) = options.pop("out", (None,))
+        return reduction(*args, axis=options.pop("axis", 0), out=out, **options)
+    if how == "outer" and ufunc in _OPS:
+        first, second = tensors(*args)
+        how, args = "__call__", (first[(..., *[None] * second.ndim)], second)
+    if how != "__call__":
+        return None
+    if ufunc in _COMPOSITES:
+        return None if options else _COMPOSITES[ufunc](*args)
+    if not options.keys() <= ({"out", "where", "dtype"} if "out" in options else {"dtype"}):
+        return None
+    if ufunc in _OPS:
+        return call(_OPS[ufunc], args, **options)
+    if ufunc.__name__ in _SCIPYS and "dtype" not in options and _is_scipys(ufunc):
+        (x,) = tensors(*args)
+        dtype = ufunc.resolve_dtypes((x.dtype, None))[-1]
+        if dtype in (FLOAT32, FLOAT64):
+            return call(_SCIPYS[ufunc.__name__], (x,), dtype=dtype, **options)
+    return None
+
+
+def _through_library(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> Any:
+    def find(xp: Any) -> Callable[..., Any]:
+        if xp is np:
+            return getattr(ufunc, how)
+        # Another library's ufunc may share its name with one of NumPy's.
+        is_numpys = getattr(np, ufunc.__name__, None) is ufunc
+        return counterpart(xp, f"{'' if is_numpys else 'the foreign ufunc '}{ufunc.__name__}.{how}")
+
     outs = keywords.get("out", ())
-    for each in (*args, *outs):
-        if hasattr(each, "__array_ufunc__") and not isinstance(each, Tensor | np.ndarray):
-            return NotImplemented
-    op = _OPS.get(ufunc)
-    if op and how == "__call__" and keywords.keys() <= ({"out", "where", "dtype"} if outs else {"dtype"}):
-        return call(op, args, **keywords)
-
-    def through_library(xp: Any, *arrays: Any, **options: Any) -> Any:
-        own = ufunc if xp is np else getattr(xp, ufunc.__name__, None)
-        if own is None:
-            raise TypeError(f"{ufunc.__name__} has no kernel, and {xp.__name__} does not have it")
-        return getattr(own, how)(*arrays, **options)
-
-    result = library_call(through_library, *args, writes=args[:1] if how == "at" else outs, **keywords)
+    result = fall_back(ufunc.__name__, find, args, keywords, args[:1] if how == "at" else outs)
     if not outs:
         return result
     results = result if isinstance(result, tuple) else (result,)
     results = tuple(made if given is None else given for made, given in zip(results, outs, strict=True))
     return results if len(results) > 1 else results[0]
+
+
+_NUMPYS_OWN = np.ndarray.__array_ufunc__
+
+
+@method("__array_ufunc__")
+def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
+    is_plain = how == "__call__" and not keywords
+    if is_plain and ufunc in _UNARY:
+        return _UNARY[ufunc](self)
+    for each in (*args, *keywords.get("out", ())):
+        if (
+            type(each) is not Tensor
+            and getattr(type(each), "__array_ufunc__", _NUMPYS_OWN) is not _NUMPYS_OWN
+        ):
+            # pandas would decline too. Given arrays, it keeps its labels as it does with NumPy.
+            is_pandas = hasattr(each, "__pandas_priority__") and self._node.form.device is cpu
+            return _through_library(ufunc, how, args, keywords) if is_pandas else NotImplemented
+    try:
+        result = (
+            call(_OPS[ufunc], args) if is_plain and ufunc in _OPS else _lazily(ufunc, how, args, keywords)
+        )
+    except Exception as error:
+        if not needs_library(error):
+            raise
+        result = None
+    return _through_library(ufunc, how, args, keywords) if result is None else result
