@@ -24,7 +24,7 @@ from lazyt.api import indexing, pointwise, standard, ufuncs
 from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
 from lazyt.api.execution import eval, explain
 from lazyt.api.filling import index_fill
-from lazyt.api.functors import TracingError, vectorize
+from lazyt.api.functors import vectorize
 from lazyt.api.gathers import take, take_along_axis
 from lazyt.api.geometry import cross
 from lazyt.api.histograms import histc
@@ -55,6 +55,7 @@ from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import unfused
 from lazyt.runtime.gpu import gpu
 from lazyt.runtime.gpu_driver import GpuUnavailableError
+from lazyt.runtime.recording import TracingError
 from lazyt.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"

@@ -3,6 +3,7 @@
 import contextlib
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,8 @@ def test_examples(page, device):
             example = doctest.DocTestParser().get_doctest(code, scope, page.name, None, 0)
             assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
             scope = example.globs
+
+
+def test_the_reference_is_current():
+    reference = runpy.run_path(str(ROOT / "tools" / "write_reference.py"))
+    assert reference["PAGE"].read_text() == reference["page"](), "run python tools/write_reference.py"

@@ -1,6 +1,6 @@
 """Builds the node of a pointwise operation, with NumPy's special cases."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,15 @@ import numpy as np
 from lazyt.api.operands import Operand, chosen_device
 from lazyt.ir import dtypes, promotion, reductions
 from lazyt.ir.dtypes import BOOL, FLOAT16, DType
-from lazyt.ir.node import SCALAR, Node, derived, scalar
+from lazyt.ir.layout import c_order
+from lazyt.ir.node import DATA, SCALAR, Node, derived, scalar
 from lazyt.ir.ops import OPS, Op
 from lazyt.ir.promotion import Promoted, ufunc_rule
 from lazyt.ir.views import shaped_like
+from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
-from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.evaluate import evaluate_pending
+from lazyt.runtime.recording import Variable, current, outside_kernels
 
 POW = OPS["pow"]
 _COMPARISONS = {
@@ -29,7 +32,11 @@ _FLOAT_POWERS = {**_INTEGER_POWERS, 0.5: OPS["sqrt"], -1: OPS["reciprocal"]}
 
 
 def promoted(operands: Sequence[Operand]) -> list[Promoted]:
-    return [each.form if isinstance(each, Node) else type(each) for each in operands]
+    return [each.form if isinstance(each, Node) else type(current(each)) for each in operands]
+
+
+def _converted(number: Any, convert: Callable[[Any], Any]) -> Any:
+    return number.mapped(convert) if isinstance(number, Variable) else convert(number)
 
 
 def apply(op: Op, *operands: Operand, dtype: DType | None = None, device: Device | None = None) -> Node:
@@ -41,7 +48,7 @@ def apply(op: Op, *operands: Operand, dtype: DType | None = None, device: Device
         if not isinstance(each, Node):
             described, convert = next(pending)
             try:
-                each = Node(described, value=convert(each))
+                each = Node(described, value=_converted(each, convert))
             except OverflowError as error:
                 if op in _COMPARISONS and described.dtype.kind in "iu":
                     return shaped_like(scalar(_compared_out_of_range(op, operands), BOOL), form)
@@ -59,17 +66,19 @@ def _compared_out_of_range(op: Op, operands: Sequence[Operand]) -> bool:
 
 def checked_power(node: Node) -> Node:
     form, (base, exponent) = node.form, node.args
-    is_known = exponent.form.kind is SCALAR
-    if (
-        form.dtype.kind == "i"
-        and exponent.form.dtype.kind == "i"
-        and form.size
-        and not form.device.is_symbolic
-    ):
-        every_axis = tuple(range(len(exponent.form.shape)))
-        if (exponent.value if is_known else item(reductions.reduced("min", exponent, every_axis, False))) < 0:
-            described = promotion.describe("pow", [base.form, exponent.form])
+    is_known = exponent.form.kind is SCALAR and not isinstance(exponent.value, Variable)
+
+    def refuse_negative(low: int, high: int = 0) -> None:
+        if low < 0:
+            described = promotion.describe("pow", forms)
             raise ValueError(f"{described}: Integers to negative integer powers are not allowed")
+
+    forms = [base.form, exponent.form]
+    if form.dtype.kind == exponent.form.dtype.kind == "i" and form.size and not form.device.is_symbolic:
+        if is_known:
+            refuse_negative(exponent.value)
+        else:
+            check_range(exponent, refuse_negative)
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
     simpler = powers.get(exponent.value) if is_known and form.dtype.kind != "c" else None
     keeps_pow = form.dtype is FLOAT16 or base.form.is_scalar  # as NumPy does, for -0.0 and -inf
@@ -90,7 +99,7 @@ def power_operator(base: Operand, exponent: Operand) -> Node:
 
 def common_dtype(operands: Sequence[Operand]) -> DType:
     return dtypes.supported(
-        np.result_type(*(each.form.dtype if isinstance(each, Node) else each for each in operands))
+        np.result_type(*(each.form.dtype if isinstance(each, Node) else current(each) for each in operands))
     )
 
 
@@ -102,13 +111,25 @@ def select(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
         if isinstance(value, Node):
             return value
         if dtype.kind in "iu" and value not in dtypes.integer_range(dtype):
-            value = np.where(True, value, dtype.type(0)).item()
-        return scalar(promotion.number_converter(dtype)(value), dtype)
+            value = np.where(True, current(value), dtype.type(0)).item()
+        return scalar(_converted(value, promotion.number_converter(dtype)), dtype)
 
     nodes = [as_node(condition, BOOL), as_node(chosen, dtype), as_node(otherwise, dtype)]
     return derived(promotion.where_rule(dtype, chosen_device(), *(node.form for node in nodes)), *nodes)
 
 
-def item(node: Node) -> Any:
-    """The value of a one-element node, as a Python number."""
-    return node.form.device.to_host(materialized(node)).item()
+def check_range(node: Node, check: Callable[[int, int], None]) -> None:
+    """Call `check` with the least and the greatest of some integers, now and in any replay."""
+    form = node.form
+    nodes = [node]
+    # NumPy finds the range of a few elements before a kernel could start.
+    if not (form.kind is DATA and form.device is cpu and form.size < 1 << 16):
+        nodes = [reductions.reduced(name, node, c_order(len(form.shape)), False) for name in ("min", "max")]
+        evaluate_pending(nodes)
+
+    def run(*data: Node) -> list[Node]:
+        low, high = (each.form.device.to_host(each) for each in (data[0], data[-1]))
+        check(int(low.min()), int(high.max()))
+        return []
+
+    outside_kernels(run, *nodes)

@@ -1,6 +1,7 @@
 """Writes into an existing tensor: `x[...] = e`, in-place operators and `out=`."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from lazyt.ir.promotion import common_device
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import track
+from lazyt.runtime.recording import Variable
 from lazyt.runtime.writes import write
 
 _WORTH_COPYING = 1 << 16  # bytes
@@ -60,7 +62,7 @@ def store(target: Tensor, value: Node) -> None:
         return
     node = target._node = materialized(target._node)
     # `x[i] += 1` ends by assigning the updated view to itself.
-    if not (value.form is node.form and value.form.kind is DATA and value.value == node.value):
+    if not (value.form is node.form and value.buffer is node.buffer and value.value == node.value):
         write(node, value)
 
 
@@ -88,17 +90,23 @@ def with_out(name: str, result: Node, out: Any, casting: str = "same_kind", broa
     return out[0] if isinstance(out, tuple) else out
 
 
+def _assigned_number(dtype: dtypes.DType, value: Any) -> Any:
+    cell = np.empty(1, dtype)
+    with np.errstate(all="ignore"):
+        cell[:] = value
+    return cell.item()
+
+
 def assigned_node(target: Form, value: Any, borrow: bool = False) -> Node:
     """The right side of an assignment. Python's numbers are converted and checked as NumPy does."""
+    if isinstance(value, Variable):
+        return scalar(value.mapped(partial(_assigned_number, target.dtype)), target.dtype)
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         node = array_operand(value, target.device, borrow)
         common_device("assignment", [target, node.form], None)
         return node
     if isinstance(value, int | float | complex | np.number | np.bool_):
-        cell = np.empty(1, target.dtype)
-        with np.errstate(all="ignore"):
-            cell[:] = value
-        return scalar(cell.item(), target.dtype)
+        return scalar(_assigned_number(target.dtype, value), target.dtype)
     dtypes.supported(np.asarray(value).dtype)  # with a dtype to convert to, NumPy would parse text
     return array_operand(host_array(value, target.dtype), target.device)
 

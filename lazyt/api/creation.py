@@ -13,7 +13,8 @@ from lazyt.ir.layout import Order, Shape
 from lazyt.ir.node import POINTWISE, computed_form, derived
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
-from lazyt.runtime.transfer import transferred
+from lazyt.runtime.recording import recorder
+from lazyt.runtime.transfer import from_host, transferred
 
 
 @is_view
@@ -34,6 +35,10 @@ def asarray(
             place = chosen_device(device)
             if place is not cpu and copy is not None and not copy:
                 raise ValueError(f"asarray: unable to avoid a copy from the host to {place}")
+            if recorder.get():  # every replay must read the source again, and make any copy anew
+                is_array = isinstance(obj, np.ndarray)
+                source = wrap(from_host(place, host_array(obj, None if is_array else dtype)))
+                return asarray(source, dtype, copy=copy if is_array else True)
             return wrap(place.from_host(host_array(obj, dtype, copy if place is cpu else None)))
         # What is copied was not lent, so the copy cannot wait.
         return asarray(wrap(node), dtype, device=device, copy=copy).eval()

@@ -19,15 +19,10 @@ from lazyt.ir.node import POINTWISE, SCALAR, Node, data_form, derived
 from lazyt.ir.ops import OPS
 from lazyt.ir.promotion import result_form
 from lazyt.runtime.device import Device
+from lazyt.runtime.recording import TracingError, Variable
 
 MAX_PATHS = 64
 MAX_DECISIONS = 32  # on one path
-
-
-class TracingError(TypeError):
-    """A function given to `vectorize` or `unary_expr` cannot be turned into an expression."""
-
-    __module__ = "lazyt"
 
 
 class _Tracer(Device):
@@ -65,7 +60,9 @@ class _Tracer(Device):
             if node in self._canonical:
                 continue
             if form.kind is SCALAR:
-                shared = self._shared.setdefault((form, repr(node.value)), node)
+                shared = self._shared.setdefault(
+                    (form, getattr(node.value, "name", None) or repr(node.value)), node
+                )
             elif form.device is self and node.args:
                 if form.kind is not POINTWISE or form.shape:
                     self.fail("it treats an element as an array")
@@ -105,7 +102,7 @@ class _Tracer(Device):
         return results
 
     def _result(self, value: Any) -> Operand:
-        if not isinstance(value, int | float | complex) and getattr(value, "shape", None) != ():
+        if not isinstance(value, int | float | complex | Variable) and getattr(value, "shape", None) != ():
             self.fail(f"a path returns {type(value).__name__}, not a number")
         result = operand(value, self)
         return self.canonical(result) if isinstance(result, Node) else result
@@ -127,6 +124,10 @@ def _substituted(root: Node, arrays: dict[Node, Node], tracer: _Tracer, device: 
     return arrays.get(root, root)
 
 
+def _is_array(value: Any) -> bool:
+    return isinstance(value, list) or (hasattr(value, "__array__") and not isinstance(value, Variable))
+
+
 @fuses
 def vectorize(function: Callable[..., Any], /) -> Callable[..., Any]:
     """Make a function of single numbers into one of arrays. Its `if`, `and` and `or` become selects."""
@@ -140,11 +141,7 @@ def vectorize(function: Callable[..., Any], /) -> Callable[..., Any]:
         if device.is_symbolic:  # called by a function that is being traced
             return function(*args, **keywords)
         # Python's own numbers, and whatever else is no array, reach the function as they are.
-        nodes = {
-            n: array_node(v, device)
-            for n, v in enumerate(values)
-            if hasattr(v, "__array__") or isinstance(v, list)
-        }
+        nodes = {n: array_node(v, device) for n, v in enumerate(values) if _is_array(v)}
 
         @functools.wraps(function)
         def on_elements(*elements: Tensor) -> Any:

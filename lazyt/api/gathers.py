@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.api.apply import apply, item, select
+from lazyt.api.apply import apply, check_range, select
 from lazyt.api.assignment import with_out
 from lazyt.api.catalogue import fuses
 from lazyt.api.operands import array_node, device_among
@@ -15,14 +15,9 @@ from lazyt.api.reindexing import Coordinate, reindexed
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import INT64
-from lazyt.ir.node import DATA, Form, Node
+from lazyt.ir.node import Form, Node
 from lazyt.ir.ops import OPS
 from lazyt.ir.promotion import common_device
-from lazyt.ir.reductions import reduced
-from lazyt.runtime.cpu import cpu
-from lazyt.runtime.evaluate import evaluate_pending
-
-_SMALL = 1 << 16  # NumPy finds the range of fewer elements before a kernel could start
 
 
 def index_node(name: str, index: Any, source: Form) -> Node:
@@ -33,15 +28,6 @@ def index_node(name: str, index: Any, source: Form) -> Node:
     return node
 
 
-def _extremes(node: Node) -> tuple[int, int]:
-    if node.form.kind is DATA and node.form.device is cpu and node.form.size < _SMALL:
-        array = cpu.to_host(node)
-        return int(array.min()), int(array.max())
-    low, high = (reduced(name, node, layout.c_order(len(node.form.shape)), False) for name in ("min", "max"))
-    evaluate_pending([low, high])
-    return item(low), item(high)
-
-
 def checked_positions(name: str, index: Node, source: Form, axis: int) -> Node:
     """`index` as int64 positions along an axis, counted from its start."""
     if index.form.dtype.kind not in "iu":
@@ -49,11 +35,16 @@ def checked_positions(name: str, index: Node, source: Form, axis: int) -> Node:
             f"{name}({source}): arrays used as indices must be of integer type, not {index.form}"
         )
     extent = source.shape[axis]
-    for value in _extremes(index) if index.form.size else ():
-        if not -extent <= value < extent:
-            raise IndexError(
-                f"{name}({source}): index {value} is out of bounds for axis {axis} with size {extent}"
-            )
+
+    def check(*extremes: int) -> None:
+        for value in extremes:
+            if not -extent <= value < extent:
+                raise IndexError(
+                    f"{name}({source}): index {value} is out of bounds for axis {axis} with size {extent}"
+                )
+
+    if index.form.size:
+        check_range(index, check)
     is_signed = index.form.dtype.kind == "i"
     if index.form.dtype is not INT64:
         index = views.copied(index, INT64)

@@ -10,12 +10,13 @@ from lazyt.api.execution import eval
 from lazyt.api.operands import chosen_device, host_array
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import dtypes
-from lazyt.ir.node import scalar_snapshot_form
+from lazyt.ir.node import SCALAR, Node, scalar, scalar_snapshot_form
 from lazyt.ir.promotion import common_device
 from lazyt.runtime.counters import counters
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
 from lazyt.runtime.readers import protect
+from lazyt.runtime.recording import Variable, cannot_replay, outside_kernels, recorder
 
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -60,14 +61,50 @@ def library_call(
             raise ValueError(f"{name}: the operands are on {place}, and the output on cpu")
         elif isinstance(array, np.ndarray) and dtypes.is_supported(array.dtype):
             protect(cpu.from_host(array))
+    if recorder.get():
+        return _recorded(name, function, args, keywords, place)
+    return _called(function, args, keywords, place)
+
+
+def _called(function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
     counters.fallbacks += 1
-    with place.library() as xp, np.errstate(all="ignore"):
-        args, keywords = mapped(lambda value: _for_library(value, place), (args, keywords))
+    with device.library() as xp, np.errstate(all="ignore"):
+        args, keywords = mapped(lambda value: _for_library(value, device), (args, keywords))
         if isinstance(function, str):
             result = attrgetter(function)(xp)(*args, **keywords)
         else:
             result = function(xp, *args, **keywords)
-        return mapped(lambda value: _from_library(value, place, xp), result)
+        return mapped(lambda value: _from_library(value, device, xp), result)
+
+
+class _Slot:
+    """Where a tensor, or a number that varies, goes in a recorded call."""
+
+
+def _recorded(name: str, function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
+    varying = [each for each in leaves((args, keywords)) if isinstance(each, Tensor | Variable)]
+    nodes = [
+        each.eval()._node if isinstance(each, Tensor) else scalar(each, dtypes.FLOAT64) for each in varying
+    ]
+    template = mapped(
+        lambda value: _Slot if isinstance(value, Tensor | Variable) else value, (args, keywords)
+    )
+    first: list[Any] | None = []
+
+    def again(*nodes: Node) -> list[Node]:
+        given = (node.value if node.form.kind is SCALAR else wrap(node) for node in nodes)
+        args, keywords = mapped(lambda value: next(given) if value is _Slot else value, template)
+        result = _called(function, args, keywords, device)
+        if first is not None:
+            first.append(result)
+        return [each._node for each in leaves(result) if isinstance(each, Tensor)]
+
+    outside_kernels(again, *nodes)
+    assert first is not None
+    result, first = first[0], None
+    if any(each is not None and not isinstance(each, Tensor) for each in leaves(result)):
+        raise cannot_replay(f"reads values into Python, as {name} does")
+    return result
 
 
 def _for_library(value: Any, device: Device) -> Any:

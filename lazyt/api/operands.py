@@ -15,9 +15,11 @@ from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.lookup import find_device
 from lazyt.runtime.pending import Handle
+from lazyt.runtime.recording import Variable, current
+from lazyt.runtime.transfer import from_host
 
 # A Python int, float or complex stays as it is, since it takes its dtype from the other operands.
-Operand: TypeAlias = Node | complex
+Operand: TypeAlias = Node | complex | Variable
 
 default: ContextVar[Device] = ContextVar("default_device", default=cpu)
 _GPU_TYPES = (gpu_dlpack.CUDA, gpu_dlpack.CUDA_MANAGED)
@@ -67,10 +69,16 @@ def gpu_array(value: Any) -> Node | None:
     return gpu.from_cuda_array_interface(value) if hasattr(value, "__cuda_array_interface__") else None
 
 
+def _python_number(value: Any) -> Any:
+    return np.asarray(value).item()
+
+
 def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
     """`borrow` is for an operation that runs at once. Otherwise an array is copied: it was never lent."""
     if isinstance(value, Handle):
         return value._node
+    if isinstance(value, Variable):
+        return scalar(value.mapped(_python_number), dtypes.supported(np.asarray(value.value).dtype))
     if node := gpu_array(value):
         return node if borrow else materialized(views.copied(node))
     array = host_array(value)
@@ -78,13 +86,13 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
         return scalar(array.item(), dtypes.supported(array.dtype))
     copy = not (borrow or isinstance(value, list | tuple | range))
     if 0 not in array.strides:
-        return device.from_host(array, copy)
+        return from_host(device, array, copy)
     distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-    return views.broadcast_to(device.from_host(distinct, copy), array.shape)
+    return views.broadcast_to(from_host(device, distinct, copy), array.shape)
 
 
 def operand(value: Any, device: Device, borrow: bool = False) -> Operand:
-    if type(value) in (float, int, complex):
+    if type(current(value)) in (float, int, complex):
         return value
     return scalar(value, BOOL) if type(value) is bool else array_operand(value, device, borrow)
 
@@ -105,7 +113,7 @@ def array_node(value: Any, device: Device | None = None, borrow: bool = False) -
 
 def number(name: str, role: str, value: Any, kinds: str = "biuf") -> Any:
     """`value`, which must be one number of those kinds of dtype. A Python integer stays exact."""
-    if type(value) in (bool, int, float) or (type(value) is complex and "c" in kinds):
+    if type(current(value)) in (bool, int, float) or (type(value) is complex and "c" in kinds):
         return value
     is_number = isinstance(value, int | float | np.generic | np.ndarray | Handle) and not getattr(
         value, "ndim", 0

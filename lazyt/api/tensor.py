@@ -15,6 +15,7 @@ from lazyt.ir.views import copied
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import Handle, track
+from lazyt.runtime.recording import refuse_reading
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -68,11 +69,13 @@ class Tensor(Handle):
 
     def _exported(self) -> Node:
         """The memory for other libraries: a copy, if this stands for an unchangeable NumPy scalar."""
+        refuse_reading(self._node)
         node = self.eval()._node
         return materialized(copied(node)) if node.form.is_scalar else node
 
     def numpy(self) -> np.ndarray:
         """The values: on the CPU in memory shared with this tensor, and otherwise a copy."""
+        refuse_reading(self._node)
         node = self.eval()._node
         array = node.form.device.to_host(node)
         return array.copy() if node.form.is_scalar else array

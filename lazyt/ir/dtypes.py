@@ -28,13 +28,17 @@ _FAMILIES = {
 }
 
 
+class UnsupportedDtypeError(TypeError):
+    """NumPy has this dtype, and tensors do not."""
+
+
 def supported(dtype: Any) -> DType:
     """The native-order dtype that `dtype` names, or a TypeError."""
     dtype = np.dtype(dtype)
     found = _CANONICAL.get(dtype)
     if found is None:
         family = f"{_FAMILIES[dtype.kind]} dtypes ({dtype})" if dtype.kind in _FAMILIES else f"dtype {dtype}"
-        raise TypeError(f"lazyt does not support {family}; use bool, or numbers of up to 64 bits a part")
+        raise UnsupportedDtypeError(f"lazyt does not support {family}; use bool, or numbers of up to 64 bits a part")
     return found
 
 

@@ -172,6 +172,6 @@ def derived(form: Form, *args: Node) -> Node:
     return Node(form, args, 1 + max(arg.depth for arg in args))
 
 
-def scalar(value: complex, dtype: DType) -> Node:
+def scalar(value: Any, dtype: DType) -> Node:
     """`value` must be in an integer dtype's range; a kernel rounds it to a float dtype."""
     return Node(scalar_form(dtype), value=value)

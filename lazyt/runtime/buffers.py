@@ -67,7 +67,7 @@ def _new_block(size: int) -> Block:
 class Buffer:
     """Returns to the pool when the last tensor or NumPy array over it dies."""
 
-    __slots__ = ("_block", "address", "nbytes")
+    __slots__ = ("__weakref__", "_block", "address", "nbytes")
 
     def __init__(self, nbytes: int) -> None:
         self.nbytes = 0  # for __del__, should the allocation fail

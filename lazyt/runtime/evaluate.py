@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from lazyt.runtime import library_nodes
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
 from lazyt.runtime.exclusion import this_thread
+from lazyt.runtime.recording import outside_kernels, recorder
 
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units
@@ -118,12 +119,16 @@ def run(program: Program, nodes: list[Node]) -> None:
     """Launch the kernels, and turn the results into data."""
     values = [node.value for node in nodes]
     buffers = {}
-    allocate = program.device.allocate
+    recording = recorder.get()
+    allocate = recording.allocator(program.device.allocate) if recording else program.device.allocate
     for allocations, launch, arguments, releases in program.steps:
         for slot, nbytes in allocations:
             buffer = buffers[slot] = allocate(nbytes)
             values[slot] = buffer.address
-        launch(*arguments(values))
+        if recording:
+            recording.launch(launch, arguments(list(range(len(nodes)))), nodes, buffers)
+        else:
+            launch(*arguments(values))
         for slot in releases:
             del buffers[slot]
     counters.launches += len(program.steps)
@@ -172,7 +177,8 @@ def evaluate_library_nodes(nodes: list[Node], key: Key) -> None:
                 for arg in args
             ]
             evaluate_pending(args)
-            result = library_nodes.computed(graph.forms[slot], list(map(materialized, args)))
+            compute = partial(library_nodes.computed, graph.forms[slot])
+            (result,) = outside_kernels(compute, *map(materialized, args))
             if node.args:
                 node.value, node.buffer, node.form, node.args = result.value, result.buffer, result.form, ()
 

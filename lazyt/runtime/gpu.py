@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _CHEAP_DOWNLOAD = 1 << 16  # bytes
 class _Buffer:
     """Keeps GPU memory alive: a block of CuPy's pool, or another library's array."""
 
-    __slots__ = ("address", "owner")
+    __slots__ = ("__weakref__", "address", "owner")
     address: int
     owner: Any
 
@@ -107,7 +108,8 @@ class Gpu(Device):
 
     @contextmanager
     def library(self) -> Iterator[Any]:
-        with self._driver.current():
+        # By default CuPy gives garbage for a singular matrix, where NumPy raises.
+        with self._driver.current(), import_module("cupyx").errstate(linalg="raise"):
             yield self._driver.cupy
 
     def from_array(self, array: Any) -> Node:

@@ -11,16 +11,16 @@ from lazyt.ir.views import view
 from lazyt.runtime.counters import counters
 
 
-def computed(form: Form, args: list[Node]) -> Node:
+def computed(form: Form, *args: Node) -> list[Node]:
     """The DATA node for a computation whose arguments are data and scalars."""
     device = form.device
     buffer = device.allocate(form.nbytes)
     counters.bytes_allocated += form.nbytes
     result = Node(stored_form(form), value=buffer.address, buffer=buffer)
     if not form.size or form.op == "empty":
-        return result
+        return [result]
     if form.kind is GATHER:
-        args = [view(args[0], (args[0].form.size,), (form.dtype.itemsize,)), args[1]]
+        args = view(args[0], (args[0].form.size,), (form.dtype.itemsize,)), args[1]
     counters.fallbacks += 1
     with device.library() as xp, np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
@@ -38,7 +38,7 @@ def computed(form: Form, args: list[Node]) -> Node:
             ]
             values = _reduced(xp, form, *arrays) if form.kind is REDUCTION else _pointwise(xp, form, arrays)
         xp.copyto(device.to_array(result), values)
-    return result
+    return [result]
 
 
 def _pointwise(xp: Any, form: Form, arrays: list[Any]) -> Any:
@@ -61,9 +61,10 @@ def _gathered(xp: Any, form: Form, source: Any, offsets: Any) -> Any:
     return xp.take(source, xp.clip(xp.floor_divide(offsets, form.dtype.itemsize), 0, source.size - 1))
 
 
-def copy_into(target: Node, value: Node) -> None:
+def copy_into(target: Node, value: Node) -> list[Node]:
     """Between DATA nodes of one shape and dtype that do not overlap."""
     device = target.form.device
     counters.fallbacks += 1
     with device.library() as xp:
         xp.copyto(device.to_array(target), device.to_array(value))
+    return []

@@ -8,6 +8,7 @@ from lazyt.ir.views import copied, view
 from lazyt.runtime.evaluate import evaluate_pending, materialized
 from lazyt.runtime.exclusion import alone
 from lazyt.runtime.pending import SMALL_BYTES, evaluate_in_batches, registry
+from lazyt.runtime.recording import recorder
 
 _CROWD, _PATIENCE = 32, 16
 _crowded_writes = 0
@@ -26,7 +27,9 @@ def addresses(node: Node) -> range:
 
 
 def exposure(target: Node) -> Exposure:
-    """Who reads the memory of a DATA node, judged by address range."""
+    """Who reads the memory of a DATA node, judged by address range. Every write asks this first."""
+    if recording := recorder.get():
+        recording.note_write(target)
     pending = [node for node in registry.sweep() if node.form.device is target.form.device]
     _thin_out(pending)
     written = addresses(target)

@@ -1,17 +1,35 @@
 """Moving values and expressions between devices. Only a user's request comes here."""
 
+import numpy as np
+
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.node import DATA, VIEW, Node, derived, moved_form, scalar_snapshot_form
+from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.recording import outside_kernels, recorder
 
 
 def transferred(node: Node, device: Device) -> Node:
     """The values of `node`, computed where it is, as data on another device."""
-    result = device.from_host(node.form.device.to_host(materialized(node)))
-    if node.form.is_scalar:
-        result.form = scalar_snapshot_form(result.form)
-    return result
+
+    def move(source: Node) -> list[Node]:
+        result = device.from_host(source.form.device.to_host(source))
+        if source.form.is_scalar:
+            result.form = scalar_snapshot_form(result.form)
+        return [result]
+
+    return outside_kernels(move, materialized(node))[0]
+
+
+def from_host(device: Device, array: np.ndarray, copy: bool = False) -> Node:
+    """`device.from_host`, but that a replay reads the array again."""
+    recording = recorder.get()
+    if recording is None or device.is_symbolic:
+        return device.from_host(array, copy)
+    recording.borrowed.append((array, array.copy()))
+    node = cpu.from_host(array)
+    return node if device is cpu else transferred(node, device)
 
 
 def relocated(root: Node, device: Device) -> Node:

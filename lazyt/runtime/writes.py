@@ -24,6 +24,7 @@ from lazyt.runtime.exclusion import alone, this_thread
 from lazyt.runtime.library_nodes import copy_into
 from lazyt.runtime.pending import BATCH, evaluate_in_batches
 from lazyt.runtime.readers import addresses, copy_if_cheaper, exposure, protect
+from lazyt.runtime.recording import outside_kernels
 
 
 def write(target: Node, value: Node) -> None:
@@ -34,7 +35,7 @@ def write(target: Node, value: Node) -> None:
     if "c" in (form.dtype.kind, value.form.dtype.kind):
         result = materialized(shaped_like(value, form))
         protect(target)
-        copy_into(target, result)
+        outside_kernels(copy_into, target, result)
         return
     exposed = exposure(target)
     if not exposed.held:
@@ -80,7 +81,7 @@ def _write(target: Node, value: Node) -> None:
 
 def _store_node(target: Node, value: Node) -> Node:
     store = derived(store_form(target.form), shaped_like(value, target.form))
-    store.value = target.value
+    store.value, store.buffer = target.value, target.buffer
     return store
 
 

@@ -22,7 +22,7 @@ def helper(depth):
 def test_globals_are_translated_in_helpers_and_nested_code_and_still_assignable():
     def function():
         try:
-            return [TOKEN for _ in range(2)], (lambda: TOKEN)(), helper(2), calls, math.floor(2.5), missing  # noqa: F821
+            return [TOKEN for _ in range(2)], (lambda: TOKEN)(), helper(2), calls, math.floor(2.5), missing
         except NameError as error:
             return helper(0), calls, error.name, [TOKEN for _ in range(2)], (lambda: TOKEN)(), math.floor(2.5)
 

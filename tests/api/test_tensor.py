@@ -34,6 +34,7 @@ def test_python_numbers():
     assert 9 in x and 10 not in x
 
 
+@pytest.mark.cpu_only
 def test_printing_is_numpys():
     a = np.arange(4, dtype="float32").reshape(2, 2)
     assert repr(lt.asarray(a) * 1) == "Tensor([[0., 1.],\n        [2., 3.]], dtype=float32)"
@@ -83,4 +84,4 @@ def test_everything_public_is_listed():
     public = {
         name for name in vars(lt) if not name.startswith("_") and type(getattr(lt, name)) is not type(lt)
     }
-    assert public == set(lt.__all__)
+    assert public | {"linalg", "fft", "__array_api_version__", "__array_namespace_info__"} == set(lt.__all__)

@@ -5,7 +5,8 @@ GPU device. Beneath them a stand-in for CuPy builds the source with g++ and runs
 """
 
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
 
 from lazyt.runtime import evaluate, gpu_compiler
 from lazyt.runtime.device import DEVICES
@@ -23,12 +24,13 @@ def forget_gpus():
 @contextmanager
 def installed(gpus=1):
     """Inside, `lazyt.gpu` runs on the host. Gives the stand-in for CuPy."""
-    previous = {name: module for name, module in sys.modules.items() if name == "cupy"}
+    previous = {name: module for name, module in sys.modules.items() if name in ("cupy", "cupyx")}
     forget_gpus()
     cupy = sys.modules["cupy"] = Cupy(gpus)
+    sys.modules["cupyx"] = SimpleNamespace(errstate=lambda *, linalg: nullcontext())
     try:
         yield cupy
     finally:
         forget_gpus()
-        del sys.modules["cupy"]
+        del sys.modules["cupy"], sys.modules["cupyx"]
         sys.modules.update(previous)
