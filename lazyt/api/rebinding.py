@@ -2,7 +2,8 @@
 
 The copy keeps the real globals, so `global n; n += 1` still works, and nothing that another thread
 can see is changed. Only the instructions that read a global are replaced, each by others of the same
-total length, which leaves jumps, exception tables and line numbers as they are.
+total length, which leaves jumps, exception tables and line numbers as they are. The same goes for calls
+of `isinstance` and `type`, and of the methods of random generators, wherever the generator comes from.
 """
 
 import dis
@@ -17,6 +18,11 @@ from typing import Any
 Translate = Callable[[Any, Callable[[], Any]], Any]
 
 _NEVER_TRANSLATED = (bool, int, float, str)
+_TRANSLATED_BUILTINS = ("isinstance", "type")
+_TRANSLATED_METHODS = (
+    "shuffle", "permuted", "random", "rand", "randn", "uniform", "normal", "standard_normal",
+    "standard_exponential", "standard_gamma",
+)  # fmt: skip
 
 
 class _Global:
@@ -38,6 +44,30 @@ class _Global:
         return _seen(self.read(), self.read, self._scope, self._translate, {})
 
 
+class _Method:
+    """A constant of the new code. Adding an object to it reads that object's method."""
+
+    __slots__ = ("_name", "_translate")
+
+    def __init__(self, name: str, translate: Translate) -> None:
+        self._name, self._translate = name, translate
+
+    def __add__(self, owner: Any) -> Any:
+        method = getattr(owner, self._name)
+        if not callable(method):
+            return method
+        return self._translate(method, lambda: getattr(owner, self._name))
+
+
+def _addition() -> bytes:
+    """With the room that this version of Python leaves after it."""
+    code = compile("a + b", "", "eval")
+    pairs = pairwise(dis.get_instructions(code))
+    return next(
+        code.co_code[this.offset : after.offset] for this, after in pairs if this.opname == "BINARY_OP"
+    )
+
+
 def _seen(
     value: Any, read: Callable[[], Any], scope: dict[str, Any], translate: Translate, done: dict
 ) -> Any:
@@ -51,29 +81,39 @@ def _instruction(name: str, argument: int = 0) -> bytes:
     return prefix + bytes([dis.opmap[name], argument & 255])
 
 
+def _is_translated(function: FunctionType, name: str, is_called: bool) -> bool:
+    if name in function.__globals__:
+        return type(function.__globals__[name]) not in _NEVER_TRANSLATED
+    return name not in function.__builtins__ or (is_called and name in _TRANSLATED_BUILTINS)
+
+
 def _patched(code: CodeType, function: FunctionType, translate: Translate) -> CodeType:
     constants = [
         _patched(each, function, translate) if type(each) is CodeType else each for each in code.co_consts
     ]
-    raw, scope = bytearray(code.co_code), function.__globals__
+    raw = bytearray(code.co_code)
     instructions = list(dis.get_instructions(code))
     start = 0
     for instruction, following in pairwise(instructions):
-        name = instruction.argval
-        if instruction.opname == "LOAD_GLOBAL" and (
-            type(scope[name]) not in _NEVER_TRANSLATED if name in scope else name not in function.__builtins__
-        ):
-            load = _instruction("LOAD_CONST", len(constants)) + _instruction("UNARY_NEGATIVE")
+        name, load, null = instruction.argval, b"", _instruction("PUSH_NULL")
+        constant = _instruction("LOAD_CONST", len(constants))
+        is_called = bool((instruction.arg or 0) & 1)
+        if instruction.opname == "LOAD_GLOBAL" and _is_translated(function, name, is_called):
+            load = constant + _instruction("UNARY_NEGATIVE")
             constants.append(_Global(function, name, translate))
-            if (instruction.arg or 0) & 1:  # it is about to be called
-                null = _instruction("PUSH_NULL")
+            if is_called:
                 load = load + null if sys.version_info >= (3, 13) else null + load
-            raw[start : following.offset] = load + _instruction("NOP") * (
-                (following.offset - start - len(load)) // 2
-            )
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and name in _TRANSLATED_METHODS:
+            load = constant + _instruction("SWAP", 2) + _addition()
+            constants.append(_Method(name, translate))
+            if is_called if sys.version_info >= (3, 12) else instruction.opname == "LOAD_METHOD":
+                load += null if sys.version_info >= (3, 13) else null + _instruction("SWAP", 2)
+        room = following.offset - start - len(load)
+        if load and room >= 0:
+            raw[start : following.offset] = load + _instruction("NOP") * (room // 2)
         if instruction.opname != "EXTENDED_ARG":
             start = following.offset
-    return code.replace(co_code=bytes(raw), co_consts=tuple(constants))
+    return code.replace(co_code=bytes(raw), co_consts=tuple(constants), co_stacksize=code.co_stacksize + 1)
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:

@@ -1,0 +1,197 @@
+"""What a fused or traced function sees in place of NumPy: the same, but new arrays are tensors."""
+
+import operator
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial, update_wrapper
+from types import BuiltinFunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from lazyt.api import creation, ranges
+from lazyt.api.joining import stack
+from lazyt.api.library import leaves
+from lazyt.api.local_arrays import LocalArray, current, fresh, over
+from lazyt.api.local_dispatch import SMALL, Operation, largest, perform
+from lazyt.api.tensor import Tensor
+from lazyt.runtime.cpu import cpu
+from lazyt.runtime.recording import recorder
+
+# Set while a fused function runs on the caller's own tensors.
+stays_lazy: ContextVar[bool] = ContextVar("stays_lazy", default=False)
+
+_NEVER_SHARED = (list, tuple, range, int, float, complex, np.generic)
+_CONVERSIONS: dict[str, Callable[..., Tensor]] = {
+    "array": lambda obj, dtype=None, subok=False, **options: creation.array(obj, dtype, **options),
+    "asarray": creation.asarray,
+    "asanyarray": creation.asarray,
+    "ascontiguousarray": creation.ascontiguousarray,
+    "asfortranarray": partial(creation.array, copy=None, order="F", ndmin=1),
+}
+
+
+def _wants_ordinary_tensors() -> bool:
+    return bool(recorder.get()) or (stays_lazy.get() and not current.get())
+
+
+def _is_large(name: str, args: tuple[Any, ...]) -> bool:
+    """Whether a constant array is worth leaving as an expression. A range is stored, as NumPy makes it."""
+    if not args or name in ("arange", "linspace", "logspace"):
+        return False
+    shape = getattr(args[0], "shape", ()) if name.endswith("_like") else args[0]
+    size = 1
+    for extent in shape if type(shape) in (tuple, list) else [shape]:
+        size *= operator.index(extent) if isinstance(extent, int | np.integer) else 1
+    return size > SMALL
+
+
+def _creator(name: str, make_tensor: Callable[..., Any] | None) -> Callable[..., Any]:
+    make_array = getattr(np, name)
+
+    def create(*args: Any, **keywords: Any) -> Any:
+        call, is_ordinary = current.get(), _wants_ordinary_tensors()
+        keeps_subclass = bool(args) and isinstance(args[0], np.ndarray) and type(args[0]) is not np.ndarray
+        if (
+            make_tensor
+            and not keeps_subclass
+            and (is_ordinary or (call and (call.device is not cpu or _is_large(name, args))))
+        ):
+            try:
+                made = make_tensor(*args, **keywords)
+            except TypeError:
+                pass  # a dtype or an argument that only NumPy knows
+            else:
+                if is_ordinary:
+                    return made
+                if type(made) is Tensor and made.dtype == np.dtype(_requested_dtype(made, args, keywords)):
+                    return over(made._node)
+        made = make_array(*args, **keywords)
+        if is_ordinary:
+            return _ordinary(made)
+        return fresh(made, call.device) if call else made
+
+    return update_wrapper(create, make_array)
+
+
+def _requested_dtype(made: Tensor, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """An expression is always in native byte order, which may not be what was asked for."""
+    for value in (*args, *keywords.values()):
+        dtype = getattr(value, "dtype", value)
+        if isinstance(dtype, np.dtype) and not dtype.isnative:
+            return dtype
+        if isinstance(dtype, str) and dtype[:1] in ("<", ">"):
+            return dtype
+    return made.dtype
+
+
+def _ordinary(made: Any) -> Any:
+    return creation.asarray(made) if type(fresh(made, cpu)) is LocalArray else made
+
+
+def _stacked(value: Any) -> Any:
+    return stack([_stacked(each) for each in value]) if isinstance(value, list | tuple) else value
+
+
+def _converter(name: str) -> Callable[..., Any]:
+    make_array, make_tensor = getattr(np, name), _CONVERSIONS[name]
+    operation = Operation(make_array, largest, None, make_tensor)
+
+    def convert(*args: Any, **keywords: Any) -> Any:
+        source = args[0] if args else None
+        if type(source) is LocalArray:
+            return perform(operation, args, keywords)
+        call, is_ordinary = current.get(), _wants_ordinary_tensors()
+        if isinstance(source, Tensor) and (call or is_ordinary):
+            return make_tensor(*args, **keywords)
+        if is_ordinary and any(isinstance(each, Tensor) for each in leaves(source)):
+            return make_tensor(_stacked(source), *args[1:], **keywords)
+        made = make_array(*args, **keywords)
+        # Memory that NumPy code can still write to must not be read lazily.
+        is_new = isinstance(source, _NEVER_SHARED) or (
+            isinstance(source, np.ndarray) and made is not source and not np.may_share_memory(made, source)
+        )
+        if is_new and is_ordinary:
+            return _ordinary(made)
+        return fresh(made, call.device) if is_new and call else made
+
+    return update_wrapper(convert, make_array)
+
+
+def _numpy_type(value: Any) -> type:
+    if type(value) is LocalArray:
+        return np.ndarray if value._array is None else type(value._array)
+    if isinstance(value, Tensor):
+        return value.dtype.type if value._node.form.is_scalar else np.ndarray
+    return type(value)
+
+
+def _isinstance(value: Any, classes: Any, /) -> bool:
+    return isinstance(value, classes) or (
+        isinstance(value, Tensor) and issubclass(_numpy_type(value), classes)
+    )
+
+
+def _type(*args: Any, **keywords: Any) -> type:
+    return _numpy_type(args[0]) if len(args) == 1 and type(args[0]) is LocalArray else type(*args, **keywords)
+
+
+def _isscalar(element: Any) -> bool:
+    return element._node.form.is_scalar if isinstance(element, Tensor) else np.isscalar(element)
+
+
+def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    """Random generators take an array for a list unless it is an ndarray, and then shuffle it wrongly."""
+    call = current.get()
+    if recorder.get() or not (args or keywords):
+        return draw(*args, **keywords)
+    if LocalArray in map(type, (*args, *keywords.values())):
+        return perform(Operation(draw, None, slice(None), _needs_ndarrays), args, keywords)
+    made = draw(*args, **keywords)
+    is_given = any(made is each for each in (*args, *keywords.values()))
+    return fresh(made, call.device) if call and not is_given else made
+
+
+def _needs_ndarrays(*args: Any, **keywords: Any) -> None:
+    raise NotImplementedError
+
+
+class _StandIn(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        value = vars(self)[name] = getattr(np, name)
+        return value
+
+
+_REPLACED: dict[str, Callable[..., Any]] = {
+    **{
+        name: _creator(name, getattr(creation, name))
+        for stem in ("zeros", "ones", "empty", "full")
+        for name in (stem, f"{stem}_like")
+    },
+    **{name: _creator(name, getattr(ranges, name)) for name in ("arange", "linspace", "logspace")},
+    **{name: _creator(name, None) for name in ("eye", "identity", "tri", "indices", "geomspace", "fromiter")},
+    **{name: _converter(name) for name in _CONVERSIONS},
+    "isscalar": _isscalar,
+}
+_stand_in = _StandIn("numpy")
+vars(_stand_in).update(_REPLACED)
+_BY_IDENTITY: dict[int, Any] = {
+    id(np): _stand_in,
+    id(isinstance): _isinstance,
+    id(type): _type,
+    **{id(getattr(np, name)): value for name, value in _REPLACED.items()},
+}
+_RANDOM_MODULES = ("numpy.random._generator", "numpy.random.mtrand")
+
+
+def numpy_translation(value: Any, read: Callable[[], Any]) -> Any:
+    """A `Translate` for the numpy module, the names imported from it, `isinstance` and `type`."""
+    found = _BY_IDENTITY.get(id(value))
+    if found is not None:
+        return found
+    if (
+        type(value) in (BuiltinFunctionType, MethodType)
+        and type(value.__self__).__module__ in _RANDOM_MODULES
+    ):
+        return partial(_drawn, value)
+    return value
