@@ -1,11 +1,13 @@
 """What NumPy's hooks do with a call that has no counterpart here: hand it to the device's library."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from lazyt.api.library import leaves, library_call, mapped
+from lazyt.ir.dtypes import UnsupportedDtypeError
 from lazyt.runtime.device import Device
 
 
@@ -13,9 +15,8 @@ class NoCounterpartError(Exception):
     """Raised by a lazy version of a NumPy function for arguments that only NumPy's own can take."""
 
 
-def needs_library(error: Exception) -> bool:
-    """Whether a call failed, before it changed anything, for a reason that NumPy would not have."""
-    return isinstance(error, NoCounterpartError) or str(error).startswith("lazyt does not support")
+# A call that ends in one of these has changed nothing, and NumPy may well be able to do it.
+NEEDS_LIBRARY = (NoCounterpartError, UnsupportedDtypeError)
 
 
 def counterpart(xp: Any, path: str) -> Any:
@@ -30,6 +31,12 @@ def counterpart(xp: Any, path: str) -> Any:
     return found
 
 
+def _detached(value: Any, never_lent: list[np.ndarray]) -> Any:
+    """A tensor over a bare array would see later changes to that."""
+    is_view = isinstance(value, np.ndarray) and any(np.may_share_memory(value, each) for each in never_lent)
+    return value.copy("K") if is_view else value
+
+
 def fall_back(
     name: str,
     find: Callable[[Any], Callable[..., Any]],
@@ -40,19 +47,15 @@ def fall_back(
 ) -> Any:
     """Call what `find` gives for the device's library. It may write to the arrays in `writes`."""
     outs = set(map(id, leaves(keywords.get("out"))))  # the caller returns these as they are
-    never_lent = [
-        each for each in leaves((args, keywords)) if isinstance(each, np.ndarray) and id(each) not in outs
-    ]
-
-    def detached(value: Any) -> Any:
-        """A tensor over a bare array would see later changes to that."""
-        is_view = isinstance(value, np.ndarray) and any(np.may_share_memory(value, a) for a in never_lent)
-        return value.copy("K") if is_view else value
+    is_bare = [isinstance(each, np.ndarray) and id(each) not in outs for each in leaves((args, keywords))]
 
     # The keywords travel as one argument, since some have the names of `library_call`'s own.
     def through_library(xp: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         result = find(xp)(*args, **keywords)
-        return mapped(detached, result) if never_lent else result
+        if xp is not np or not any(is_bare):
+            return result
+        never_lent = list(compress(leaves((args, keywords)), is_bare))
+        return mapped(lambda value: _detached(value, never_lent), result)
 
     through_library.__name__ = name
     return library_call(through_library, args, keywords, writes=writes, device=device)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.api.fallback import counterpart, fall_back, needs_library
+from lazyt.api.fallback import NEEDS_LIBRARY, counterpart, fall_back
 from lazyt.api.library import leaves
 from lazyt.api.numpy_composites import COMPOSITES
 from lazyt.api.placement import default_device
@@ -84,7 +84,9 @@ def _names(parameters: list[_Parameter], *kinds: Any) -> list[str]:
 
 
 def _is_default(value: Any, default: Any) -> bool:
-    return value is default or (type(value) is type(default) is str and value == default)
+    return value is default or (
+        type(value) is type(default) and type(value) in (int, str) and value == default
+    )
 
 
 class _Route:
@@ -123,8 +125,8 @@ class _Route:
     def translated(self, args: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]] | None:
         """The arguments for our function, or None if it lacks one of them."""
         given = dict(zip(self.positional, args, strict=False), **keywords)
-        if not self.is_variadic:
-            args = [given.pop(name) for name in self.operands if name in given]
+        rest = args[len(self.positional) :] if self.is_variadic else ()
+        args = [*(given.pop(name) for name in self.operands if name in given), *rest]
         options = {}
         for name, value in given.items():
             if name in self.defaults and _is_default(value, self.defaults[name]):
@@ -175,7 +177,6 @@ def _array_function(
                     return route.ours(*call[0], **call[1])
                 with default_device(self._node.form.device):
                     return route.ours(*call[0], **call[1])
-        except Exception as error:
-            if not needs_library(error):
-                raise
+        except NEEDS_LIBRARY:
+            pass
     return route.through_library(self, args, keywords)

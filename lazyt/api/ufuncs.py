@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from lazyt.api import numpy_functions, numpy_methods, reductions  # noqa: F401  (they attach the other hooks)
-from lazyt.api.fallback import NoCounterpartError, counterpart, fall_back, needs_library
+from lazyt.api.fallback import NEEDS_LIBRARY, NoCounterpartError, counterpart, fall_back
+from lazyt.api.operands import array_node, device_among
 from lazyt.api.operators import unary
 from lazyt.api.pointwise import call
+from lazyt.api.scipy_functions import FUSED
 from lazyt.api.standard.calling import tensors
 from lazyt.api.standard.products import matmul, vecdot
-from lazyt.api.tensor import Tensor, method
+from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir.dtypes import FLOAT32, FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
 from lazyt.runtime.cpu import cpu
@@ -20,7 +22,6 @@ from lazyt.runtime.cpu import cpu
 _OPS = {op.typed_like: op for op in UFUNC_OPS if op.is_numpys}
 _OPS |= {np.degrees: _OPS[np.rad2deg], np.radians: _OPS[np.deg2rad]}
 _UNARY = {ufunc: unary(op) for ufunc, op in _OPS.items() if op.arity == 1}
-_SCIPYS = {"erf": OPS["erf"], "erfc": OPS["erfc"], "expit": OPS["sigmoid"]}
 _DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True, "dtype": None}
 
 _COMMON = {"axis", "out", "keepdims", "where"}
@@ -82,11 +83,12 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
         return None
     if ufunc in _OPS:
         return call(_OPS[ufunc], args, **options)
-    if ufunc.__name__ in _SCIPYS and "dtype" not in options and _is_scipys(ufunc):
-        (x,) = tensors(*args)
+    if ufunc.__name__ in FUSED and "dtype" not in options and _is_scipys(ufunc):
+        x = wrap(array_node(args[0], device_among((*args, *options.get("out", ())))))
         dtype = ufunc.resolve_dtypes((x.dtype, None))[-1]
         if dtype in (FLOAT32, FLOAT64):
-            return call(_SCIPYS[ufunc.__name__], (x,), dtype=dtype, **options)
+            result = FUSED[ufunc.__name__](x.astype(dtype, copy=False))
+            return call(OPS["positive"], (result,), **options) if options else result
     return None
 
 
@@ -127,8 +129,6 @@ def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords
         result = (
             call(_OPS[ufunc], args) if is_plain and ufunc in _OPS else _lazily(ufunc, how, args, keywords)
         )
-    except Exception as error:
-        if not needs_library(error):
-            raise
+    except NEEDS_LIBRARY:
         result = None
     return _through_library(ufunc, how, args, keywords) if result is None else result
