@@ -110,7 +110,7 @@ class _Boundary:
         codes = [each.__code__ for each in around if inspect.isfunction(each)]
         if {"raise", "call"} & {*np.geterr().values()} or any(usage(code).traps_errors for code in codes):
             return self._function(*args, **keywords)
-        call = Call(self._device, self._aliases(around))
+        call = Call(self._device, self._scope, self._aliases(around))
         self._lend(call)
         # A container that is also reached in another way must stay one object.
         self._inside.update({id(each): each for each in around if type(each) in (list, dict)})
@@ -136,7 +136,7 @@ class _Boundary:
             return
         for group in overlapping_groups([array for array in self._arrays if array.size]):
             is_aliased = any(np.may_share_memory(array, alias) for array in group for alias in call.aliases)
-            if not is_aliased and all(array.dtype.isnative and array.flags.aligned for array in group):
+            if not is_aliased and all(array.flags.aligned for array in group):
                 self._moved.append(Moved(group, self._device))
                 for array, local in zip(group, self._moved[-1].locals, strict=True):
                     self._pair(array, local)

@@ -4,7 +4,11 @@ They are a subclass of Tensor, so that ordinary tensors pay nothing for their sh
 host memory keeps an ndarray over it, and gets a node only when an expression needs one.
 """
 
+import os
+import sys
+import sysconfig
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any
 from weakref import ref
 
@@ -21,6 +25,7 @@ from lazyt.runtime.pending import Handle, registry, track
 from lazyt.runtime.readers import protect
 
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
+NATIVE_DTYPES = frozenset(dtypes.ALL + dtypes.COMPLEX)  # an expression would lose another byte order
 _BYTE = dtypes.supported(np.uint8)
 _MAX_REMEMBERED = 64
 _tracked: list[Any] = registry.references
@@ -30,9 +35,9 @@ _new = object.__new__
 class Call:
     """One outermost call of a fused function with ndarrays."""
 
-    def __init__(self, device: Device, aliases: list[np.ndarray]) -> None:
-        self.device = device
-        self.aliases = aliases  # plain arrays over an argument's memory, which the body can reach
+    def __init__(self, device: Device, scope: Any, aliases: list[np.ndarray]) -> None:
+        self.device, self.scope = device, scope
+        self.aliases = aliases  # plain arrays that the body can reach, over the memory of local ones
         self.exports: list[ref[np.ndarray]] = []  # those that other libraries were given
         self.shapes: set[tuple[int, ...]] = set()  # of the operations that were made lazy
         self.small_steps = 0  # lazy operations since the last large one
@@ -64,9 +69,25 @@ class LocalArray(Tensor):
     def _node(self, node: Node) -> None:
         self._built = node
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` and `match` ask this. The user's code must take the branch that an ndarray takes,
+        but a library that believed it would skip the conversion which its compiled parts need.
+        """
+        caller, call = sys._getframe(1), current.get()
+        if _is_library(caller.f_code.co_filename) and not (call and caller.f_globals is call.scope):
+            return LocalArray
+        return np.ndarray if self._array is None else type(self._array)
+
+
+@lru_cache(maxsize=1024)
+def _is_library(file: str) -> bool:
+    ours = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    return "-packages" + os.sep in file or file.startswith((ours, sysconfig.get_path("stdlib"), "<frozen"))
+
 
 def can_hold(value: Any) -> bool:
-    return type(value) in PLAIN_ARRAYS and dtypes.is_supported(value.dtype)
+    return type(value) in PLAIN_ARRAYS and value.dtype in NATIVE_DTYPES
 
 
 def held(array: np.ndarray) -> LocalArray:

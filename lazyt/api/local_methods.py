@@ -11,8 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.api.local_arrays import LocalArray, before_write, current, exported, held, host, is_pending
-from lazyt.api.local_dispatch import SMALL, Operation, broadcast, joined, largest, perform
+from lazyt.api.local_arrays import (
+    LocalArray,
+    before_write,
+    can_hold,
+    current,
+    exported,
+    held,
+    host,
+    is_pending,
+)
+from lazyt.api.local_dispatch import FIRST, SMALL, Operation, broadcast, joined, largest, perform
 from lazyt.api.tensor import Tensor
 from lazyt.ir import dtypes, views
 from lazyt.runtime.cpu import cpu
@@ -45,8 +54,8 @@ _ONLY_READS = {
 _EXTENTS = {
     "where": broadcast, "clip": broadcast, "outer": joined, "meshgrid": joined,
     "dot": None, "vdot": None, "inner": None, "item": None, "tolist": None, "resize": None, "setflags": None,
+    "view": None, "byteswap": None, "getfield": None,
 }  # fmt: skip
-_FIRST = slice(1)
 _tracked, _in_call, _tracing, _ndarray = registry.references, current.get, recorder.get, np.ndarray
 
 
@@ -55,7 +64,7 @@ def _attach(name: str, value: Any) -> None:
 
 
 def _result(value: Any) -> Any:
-    return held(value) if type(value) is _ndarray and dtypes.is_supported(value.dtype) else value
+    return held(value) if can_hold(value) else value
 
 
 def _small_operands(args: Sequence[Any]) -> list[Any] | None:
@@ -88,7 +97,7 @@ def _binary(function: Callable[[Any, Any], Any], extent: Any, reflected: bool = 
 
 
 def _in_place(function: Callable[[Any, Any], Any], extent: Any) -> Callable[..., Any]:
-    operation = Operation(function, extent, _FIRST)
+    operation = Operation(function, extent, FIRST)
 
     def method(self: LocalArray, other: Any) -> Any:
         arrays = _small_operands((self, other))
@@ -142,8 +151,8 @@ def _selected_size(local: LocalArray, key: Any) -> int:
 
 _VIEW = Operation(operator.getitem, largest, None)
 _GATHER = Operation(operator.getitem, lambda shapes: broadcast(shapes[1:]), None)
-_STORE = Operation(operator.setitem, largest, _FIRST)
-_SCATTER = Operation(operator.setitem, lambda shapes: largest(shapes[1:]), _FIRST)
+_STORE = Operation(operator.setitem, largest, FIRST)
+_SCATTER = Operation(operator.setitem, lambda shapes: largest(shapes[1:]), FIRST)
 
 
 def _get(self: LocalArray, key: Any) -> Any:
@@ -253,7 +262,7 @@ def _array_ufunc(self: LocalArray, ufunc: np.ufunc, how: str, *args: Any, **keyw
         return _result(ufunc(*arrays))
     extent = None if ufunc.signature else {"__call__": broadcast, "outer": joined}.get(how, largest)
     function = ufunc if how == "__call__" else getattr(ufunc, how)
-    return perform(Operation(function, extent, _FIRST if how == "at" else None), args, keywords)
+    return perform(Operation(function, extent, FIRST if how == "at" else None), args, keywords)
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -279,7 +288,7 @@ def _changed_form(local: LocalArray) -> None:
 
 
 def _set_attribute(name: str, local: LocalArray, value: Any) -> None:
-    perform(Operation(setattr, None, _FIRST), (local, name, value), {})
+    perform(Operation(setattr, None, FIRST), (local, name, value), {})
     if name not in ("real", "imag", "flat"):
         _changed_form(local)
 
@@ -294,11 +303,11 @@ def _view(name: str) -> Callable[[LocalArray], Any]:
     return lambda self: perform(operation, (self,), {})
 
 
-def _from_host(name: str, source: Callable[[LocalArray], Any] = host) -> Callable[..., Any]:
+def _from_host(name: str) -> Callable[..., Any]:
     def method(self: LocalArray, *args: Any, **keywords: Any) -> Any:
         if _tracing():
             return getattr(Tensor, name)(self, *args, **keywords)
-        return getattr(source(self), name)(*args, **keywords)
+        return getattr(host(self), name)(*args, **keywords)
 
     return method
 
@@ -309,10 +318,21 @@ def _as_array(self: LocalArray, dtype: Any = None, copy: bool | None = None) -> 
     return np.asarray(host(self) if copy else exported(self), dtype, copy=copy)
 
 
+def _dlpack(self: LocalArray, **options: Any) -> Any:
+    return (
+        exported(self).__dlpack__(**options)
+        if _is_on_host(self)
+        else vars(Tensor)["__dlpack__"](self, **options)
+    )
+
+
 _attach("__array_function__", _array_function)
 _attach("__array_ufunc__", _array_ufunc)
 _attach("__array__", _as_array)
 _attach("numpy", _as_array)
+_attach("__buffer__", lambda self, flags: memoryview(exported(self)))
+_attach("__bytes__", lambda self: bytes(host(self)))
+_attach("__dlpack__", _dlpack)
 for _name in ("bool", "int", "float", "complex", "index", "repr", "str", "format", "reduce"):
     _attach(f"__{_name}__", _from_host(f"__{_name}__"))
 for _name in dir(np.ndarray):

@@ -66,10 +66,9 @@ class Moved:
         low, high = min(byte_bounds(each)[0] for each in arrays), max(byte_bounds(each)[1] for each in arrays)
         self._block: Node | None = None
         if len(arrays) == 1 and high - low > _MOSTLY_GAPS * arrays[0].nbytes:
-            self._nodes = [device.from_host(arrays[0])]
+            node = device.from_host(arrays[0])
             self._nodes = [
-                views.view(each, each.form.shape, each.form.strides, 0, not arrays[0].flags.writeable)
-                for each in self._nodes
+                views.view(node, node.form.shape, node.form.strides, 0, not arrays[0].flags.writeable)
             ]
         else:
             self._start = low - low % _ALIGNMENT if len(arrays) > 1 else low

@@ -12,8 +12,8 @@ import numpy as np
 from lazyt.api import creation, ranges
 from lazyt.api.joining import stack
 from lazyt.api.library import leaves
-from lazyt.api.local_arrays import LocalArray, current, fresh, over
-from lazyt.api.local_dispatch import SMALL, Operation, largest, perform
+from lazyt.api.local_arrays import LocalArray, can_hold, current, fresh, over
+from lazyt.api.local_dispatch import SMALL, Operation, is_understood, largest, perform
 from lazyt.api.tensor import Tensor
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.recording import recorder
@@ -51,12 +51,8 @@ def _creator(name: str, make_tensor: Callable[..., Any] | None) -> Callable[...,
 
     def create(*args: Any, **keywords: Any) -> Any:
         call, is_ordinary = current.get(), _wants_ordinary_tensors()
-        keeps_subclass = bool(args) and isinstance(args[0], np.ndarray) and type(args[0]) is not np.ndarray
-        if (
-            make_tensor
-            and not keeps_subclass
-            and (is_ordinary or (call and (call.device is not cpu or _is_large(name, args))))
-        ):
+        is_lazy = is_ordinary or (call and (call.device is not cpu or _is_large(name, args)))
+        if make_tensor and is_lazy and all(map(is_understood, leaves((args, keywords)))):
             try:
                 made = make_tensor(*args, **keywords)
             except TypeError:
@@ -64,7 +60,7 @@ def _creator(name: str, make_tensor: Callable[..., Any] | None) -> Callable[...,
             else:
                 if is_ordinary:
                     return made
-                if type(made) is Tensor and made.dtype == np.dtype(_requested_dtype(made, args, keywords)):
+                if type(made) is Tensor:
                     return over(made._node)
         made = make_array(*args, **keywords)
         if is_ordinary:
@@ -74,19 +70,8 @@ def _creator(name: str, make_tensor: Callable[..., Any] | None) -> Callable[...,
     return update_wrapper(create, make_array)
 
 
-def _requested_dtype(made: Tensor, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """An expression is always in native byte order, which may not be what was asked for."""
-    for value in (*args, *keywords.values()):
-        dtype = getattr(value, "dtype", value)
-        if isinstance(dtype, np.dtype) and not dtype.isnative:
-            return dtype
-        if isinstance(dtype, str) and dtype[:1] in ("<", ">"):
-            return dtype
-    return made.dtype
-
-
 def _ordinary(made: Any) -> Any:
-    return creation.asarray(made) if type(fresh(made, cpu)) is LocalArray else made
+    return creation.asarray(made) if can_hold(made) else made
 
 
 def _stacked(value: Any) -> Any:
@@ -96,11 +81,16 @@ def _stacked(value: Any) -> Any:
 def _converter(name: str) -> Callable[..., Any]:
     make_array, make_tensor = getattr(np, name), _CONVERSIONS[name]
     operation = Operation(make_array, largest, None, make_tensor)
+    stacking = Operation(
+        make_array, None, None, lambda rows, *rest, **options: make_tensor(stack(rows), *rest, **options)
+    )
 
     def convert(*args: Any, **keywords: Any) -> Any:
         source = args[0] if args else None
         if type(source) is LocalArray:
             return perform(operation, args, keywords)
+        if type(source) in (list, tuple) and source and all(type(each) is LocalArray for each in source):
+            return perform(stacking, args, keywords)
         call, is_ordinary = current.get(), _wants_ordinary_tensors()
         if isinstance(source, Tensor) and (call or is_ordinary):
             return make_tensor(*args, **keywords)
@@ -145,11 +135,17 @@ def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     call = current.get()
     if recorder.get() or not (args or keywords):
         return draw(*args, **keywords)
-    if LocalArray in map(type, (*args, *keywords.values())):
+    if any(isinstance(each, Tensor) for each in (*args, *keywords.values())):
+        args = tuple(map(_as_local, args))
+        keywords = {name: _as_local(value) for name, value in keywords.items()}
         return perform(Operation(draw, None, slice(None), _needs_ndarrays), args, keywords)
     made = draw(*args, **keywords)
     is_given = any(made is each for each in (*args, *keywords.values()))
     return fresh(made, call.device) if call and not is_given else made
+
+
+def _as_local(value: Any) -> Any:
+    return over(value.eval()._node) if type(value) is Tensor else value
 
 
 def _needs_ndarrays(*args: Any, **keywords: Any) -> None:
