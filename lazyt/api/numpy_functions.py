@@ -101,6 +101,7 @@ class _Route:
         self.positional = _names(theirs, _Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
         self.defaults = {each.name: each.default for each in theirs}
         self.only_reads = self.path in (_SAME + _READ_ONLY).split() or module in ("numpy.linalg", "numpy.fft")
+        self.writes_first = self.path in _WRITES_FIRST.split()
         self.direct = -1  # up to so many arguments mean the same by position
         if self.ours:
             self._match(theirs, _parameters(self.ours) or [])
@@ -131,6 +132,8 @@ class _Route:
         for name, value in given.items():
             if name in self.defaults and _is_default(value, self.defaults[name]):
                 continue
+            if name == "subok":  # tensors have no subclasses, so both values mean the same
+                continue
             if name not in self.keywords and not self.takes_any_keyword:
                 return None
             options[self.keywords.get(name, name)] = value
@@ -145,7 +148,7 @@ class _Route:
     def through_library(self, like: Tensor, args: Any, keywords: dict[str, Any]) -> Any:
         given = dict(zip(self.positional, args, strict=False), **keywords)
         out = given.get("out")
-        if self.path in _WRITES_FIRST.split() and self.positional and self.positional[0] in given:
+        if self.writes_first and self.positional and self.positional[0] in given:
             exposed = given[self.positional[0]]
         elif self.only_reads and self.positional and not given.get("overwrite_input"):
             exposed = out

@@ -1,6 +1,15 @@
 """What optional libraries need to be told about tensors. None of them is imported from here."""
 
+import numpy as np
+
+from lazyt.api.tensor import Tensor, method
 from lazyt.interop.after_import import after_import
 
 after_import("einops", "lazyt.interop.einops_backend")
 after_import("xarray", "lazyt.interop.xarray_indexing")
+
+
+@method()
+def to_numpy(self: Tensor) -> np.ndarray:
+    """`numpy()`, under the name that Matplotlib looks for. Else it takes a matrix for a list of rows."""
+    return self.numpy()
