@@ -20,15 +20,20 @@ from numpy import (
     uint64,
 )
 
+from lazyt import interop as interop
+from lazyt import special
 from lazyt.api import indexing, pointwise, standard, ufuncs
 from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
 from lazyt.api.execution import eval, explain
 from lazyt.api.filling import index_fill
 from lazyt.api.functors import vectorize
+from lazyt.api.fused import fused
 from lazyt.api.gathers import take, take_along_axis
 from lazyt.api.geometry import cross
+from lazyt.api.gradients import grad, stop_gradient, value_and_grad, vjp
 from lazyt.api.histograms import histc
 from lazyt.api.interchange import from_dlpack
+from lazyt.api.jit import jit
 from lazyt.api.joining import column_stack, concat, diff, hstack, stack, vstack
 from lazyt.api.nan_reductions import (
     nanargmax,
@@ -50,12 +55,14 @@ from lazyt.api.reductions import all, any, argmax, argmin, max, mean, min, prod,
 from lazyt.api.shapes import broadcast_to, copy, expand_dims, ravel, reshape, squeeze, swapaxes, transpose
 from lazyt.api.standard import *  # noqa: F403
 from lazyt.api.tensor import Tensor
+from lazyt.interop.numpy_names import gradient, lib
 from lazyt.runtime.counters import stats
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import unfused
 from lazyt.runtime.gpu import gpu
 from lazyt.runtime.gpu_driver import GpuUnavailableError
 from lazyt.runtime.recording import TracingError
+from lazyt.runtime.tape import DifferentiationError
 from lazyt.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
@@ -65,17 +72,19 @@ amax, amin, around, bool_, permute_dims = max, min, round, bool, transpose
 clamp, concatenate = clip, concat
 
 __all__ = [
-    "GpuUnavailableError", "Tensor", "TracingError", "all", "amax", "amin", "any", "arange", "argmax",
-    "argmin", "around", "asarray", "astype", "bool", "bool_", "broadcast_to", "clamp", "clip",
-    "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device", "diff", "e", "empty",
-    "empty_like", "eval", "expand_dims", "explain", "flip", "float16", "float32", "float64", "from_dlpack",
-    "full", "full_like", "get_num_threads", "gpu", "histc", "hstack", "imag", "index_fill", "inf", "int16",
-    "int32", "int64", "int8", "linspace", "max", "mean", "min", "nan", "nanargmax", "nanargmin", "nanmax",
-    "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "newaxis", "norm", "ones", "ones_like",
-    "pad", "permute_dims", "pi", "prod", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round",
-    "set_num_threads", "sliding_window_view", "squeeze", "stack", "stats", "std", "sum", "swapaxes", "take",
-    "take_along_axis", "tile", "transpose", "tril", "triu", "uint16", "uint32", "uint64", "uint8",
-    "unfused", "var", "vectorize", "vstack", "where", "zeros", "zeros_like",
+    "DifferentiationError", "GpuUnavailableError", "Tensor", "TracingError", "all", "amax", "amin", "any",
+    "arange", "argmax", "argmin", "around", "asarray", "astype", "bool", "bool_", "broadcast_to", "clamp",
+    "clip", "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device", "diff", "e",
+    "empty", "empty_like", "eval", "expand_dims", "explain", "flip", "float16", "float32", "float64",
+    "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad", "gradient", "histc",
+    "hstack", "imag", "index_fill", "inf", "int16", "int32", "int64", "int8", "jit", "lib", "linspace",
+    "max", "mean", "min", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod",
+    "nanstd", "nansum", "nanvar", "newaxis", "norm", "ones", "ones_like", "pad", "permute_dims", "pi",
+    "prod", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round", "set_num_threads",
+    "sliding_window_view", "special", "squeeze", "stack", "stats", "std", "stop_gradient", "sum",
+    "swapaxes", "take", "take_along_axis", "tile", "transpose", "tril", "triu", "uint16", "uint32",
+    "uint64", "uint8", "unfused", "value_and_grad", "var", "vectorize", "vjp", "vstack", "where", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 globals().update(pointwise.FUNCTIONS)

@@ -15,9 +15,16 @@ from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import track
 from lazyt.runtime.recording import Variable
+from lazyt.runtime.tape import refuse_export
 from lazyt.runtime.writes import write
 
 _WORTH_COPYING = 1 << 16  # bytes
+
+
+class _PlainOutput(Tensor):
+    """Over an ndarray that was given as `out=`."""
+
+    __slots__ = ()
 
 
 def can_extend(target: Tensor) -> bool:
@@ -38,7 +45,8 @@ def destination(name: str, out: Any) -> Tensor:
     if isinstance(out, tuple) and len(out) == 1:
         (out,) = out
     if isinstance(out, np.ndarray):
-        out = wrap(cpu.from_host(host_array(out)))
+        array, out = out, object.__new__(_PlainOutput)
+        out._node = cpu.from_host(host_array(array))
     if not isinstance(out, Tensor):
         raise TypeError(f"{name}: out must be a tensor or a NumPy array, not {type(out).__name__}")
     check_writable(name, out._node)
@@ -64,6 +72,8 @@ def store(target: Tensor, value: Node) -> None:
     # `x[i] += 1` ends by assigning the updated view to itself.
     if not (value.form is node.form and value.buffer is node.buffer and value.value == node.value):
         write(node, value)
+    if type(target) is _PlainOutput:
+        refuse_export(node)
 
 
 def store_result(

@@ -17,6 +17,7 @@ from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Variable, cannot_replay, outside_kernels, recorder
+from lazyt.runtime.tape import DifferentiationError, is_differentiated, note_call, tapes
 
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -61,9 +62,23 @@ def library_call(
             raise ValueError(f"{name}: the operands are on {place}, and the output on cpu")
         elif isinstance(array, np.ndarray) and dtypes.is_supported(array.dtype):
             protect(cpu.from_host(array))
-    if recorder.get():
-        return _recorded(name, function, args, keywords, place)
-    return _called(function, args, keywords, place)
+    result = (
+        _recorded(name, function, args, keywords, place)
+        if recorder.get()
+        else _called(function, args, keywords, place)
+    )
+    if tapes:
+        _note_for_gradients(name, [tensor.eval()._node for tensor in tensors], result, bool(writes))
+    return result
+
+
+def _note_for_gradients(name: str, nodes: list[Node], result: Any, writes: bool) -> None:
+    if not any(map(is_differentiated, nodes)):
+        return
+    made = list(leaves(result))
+    if writes or not all(isinstance(each, Tensor | int | None) for each in made):
+        raise DifferentiationError(f"{name} has no derivative rule")
+    note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)])
 
 
 def _called(function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:

@@ -226,7 +226,7 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> T
 
 @method("astype")
 def _astype(
-    self: Tensor, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
+    self: Tensor, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
 ) -> Tensor:
     """The values converted to `dtype`, by C's rules. The result has native byte order."""
     form, wanted = self._node.form, dtypes.supported(dtype)

@@ -30,6 +30,7 @@ from lazyt.ir.node import (
 )
 from lazyt.ir.ops import OPS
 from lazyt.runtime.device import Device
+from lazyt.runtime.tape import tapes
 
 # Beyond these an expression is stored first, as pushing would repeat too much of it.
 MAX_OPERATIONS, MAX_COST, MAX_REPEATED_COST = 24, 128, 16
@@ -64,7 +65,8 @@ def reindexed(node: Node, coordinates: Sequence[Coordinate], shape: Shape, order
     pushes = len(work) <= MAX_OPERATIONS and sum(each.cost for each in work) <= (
         MAX_REPEATED_COST if repeats else MAX_COST
     )
-    reader = _Reader(node, coordinates, shape, order, pushes and not packed)
+    # A derivative at the arbitrary values could be NaN, and spoil the real ones.
+    reader = _Reader(node, coordinates, shape, order, pushes and not packed and not tapes)
     whole = Access(0, layout.broadcast_strides(form.shape, node.form.strides, len(form.shape)))
     return views.converted(reader.read(node, whole), form.dtype, shape, order, not shape)
 

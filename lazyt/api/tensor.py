@@ -16,6 +16,7 @@ from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import Handle, track
 from lazyt.runtime.recording import refuse_reading
+from lazyt.runtime.tape import refuse_export
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -71,12 +72,14 @@ class Tensor(Handle):
         """The memory for other libraries: a copy, if this stands for an unchangeable NumPy scalar."""
         refuse_reading(self._node)
         node = self.eval()._node
+        refuse_export(node)
         return materialized(copied(node)) if node.form.is_scalar else node
 
     def numpy(self) -> np.ndarray:
         """The values: on the CPU in memory shared with this tensor, and otherwise a copy."""
         refuse_reading(self._node)
         node = self.eval()._node
+        refuse_export(node)
         array = node.form.device.to_host(node)
         return array.copy() if node.form.is_scalar else array
 

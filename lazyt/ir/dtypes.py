@@ -38,7 +38,9 @@ def supported(dtype: Any) -> DType:
     found = _CANONICAL.get(dtype)
     if found is None:
         family = f"{_FAMILIES[dtype.kind]} dtypes ({dtype})" if dtype.kind in _FAMILIES else f"dtype {dtype}"
-        raise UnsupportedDtypeError(f"lazyt does not support {family}; use bool, or numbers of up to 64 bits a part")
+        raise UnsupportedDtypeError(
+            f"lazyt does not support {family}; use bool, or numbers of up to 64 bits a part"
+        )
     return found
 
 

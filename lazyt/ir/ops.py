@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf, pi
+from math import inf, log, pi, sqrt
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from lazyt.ir import composites
+from lazyt.ir import derivatives as d
+from lazyt.ir.derivatives import Derivative
 
 Expansion: TypeAlias = Callable[..., Any]
 
@@ -29,6 +31,7 @@ class Op:
     expand: Expansion | None = None
     is_predicate: bool = False
     widens_half: bool = False  # float16 is expanded in float32 and rounded once, as NumPy does
+    derivatives: tuple[Derivative, ...] | None = None  # one for each operand; empty if the op is flat
 
     @cached_property
     def arity(self) -> int:
@@ -48,10 +51,18 @@ class Op:
 OPS: dict[str, Op] = {}
 
 
-def _define(names: str, cost: int, like: np.ufunc | None = None, **fields: Any) -> None:
+def _define(
+    names: str,
+    cost: int,
+    *derivatives: Derivative,
+    like: np.ufunc | None = None,
+    flat: bool = False,
+    **fields: Any,
+) -> None:
     """The first name is the Array API's, if it has one; the others are NumPy's."""
     name, *aliases = names.split()
     ufunc = like or getattr(np, name, None)
+    fields["derivatives"] = derivatives if derivatives or flat else None
     OPS[name] = Op(name, ufunc if isinstance(ufunc, np.ufunc) else None, cost, tuple(aliases), **fields)
 
 
@@ -63,36 +74,57 @@ def _logical(name: str, bitwise: str) -> None:
     _predicate(name, 1, lambda k, *args: k(bitwise, *(k.cast(arg, np.dtype(bool)) for arg in args)))
 
 
-_define("add", 1, operator="add", expand=composites.on_bool("bitwise_or"))
-_define("subtract", 1, operator="sub")
-_define("multiply", 1, operator="mul", expand=composites.on_bool("bitwise_and"))
-_define("divide true_divide", 6, operator="truediv")
-_define("floor_divide", 40, operator="floordiv", expand=composites.floor_divide, widens_half=True)
-_define("remainder mod", 30, operator="mod", expand=composites.remainder, widens_half=True)
-_define("fmod", 24, expand=composites.fmod)
-_define("pow power", 90, operator="pow")
-_define("negative", 1, operator="neg")
-_define("positive", 0, operator="pos", expand=lambda k, x: x)
-_define("abs absolute", 1, operator="abs", expand=composites.absolute)
-_define("fabs", 1, expand=lambda k, x: k("abs", x))
-_define("square", 1, expand=lambda k, x: k("multiply", x, x))
-_define("sqrt", 8)
-_define("reciprocal", 6, expand=composites.reciprocal)
-_define("conj conjugate", 0, expand=lambda k, x: x)
-_define("deg2rad radians", 1, expand=lambda k, x: k("multiply", x, pi / 180), widens_half=True)
-_define("rad2deg degrees", 1, expand=composites.degrees, widens_half=True)
-_define("fmin", 7, expand=composites.ignoring_nan("minimum"))
-_define("fmax", 7, expand=composites.ignoring_nan("maximum"))
+_define("add", 1, d.same, d.same, operator="add", expand=composites.on_bool("bitwise_or"))
+_define("subtract", 1, d.same, d.negated, operator="sub")
+_define(
+    "multiply",
+    1,
+    lambda g, y, a, b: g * b,
+    lambda g, y, a, b: g * a,
+    operator="mul",
+    expand=composites.on_bool("bitwise_and"),
+)
+_define("divide true_divide", 6, lambda g, y, a, b: g / b, lambda g, y, a, b: -g * y / b, operator="truediv")
+_define("floor_divide", 40, flat=True, operator="floordiv", expand=composites.floor_divide, widens_half=True)
+_define(
+    "remainder mod",
+    30,
+    d.same,
+    lambda g, y, a, b: -g * (a // b),
+    operator="mod",
+    expand=composites.remainder,
+    widens_half=True,
+)
+_define("fmod", 24, d.same, lambda g, y, a, b: -g * ((a - y) / b).rint(), expand=composites.fmod)
+_define("pow power", 90, d.power_by_base, d.power_by_exponent, operator="pow")
+_define("negative", 1, d.negated, operator="neg")
+_define("positive", 0, d.same, operator="pos", expand=lambda k, x: x)
+_define("abs absolute", 1, lambda g, y, x: g * x.sign(), operator="abs", expand=composites.absolute)
+_define("fabs", 1, lambda g, y, x: g * x.sign(), expand=lambda k, x: k("abs", x))
+_define("square", 1, lambda g, y, x: g * (2 * x), expand=lambda k, x: k("multiply", x, x))
+_define("sqrt", 8, lambda g, y, x: g / (2 * y))
+_define("reciprocal", 6, lambda g, y, x: -g * y * y, expand=composites.reciprocal)
+_define("conj conjugate", 0, d.same, expand=lambda k, x: x)
+_define(
+    "deg2rad radians",
+    1,
+    lambda g, y, x: g.deg2rad(),
+    expand=lambda k, x: k("multiply", x, pi / 180),
+    widens_half=True,
+)
+_define("rad2deg degrees", 1, lambda g, y, x: g.rad2deg(), expand=composites.degrees, widens_half=True)
+_define("fmin", 7, *d.EXTREMUM, expand=composites.ignoring_nan("minimum"))
+_define("fmax", 7, *d.EXTREMUM, expand=composites.ignoring_nan("maximum"))
 _define("nextafter", 16, expand=composites.nextafter)
-_define("minimum", 3, expand=composites.extremum("minimum", "bitwise_and"))
-_define("maximum", 3, expand=composites.extremum("maximum", "bitwise_or"))
-_define("sign", 5, expand=composites.sign)
-_define("copysign", 3)
-_define("floor", 1, expand=composites.rounding)
-_define("ceil", 1, expand=composites.rounding)
-_define("trunc", 1, expand=composites.rounding)
-_define("rint", 1)
-_define("frac", 2, like=np.positive, expand=lambda k, x: k("subtract", x, k("trunc", x)))
+_define("minimum", 3, *d.EXTREMUM, expand=composites.extremum("minimum", "bitwise_and"))
+_define("maximum", 3, *d.EXTREMUM, expand=composites.extremum("maximum", "bitwise_or"))
+_define("sign", 5, flat=True, expand=composites.sign)
+_define("copysign", 3, lambda g, y, a, b: g * (a.sign() * y.sign()), d.zero)
+_define("floor", 1, flat=True, expand=composites.rounding)
+_define("ceil", 1, flat=True, expand=composites.rounding)
+_define("trunc", 1, flat=True, expand=composites.rounding)
+_define("rint", 1, flat=True)
+_define("frac", 2, d.same, like=np.positive, expand=lambda k, x: k("subtract", x, k("trunc", x)))
 
 _predicate("equal", 1, composites.comparison("equal", False, False), "eq")
 _predicate("not_equal", 1, composites.comparison("not_equal", True, True), "ne")
@@ -116,41 +148,68 @@ _define("bitwise_invert invert bitwise_not", 1, operator="invert")
 _define("bitwise_left_shift left_shift", 2, operator="lshift")
 _define("bitwise_right_shift right_shift", 2, operator="rshift")
 
-_define("exp", 18)
-_define("exp2", 17)
-_define("expm1", 22)
-_define("log", 22)
-_define("log2", 24)
-_define("log10", 28)
-_define("log1p", 38)
-_define("sin", 22)
-_define("cos", 24)
-_define("tan", 50)
-_define("asin arcsin", 36)
-_define("acos arccos", 38)
-_define("atan arctan", 34)
-_define("sinh", 32)
-_define("cosh", 28)
-_define("tanh", 38)
-_define("asinh arcsinh", 56)
-_define("acosh arccosh", 52)
-_define("atanh arctanh", 44)
-_define("atan2 arctan2", 46)
-_define("hypot", 30)
-_define("logaddexp", 64, expand=composites.logaddexp, widens_half=True)
-_define("erf", 32, like=np.exp)
-_define("erfc", 80, like=np.exp)
-_define("sigmoid", 28, like=np.exp)
-_define("rsqrt", 14, like=np.exp)
+_define("exp", 18, lambda g, y, x: g * y)
+_define("exp2", 17, lambda g, y, x: g * y * log(2))
+_define("expm1", 22, lambda g, y, x: g * x.exp())
+_define("log", 22, lambda g, y, x: g / x)
+_define("log2", 24, lambda g, y, x: g / (x * log(2)))
+_define("log10", 28, lambda g, y, x: g / (x * log(10)))
+_define("log1p", 38, lambda g, y, x: g / (1 + x))
+_define("sin", 22, lambda g, y, x: g * x.cos())
+_define("cos", 24, lambda g, y, x: -g * x.sin())
+_define("tan", 50, lambda g, y, x: g * (1 + y * y))
+_define("asin arcsin", 36, lambda g, y, x: g / ((1 - x) * (1 + x)).sqrt())
+_define("acos arccos", 38, lambda g, y, x: -g / ((1 - x) * (1 + x)).sqrt())
+_define("atan arctan", 34, lambda g, y, x: g / (1 + x * x))
+_define("sinh", 32, lambda g, y, x: g * x.cosh())
+_define("cosh", 28, lambda g, y, x: g * x.sinh())
+_define("tanh", 38, lambda g, y, x: g * ((1 - y) * (1 + y)))
+_define("asinh arcsinh", 56, lambda g, y, x: g / x.hypot(1))
+_define("acosh arccosh", 52, lambda g, y, x: g / ((x - 1).sqrt() * (x + 1).sqrt()))
+_define("atanh arctanh", 44, lambda g, y, x: g / ((1 - x) * (1 + x)))
+_define(
+    "atan2 arctan2",
+    46,
+    lambda g, y, a, b: g * d.over_squared_length(b, a),
+    lambda g, y, a, b: -g * d.over_squared_length(a, b),
+)
+_define(
+    "hypot", 30, lambda g, y, a, b: g * d.only(y != 0, a / y), lambda g, y, a, b: g * d.only(y != 0, b / y)
+)
+_define(
+    "logaddexp",
+    64,
+    lambda g, y, a, b: g * (a - b).sigmoid(),
+    lambda g, y, a, b: g * (b - a).sigmoid(),
+    expand=composites.logaddexp,
+    widens_half=True,
+)
+_define("erf", 32, lambda g, y, x: g * (2 / sqrt(pi)) * (-x * x).exp(), like=np.exp)
+_define("erfc", 80, lambda g, y, x: g * (-2 / sqrt(pi)) * (-x * x).exp(), like=np.exp)
+_define("sigmoid", 28, lambda g, y, x: g * (y * (-x).sigmoid()), like=np.exp)
+_define("rsqrt", 14, lambda g, y, x: g * (-0.5 * y / x), like=np.exp)
 
 # Not ufuncs: the API applies these itself.
-_define("where", 1)
-_define("cast", 1, expand=lambda k, x: x)  # operands arrive converted, so as a node this is a copy
+_define("where", 1, d.zero, lambda g, y, c, a, b: d.only(c, g), lambda g, y, c, a, b: d.only(~c, g))
+_define("cast", 1, d.same, expand=lambda k, x: x)  # operands arrive converted, so as a node this is a copy
+_define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, truncated; 0 for a zero divisor, and MIN / -1 wraps
-_define("round_away", 7, expand=composites.round_away)
-_define("cube", 2, expand=lambda k, x: k("multiply", k("square", x), x), widens_half=True)
-_define("fourth_power", 2, expand=lambda k, x: k("square", k("square", x)), widens_half=True)
+_define("round_away", 7, flat=True, expand=composites.round_away)
+_define(
+    "cube",
+    2,
+    lambda g, y, x: g * (3 * x * x),
+    expand=lambda k, x: k("multiply", k("square", x), x),
+    widens_half=True,
+)
+_define(
+    "fourth_power",
+    2,
+    lambda g, y, x: g * (4 * x**3),
+    expand=lambda k, x: k("square", k("square", x)),
+    widens_half=True,
+)
 
 UFUNC_OPS = [op for op in OPS.values() if op.typed_like]
 
@@ -161,15 +220,16 @@ class Reduction:
     combine: str | None  # the op that joins two partial results; None if it finds a position
     identity: int | None  # the result over no elements; None if that is an error
     cost: int = 1
+    derivative: Derivative | None = None  # given the axes too; `g` and `y` keep them, with extent 1
 
 
 REDUCTIONS = {
     reduction.name: reduction
     for reduction in [
-        Reduction("sum", "add", 0),
-        Reduction("prod", "multiply", 1),
-        Reduction("min", "minimum", None, 3),
-        Reduction("max", "maximum", None, 3),
+        Reduction("sum", "add", 0, 1, d.same),
+        Reduction("prod", "multiply", 1, 1, d.product),
+        Reduction("min", "minimum", None, 3, d.extreme_element),
+        Reduction("max", "maximum", None, 3, d.extreme_element),
         Reduction("any", "logical_or", 0),
         Reduction("all", "logical_and", 1),
         Reduction("argmin", None, None, 6),

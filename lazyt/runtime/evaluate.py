@@ -11,13 +11,26 @@ from lazyt.fuse import make_plan
 from lazyt.ir.graph import Key, flatten, graph_of
 from lazyt.ir.kernel import Plan
 from lazyt.ir.layout import Shape, Strides, byte_range
-from lazyt.ir.node import DATA, INDEX, LEAVES, STORE, VIEW, Form, Node, data_form, moved_form, stored_form
+from lazyt.ir.node import (
+    DATA,
+    INDEX,
+    LEAVES,
+    SCALAR,
+    STORE,
+    VIEW,
+    Form,
+    Node,
+    data_form,
+    moved_form,
+    stored_form,
+)
 from lazyt.ir.views import shaped_like
 from lazyt.runtime import library_nodes
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
 from lazyt.runtime.exclusion import this_thread
 from lazyt.runtime.recording import outside_kernels, recorder
+from lazyt.runtime.tape import DifferentiationError, Tape, Value, is_differentiated, saving, tapes, watching
 
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units
@@ -117,6 +130,7 @@ def _last_reads(plan: Plan, forms: list[Form]) -> list[LastRead]:
 
 def run(program: Program, nodes: list[Node]) -> None:
     """Launch the kernels, and turn the results into data."""
+    followed = _follow(program, nodes) if tapes else ()
     values = [node.value for node in nodes]
     buffers = {}
     recording = recorder.get()
@@ -144,6 +158,28 @@ def run(program: Program, nodes: list[Node]) -> None:
         if node.args:
             buffer = buffers[slot]
             node.value, node.buffer, node.depth, node.form, node.args = buffer.address, buffer, 0, form, ()
+    for tape, made in followed:
+        for slot, (value, _) in enumerate(made):
+            (tape.note_store if nodes[slot].form.kind is STORE else tape.note_result)(nodes[slot], value)
+
+
+def _follow(program: Program, nodes: list[Node]) -> list[tuple[Tape, list[tuple[Value | None, Node]]]]:
+    is_write = nodes[0].form.kind is STORE
+    followed = [(tape, tape.follow(nodes[: is_write + len(program.results)])) for tape in watching()]
+    if is_write:
+        save_for_gradients(nodes[0])
+    return followed
+
+
+def save_for_gradients(target: Node) -> None:
+    """Copy what the backward pass will need from memory that is about to be written."""
+    for tape in reversed(watching()):
+        token = saving.set(tape)
+        try:
+            for held in tape.endangered(target):
+                evaluate_pending([held])
+        finally:
+            saving.reset(token)
 
 
 def evaluate(roots: Sequence[Node]) -> None:
@@ -177,6 +213,10 @@ def evaluate_library_nodes(nodes: list[Node], key: Key) -> None:
                 for arg in args
             ]
             evaluate_pending(args)
+            if any(arg.form.kind is not SCALAR and is_differentiated(materialized(arg)) for arg in args):
+                raise DifferentiationError(
+                    f"{graph.forms[slot].op or 'gather'} on complex numbers has no derivative rule"
+                )
             compute = partial(library_nodes.computed, graph.forms[slot])
             (result,) = outside_kernels(compute, *map(materialized, args))
             if node.args:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lazyt.ir import layout
 from lazyt.ir.node import DATA, VIEW, Node
 from lazyt.ir.views import copied, view
-from lazyt.runtime.evaluate import evaluate_pending, materialized
+from lazyt.runtime.evaluate import evaluate_pending, materialized, save_for_gradients
 from lazyt.runtime.exclusion import alone
 from lazyt.runtime.pending import SMALL_BYTES, evaluate_in_batches, registry
 from lazyt.runtime.recording import recorder
@@ -96,3 +96,4 @@ def protect(target: Node) -> None:
         with alone():
             if not copy_if_cheaper(exposed, exposed.held):
                 evaluate_in_batches(exposed.held)
+    save_for_gradients(target)

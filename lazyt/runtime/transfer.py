@@ -8,6 +8,7 @@ from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import outside_kernels, recorder
+from lazyt.runtime.tape import note_call, tapes
 
 
 def transferred(node: Node, device: Device) -> Node:
@@ -19,7 +20,10 @@ def transferred(node: Node, device: Device) -> Node:
             result.form = scalar_snapshot_form(result.form)
         return [result]
 
-    return outside_kernels(move, materialized(node))[0]
+    node = materialized(node)
+    (result,) = outside_kernels(move, node)
+    note_call("to_device", [node], [result])
+    return result
 
 
 def from_host(device: Device, array: np.ndarray, copy: bool = False) -> Node:
@@ -36,6 +40,8 @@ def relocated(root: Node, device: Device) -> Node:
     """The same expression on `device`, with its data copied there."""
     if root.form.device in (device, None):
         return root
+    if tapes:  # rebuilding the expression would hide its arguments from them
+        return transferred(root, device)
     nodes, key, _ = flatten((root,))
     graph = graph_of(key)
     moved: dict[int, Node] = {}

@@ -84,4 +84,6 @@ def test_everything_public_is_listed():
     public = {
         name for name in vars(lt) if not name.startswith("_") and type(getattr(lt, name)) is not type(lt)
     }
-    assert public | {"linalg", "fft", "__array_api_version__", "__array_namespace_info__"} == set(lt.__all__)
+    assert public | {"linalg", "fft", "special", "__array_api_version__", "__array_namespace_info__"} == set(
+        lt.__all__
+    )

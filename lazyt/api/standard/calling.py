@@ -68,6 +68,7 @@ def call(
             return function(xp)(*args, **keywords)
         return on_gpu(xp, *args, **keywords)
 
+    through_library.__name__ = name
     try:
         result = library_call(through_library, *leading, *operands[: len(arrays)], **options)
     except _PLAIN_ERRORS as error:

@@ -94,8 +94,8 @@ def unique_inverse(x: Any, /) -> UniqueInverseResult:
 
 @calls_library
 def unique_values(x: Any, /) -> Tensor:
-    """The distinct values, in no promised order. Every NaN is distinct."""
-    return unique(x, equal_nan=False, sorted=False)
+    """The distinct values, in order, which scikit-learn counts on. Every NaN is distinct."""
+    return unique(x, equal_nan=False)
 
 
 def _isin_on_gpu(xp: Any, x: Any, candidates: Any, kind: str | None, **options: bool) -> Any:

@@ -1,0 +1,177 @@
+"""One trace of a jitted function."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lazyt.api.execution import eval
+from lazyt.api.fused import numpy_translation
+from lazyt.api.library import mapped
+from lazyt.api.operands import array_node, default
+from lazyt.api.rebinding import rebound
+from lazyt.api.tensor import Tensor, wrap
+from lazyt.api.traced_float import TracedFloat
+from lazyt.ir import dtypes, views
+from lazyt.ir.node import VIEW, Node
+from lazyt.runtime.cpu import cpu
+from lazyt.runtime.device import Device
+from lazyt.runtime.evaluate import evaluate_pending, materialized
+from lazyt.runtime.pending import registry
+from lazyt.runtime.readers import protect
+from lazyt.runtime.recording import Memory, Recording, Variable, cannot_replay, current, recorder
+from lazyt.runtime.transfer import transferred
+
+_TOO_LARGE_TO_SETTLE = 1 << 30  # bytes
+_CONSTANT_RESULTS = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, type, slice, range)
+
+
+@dataclass
+class Trace:
+    device: Device
+    replay: Callable[..., Any] = field(init=False)
+    written: list[int] = field(default_factory=list)  # the inputs that it writes to
+    captured: list[Node] = field(default_factory=list)
+    guards: dict[Callable[[], Any], Any] = field(default_factory=dict)
+    stand_ins: dict[int, Any] = field(default_factory=dict)
+    moved: list[Memory] = field(default_factory=list)  # copies of NumPy's arrays on a GPU
+
+    def brought(self, node: Node) -> Node:
+        """A NumPy array's node, on the device of the tensors."""
+        recording = recorder.get()
+        if recording and self.device is not cpu:
+            node = transferred(node, self.device)
+            self.moved.append(recording.memory(node.buffer))
+        return node
+
+    def is_current(self) -> bool:
+        """Whether the variables through which it found arrays still hold those."""
+        return all(read() is value for read, value in self.guards.items())
+
+
+_tracing: ContextVar[Trace] = ContextVar("tracing")
+
+
+def _translation(value: Any, read: Callable[[], Any]) -> Any:
+    """A captured ndarray becomes a tensor, or NumPy would compute on it once and for all."""
+    is_plain = type(value) in (np.ndarray, np.memmap) and dtypes.is_supported(value.dtype)
+    traced = _tracing.get(None)
+    if traced is None or not (is_plain or isinstance(value, Tensor)):
+        return numpy_translation(value, read)
+    traced.guards[read] = value
+    if is_plain and id(value) not in traced.stand_ins:
+        traced.stand_ins[id(value)] = wrap(traced.brought(cpu.from_host(value)))
+    return traced.stand_ins.get(id(value), value)
+
+
+class _Argument:
+    """A buffer for each argument, even where two share memory."""
+
+    def __init__(self, buffer: Any) -> None:
+        self.buffer = buffer
+
+
+def trace(
+    function: Callable[..., Any],
+    inputs: list[Node | float],
+    arguments_with: Callable[[list[Any]], Any],
+    is_bare: list[bool],
+    device: Device | None,
+) -> tuple[Trace, Any]:
+    """Run the function and record it. Gives the trace and this call's result."""
+    # A captured tensor must be memory, not the expression that it happened to be.
+    for node in registry.sweep():
+        if node.form.nbytes < _TOO_LARGE_TO_SETTLE and not node.form.device.is_symbolic:
+            evaluate_pending([node])
+    for each in inputs:
+        if isinstance(each, Node):
+            protect(each)
+    recording, traced = Recording(), Trace(device or default.get())
+    names = [f"input{number}" for number in range(len(inputs))]
+    memories: dict[int, Memory] = {}
+    tokens = recorder.set(recording), _tracing.set(traced), default.set(traced.device)
+    try:
+        stand_ins: list[Any] = []
+        for number, each in enumerate(inputs):
+            if not isinstance(each, Node):
+                stand_ins.append(TracedFloat(recording, names[number], each))
+                continue
+            node = Node(each.form, value=each.value, buffer=_Argument(each.buffer))
+            memories[number] = recording.argument(node, names[number])
+            stand_ins.append(wrap(traced.brought(node) if is_bare[number] else node))
+        arguments = arguments_with(stand_ins)
+        before = _outline(arguments)
+        result = rebound(function, _translation)(*arguments[0], **arguments[1])
+        if _outline(arguments) != before:
+            raise cannot_replay("changes a list or a dict among its arguments")
+        if any(memory.is_written for memory in traced.moved):
+            raise cannot_replay(f"writes to a NumPy array from {traced.device}")
+        result = _finished(result, recording)
+        source = _source(result, recording, {})
+    finally:
+        recorder.reset(tokens[0])
+        _tracing.reset(tokens[1])
+        default.reset(tokens[2])
+    for array, snapshot in recording.borrowed:
+        if not np.array_equal(array, snapshot, equal_nan=array.dtype.kind in "fc"):
+            raise cannot_replay("changes a NumPy array after using it")
+    traced.replay, traced.captured = recording.compiled(names, source), recording.captured
+    traced.written = [number for number, memory in memories.items() if memory.is_written]
+    traced.stand_ins.clear()
+    return traced, mapped(current, result)
+
+
+def _outline(arguments: Any) -> Any:
+    return mapped(id, arguments)
+
+
+def _finished(result: Any, recording: Recording) -> Any:
+    """Evaluated, and with a copy of whatever would otherwise be shared from call to call."""
+    done: dict[int, Any] = {}
+
+    def fresh(value: Any) -> Any:
+        if isinstance(value, (*_CONSTANT_RESULTS, Variable)):
+            return value
+        if not isinstance(value, Tensor | np.ndarray):
+            raise cannot_replay(
+                f"returns a {type(value).__name__}, not arrays, numbers and containers of them"
+            )
+        node = array_node(value)
+        if not node.args or (node.form.kind is VIEW and not node.args[0].args):
+            node = materialized(node)
+            memory = recording.memory(node.buffer, node)
+            if memory.origin != "own" and not memory.is_written:
+                node = views.copied(node)
+        return done.setdefault(id(value), wrap(node))
+
+    result = mapped(fresh, result)
+    eval(*done.values())
+    return result
+
+
+def _source(value: Any, recording: Recording, names: dict[int, str]) -> str:
+    """An expression that builds the result anew."""
+    if isinstance(value, Tensor):
+        if id(value) in names:
+            return names[id(value)]
+        names[id(value)] = name = recording.fresh("result")
+        return f"({name} := {recording.constant(wrap)}({recording.node(value.eval()._node)}))"
+    if type(value) is dict:
+        items = (
+            f"{recording.constant(key)}: {_source(item, recording, names)}" for key, item in value.items()
+        )
+        return f"{{{', '.join(items)}}}"
+    if not isinstance(value, tuple | list):
+        return recording.number(value)
+    listed = f"({''.join(_source(item, recording, names) + ', ' for item in value)})"
+    if type(value) is tuple:
+        return listed
+    return recording.constant(type(value)) + (listed if hasattr(value, "_fields") else f"({listed})")
+
+
+def as_numpy(value: Any) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    return value.numpy()[()] if value._node.form.is_scalar else value.numpy()

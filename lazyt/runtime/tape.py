@@ -1,0 +1,172 @@
+"""Remembers how differentiated values were made, through evaluations and writes.
+
+Evaluation forgets a node's arguments, and a write changes what memory holds. So while a function is
+being differentiated, each graph that runs is copied here first, and each memory has a current value.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from lazyt.ir.graph import flatten, graph_of
+from lazyt.ir.node import DATA, Form, Node, derived, view_form
+from lazyt.ir.views import copied
+
+
+class DifferentiationError(TypeError):
+    """Going on would give a wrong gradient."""
+
+    __module__ = "lazyt"
+
+
+@dataclass(eq=False)
+class Memory:
+    """A buffer that holds differentiated values."""
+
+    buffer: Any  # kept, so that its id stays its own
+    form: Form  # of the result that fills it, or else of the first write to it
+    address: int
+    is_result: bool
+    value: Value | None = None
+    low: int = 0  # the bytes that have been touched, from `address`
+    high: int = 0
+
+
+@dataclass(eq=False)
+class Value:
+    """One step. `parents` has None for each argument that is not differentiated.
+
+    A view's parent is its base. A store's are the memory's old value and what is written; the store
+    itself stands for the whole memory afterwards.
+    """
+
+    form: Form
+    parents: tuple[Value | None, ...] = ()
+    args: tuple[Node, ...] = ()  # the arguments' values, and below the step's own
+    node: Node | None = None
+    call: str = ""  # the name of a library call
+    memory: Memory | None = None  # of a store
+    offset: int = 0
+    serial: int = field(default_factory=itertools.count().__next__)
+
+
+class Tape:
+    def __init__(self) -> None:
+        self.sources: dict[Node, Value] = {}
+        self.held: list[Node] = []  # pending copies of the data that the steps read
+        self._memories: dict[int, Memory] = {}
+
+    def source(self, node: Node) -> Node:
+        """A stand-in for an argument: a copy, which costs nothing unless it is stored."""
+        node = copied(node)
+        self.sources[node] = Value(node.form)
+        return node
+
+    def value_of(self, data: Node) -> Value | None:
+        memory, form = self._memories.get(id(data.buffer)), data.form
+        if memory is None or memory.value is None or not form.size:
+            return None
+        offset = self._touch(memory, data)
+        whole = (offset, form.shape, form.strides) == (0, memory.form.shape, memory.form.strides)
+        if whole and memory.is_result:
+            return memory.value
+        return Value(view_form(form, form.shape, form.strides, offset, False), (memory.value,))
+
+    def _touch(self, memory: Memory, data: Node) -> int:
+        offset, (low, high) = data.value - memory.address, data.form.span
+        memory.low, memory.high = min(memory.low, offset + low), max(memory.high, offset + high)
+        return offset
+
+    def hold(self, data: Node) -> Node:
+        self.held.append(copied(data))
+        return self.held[-1]
+
+    def follow(self, roots: Sequence[Node]) -> list[tuple[Value | None, Node]]:
+        """For each root, its value and a twin that no later evaluation or write can change."""
+        nodes, key, _ = flatten(roots)
+        graph = graph_of(key)
+        values: dict[int, Value | None] = {}
+        order = graph.arguments_first()
+        for slot in order:
+            form, parents = graph.forms[slot], tuple(values[arg] for arg in graph.args[slot])
+            if form.kind is DATA:
+                values[slot] = self.value_of(nodes[slot])
+            elif any(parents) and form.dtype.kind in "fc" and form.op != "stop_gradient":
+                values[slot] = Value(form, parents)
+            else:
+                values[slot] = self.sources.get(nodes[slot])
+        if not any(values[slot] for slot in range(len(roots))):
+            return [(None, root) for root in roots]
+        twins: dict[int, Node] = {}
+        for slot in order:
+            form, args = graph.forms[slot], tuple(twins[arg] for arg in graph.args[slot])
+            twins[slot] = (
+                derived(form, *args) if args else self.hold(nodes[slot]) if form.kind is DATA else nodes[slot]
+            )
+            for outer in list(tapes):  # its argument's twin is still its argument
+                if args and outer is not self and nodes[slot] in outer.sources:
+                    outer.sources[twins[slot]] = outer.sources[nodes[slot]]
+            if args and (value := values[slot]):
+                value.args, value.node = args, twins[slot]
+        return [(values[slot], twins[slot]) for slot in range(len(roots))]
+
+    def note_result(self, data: Node, value: Value | None) -> None:
+        if value and data.form.size:
+            self._memories[id(data.buffer)] = Memory(data.buffer, data.form, data.value, True, value)
+
+    def note_store(self, store: Node, written: Value | None) -> None:
+        memory = self._memories.get(id(store.buffer))
+        if memory is None and written is None:
+            return
+        if memory is None:
+            memory = self._memories[id(store.buffer)] = Memory(store.buffer, store.form, store.value, False)
+        parents = memory.value, written and written.parents[0]
+        memory.value = Value(store.form, parents, memory=memory, offset=self._touch(memory, store))
+
+    def endangered(self, target: Node) -> list[Node]:
+        """The held copies to make now, as `target` is about to be written."""
+        self.held = [each for each in self.held if each.args]
+        low, high = (target.value + bound for bound in target.form.span)
+
+        def overlaps(data: Node) -> bool:
+            return data.value + data.form.span[0] < high and low < data.value + data.form.span[1]
+
+        return [each for each in self.held if overlaps(each.args[0])]
+
+
+# Outermost first. The list is shared, as any thread may come to evaluate a differentiated value.
+tapes: list[Tape] = []
+# While a tape saves its data, only the tapes outside it should see that.
+saving: ContextVar[Tape | None] = ContextVar("saving", default=None)
+differentiating: ContextVar[bool] = ContextVar("differentiating", default=False)  # in this thread
+
+
+def watching() -> list[Tape]:
+    current, every = saving.get(), list(tapes)
+    return every[: every.index(current)] if current in every else every
+
+
+def is_differentiated(node: Node) -> bool:
+    """Of a DATA node."""
+    return any(tape.value_of(node) for tape in watching())
+
+
+def note_call(name: str, args: Sequence[Node], results: Sequence[Node]) -> None:
+    """A library has made DATA nodes from DATA nodes."""
+    for tape in watching():
+        parents = tuple(map(tape.value_of, args))
+        for result in results if any(parents) else ():
+            if result.form.dtype.kind in "fc":
+                tape.note_result(result, Value(result.form, parents, tuple(map(tape.hold, args)), call=name))
+
+
+def refuse_export(node: Node) -> None:
+    if tapes and is_differentiated(node):
+        raise DifferentiationError(
+            f"exporting a differentiated value ({node.form}) to NumPy or Python would cut its gradient; "
+            "use lazyt's operations, or pass it through lt.stop_gradient"
+        )

@@ -1,0 +1,211 @@
+import contextlib
+import math
+from collections import namedtuple
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import lazyt as lt
+from lazyt.runtime import evaluate
+from tests import harness
+from tests.support import assert_same, counted, random_array
+
+Pair = namedtuple("Pair", "low high")
+WEIGHTS = np.ones(5)
+
+
+def traced(function):
+    """Jitted, with a count of how often the body ran."""
+
+    def body(*args, **keywords):
+        jitted.traces += 1
+        return function(*args, **keywords)
+
+    jitted = lt.jit(body)
+    jitted.traces = 0
+    return jitted
+
+
+def agree(function, make_arguments, **tolerance):
+    """Call it three times on new values, beside NumPy, and compare results and arguments."""
+    jitted = traced(lambda *args: function(lt, *args))
+    for seed in range(3):
+        arguments = make_arguments(seed)
+        ours = [lt.asarray(each.copy()) if isinstance(each, np.ndarray) else each for each in arguments]
+        for got, want in zip([*jitted(*ours), *ours], [*function(np, *arguments), *arguments], strict=True):
+            assert_same(got, want, **tolerance)
+    assert jitted.traces == 1
+
+
+def test_a_replay_builds_no_graph_and_gives_fresh_outputs(monkeypatch):
+    function = traced(lambda x, y: lt.sqrt(abs(x)) * y)
+    a, b = random_array(50, "float32"), random_array(50, "float32", 1)
+    x, y = lt.asarray(a), lt.asarray(b)
+    first = function(x, y)
+    with monkeypatch.context() as patch, counted() as work:
+        patch.setattr(evaluate, "flatten", None)
+        second, third = function(y, x), function(y, x)
+    assert (function.traces, work.launches, work.bytes_allocated) == (1, 2, 400)
+    third[...] = 0
+    assert_same(first, np.sqrt(abs(a)) * b)
+    assert_same(second, np.sqrt(abs(b)) * a)
+
+
+def test_floats_do_not_retrace_and_stay_weak():
+    def function(xp, x, half, rate, typed):
+        x[0] = rate
+        scaled = x * (1 - rate / 2) + np.sqrt(rate) * typed
+        return scaled, half * -rate, xp.where(x > rate, rate, x), xp.full(2, rate), x.clip(0, rate), rate**2
+
+    agree(
+        function,
+        lambda n: (random_array(9, "float32", n), random_array(9, "float16", n), 0.1 + n, np.float32(n)),
+    )
+
+
+def test_everything_else_is_in_the_signature():
+    function = traced(lambda x, n=1, *, name="": x * n + len(name))
+    x = lt.arange(4).eval()
+    calls = [(x,), (x, 2), (x, True), (x, 2.0), (x[::2],), (x[:3],), (x.astype("int8"),)]
+    for arguments in calls * 2:
+        assert_same(function(*arguments), arguments[0].numpy() * (*arguments, 1)[1])
+    assert function(x, name="ab").tolist() == [2, 3, 4, 5] and function.traces == len(calls) + 1
+    with pytest.raises(TypeError, match="hashable"):
+        function(x, {1})
+
+
+def test_containers_keywords_and_numpy_arrays():
+    function = traced(
+        lambda data, *, scale: {"range": Pair(data["x"][0].min(), data["x"][1] * scale), "n": [3, None]}
+    )
+    for seed in range(3):
+        a, b = random_array(5, "float64", seed), random_array(5, "int8", seed)
+        result = function({"x": [a, b]}, scale=seed + 0.5)
+        assert type(result["range"].low) is np.float64 and type(result["range"].high) is np.ndarray
+        assert result["range"].low == a.min() and result["n"] == [3, None]
+        assert_same(result["range"].high, b * (seed + 0.5))
+    assert function.traces == 1
+
+
+def test_temporaries_views_gathers_and_library_calls():
+    def function(xp, x, index):
+        scratch = xp.zeros((6, 6))
+        scratch[1:] = x[:-1] * 2
+        scratch[index] += xp.asarray([1, 2, 3, 4, 5, 6])
+        product = (scratch @ x.T)[::-1]
+        return product[index] - x.sum(axis=0), xp.sort(product).T, abs(xp.fft.fft(x) * 2j), x[2, 3], x[:0] + 1
+
+    agree(function, lambda n: (random_array((6, 6), "float64", n).round(), np.array([n, -1])), rtol=1e-14)
+
+
+def test_an_index_is_checked_in_every_call():
+    function, x = lt.jit(lambda x, i: (x[i], x**i)), lt.arange(5).eval()
+    function(x[:1], lt.asarray([0]))
+    with pytest.raises(IndexError, match="index 7"):
+        function(x[:1], lt.asarray([7]))
+    with pytest.raises(ValueError, match="negative"):
+        function(x[:1], lt.asarray([-1]))
+
+
+def test_captured_arrays_are_read_afresh_and_other_values_are_frozen(monkeypatch):
+    pending, holder, factor = lt.ones(5) * 1, SimpleNamespace(bias=np.zeros(5), tensor=lt.zeros(5)), 2
+    function = lt.jit(lambda x: (x + np.exp2(WEIGHTS) + pending + holder.bias + holder.tensor) * factor)
+    x = lt.zeros(5).eval()
+    monkeypatch.setitem(globals(), "WEIGHTS", np.ones(5))
+    assert function(x).tolist() == [6] * 5
+    WEIGHTS[...] = 2
+    pending += 10
+    holder.bias += 100
+    holder.tensor[...] = 1000
+    factor = 0
+    assert function(x).tolist() == [2230] * 5
+    factor = 1
+    monkeypatch.setitem(globals(), "WEIGHTS", np.zeros(5))
+    assert function(x).tolist() == [1112] * 5
+
+
+def test_writes_to_arguments_that_may_alias():
+    def function(x, y):
+        before = y * 1
+        x += y
+        x[...] = x * y
+        return x, before
+
+    jitted = lt.jit(function)
+    for first, second in [(slice(9), slice(9))] * 2 + [
+        (slice(9), slice(9, 18)),
+        (slice(1, 10), slice(9)),
+    ] * 2:
+        a = np.arange(20)
+        x = lt.asarray(a.copy())
+        reader, target = x * 2, x[first]
+        changed, before = jitted(target, x[second])
+        assert changed is target
+        assert_same(before, function(a[first], a[second])[1])
+        assert_same(x, a)
+        assert_same(reader, np.arange(20) * 2)
+
+
+def test_returning_an_argument_or_a_captured_array_gives_a_copy():
+    captured = lt.ones(3).eval()
+    function, x = lt.jit(lambda x: (x, x[1:], captured, lt.asarray([1, 2]))), lt.ones(3).eval()
+    for _ in range(3):
+        for result in function(x):
+            assert result.tolist()[0] == 1
+            result[...] = 5
+
+
+def test_jitted_functions_nest():
+    inner = lt.jit(lambda x, rate: x * rate)
+    outer = traced(lambda x, rate: inner(x, rate + 1) + 1)
+    x = lt.ones(2).eval()
+    outer(x, 1.0)
+    with counted() as work:
+        result = outer(x, 2.0)
+    assert (result.tolist(), outer.traces, work.launches) == ([4, 4], 1, 1)
+
+
+def changes_a_local_array(x, rate):
+    local = SimpleNamespace(array=np.random.default_rng(0).random(3))
+    result = x + local.array
+    local.array[0] = 1
+    return result
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, rate: x if x.sum() > 0 else -x,
+        lambda x, rate: x * float(x[0]),
+        lambda x, rate: np.asarray(x + 1).tolist(),
+        lambda x, rate: x if rate > 0 else -x,
+        lambda x, rate: x * math.sqrt(rate),
+        lambda x, rate: lt.add(lt.ones(5), 1, out=WEIGHTS),
+        lambda x, rate: SimpleNamespace(x=x),
+        changes_a_local_array,
+    ],
+)
+def test_what_cannot_be_replayed_points_to_fused(function):
+    with pytest.raises(lt.TracingError, match=r"lt\.fused"):
+        lt.jit(function)(lt.ones(3), 0.5)
+    assert float(lt.ones(3).sum()) == 3 and (WEIGHTS == 1).all()
+
+
+def test_shapes_from_data_and_changed_containers_are_refused():
+    positive = lt.jit(lambda x: x[x > 0] * 2)
+    assert positive(lt.asarray([1, -1])).tolist() == positive(lt.asarray([-1, 1])).tolist() == [2]
+    with pytest.raises(lt.TracingError, match="depends on the data"):
+        positive(lt.asarray([1, 1]))
+    with pytest.raises(lt.TracingError, match="changes a list"):
+        lt.jit(lambda items: items.append(1))([lt.ones(1)])
+
+
+def test_on_a_gpu_numpy_arrays_follow_the_tensors(device):
+    with harness.installed() if device is lt.cpu else contextlib.nullcontext():
+        bias = np.zeros(3)
+        function = lt.jit(lambda x, y, rate: (x * y + bias * 2).sum() * rate)
+        for step in range(3):
+            bias[...] = step
+            result = function(lt.ones(3, device="gpu"), np.full(3, step), 0.5 + step)
+            assert result.device == lt.gpu and float(result) == 9 * step * (0.5 + step)
