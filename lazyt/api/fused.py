@@ -9,16 +9,15 @@ import numpy as np
 
 from lazyt.api import local_methods  # noqa: F401  (attaches them)
 from lazyt.api.execution import eval
-from lazyt.api.local_arrays import Call, LocalArray, before_write, can_hold, current, held, host
+from lazyt.api.local_arrays import Call, LocalArray, before_write, can_hold, current, held, host, is_traced
 from lazyt.api.moved_arguments import Moved, overlapping_groups
 from lazyt.api.numpy_stand_in import numpy_translation, stays_lazy
 from lazyt.api.operands import chosen_device, default
 from lazyt.api.reachable import MAX_OBJECTS, Place, reachable, rebuilt, usage
-from lazyt.api.rebinding import rebound
+from lazyt.api.rebinding import rebound, wrapper_codes
 from lazyt.api.tensor import Tensor
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
-from lazyt.runtime.recording import recorder
 
 __all__ = ["fused", "numpy_translation"]
 
@@ -48,15 +47,20 @@ def fused(function: Any = None, /, *, device: Any = None) -> Any:
 
     @wraps(function)
     def run(*args: Any, **keywords: Any) -> Any:
-        if current.get() or recorder.get() or stays_lazy.get():
-            return rebound(function, numpy_translation)(*args, **keywords)
+        if current.get() or is_traced() or stays_lazy.get():
+            return _translated(function)(*args, **keywords)
         contents = _contents((args, keywords))
         tensor = next((each for each in contents.values() if type(each) is Tensor), None)
         if tensor is not None:
             return _on_tensors(function, args, keywords, tensor._node.form.device)
         return _Boundary(function, contents, chosen_device(device)).call(args, keywords)
 
+    wrapper_codes.add(run.__code__)  # type: ignore[attr-defined]
     return run
+
+
+def _translated(function: Callable[..., Any]) -> Callable[..., Any]:
+    return rebound(function, numpy_translation, only_calls=True)
 
 
 def _is_container(value: Any) -> bool:
@@ -83,7 +87,7 @@ def _contents(root: Any) -> dict[int, Any]:
 def _on_tensors(function: Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
     mode, place = stays_lazy.set(True), default.set(device)
     try:
-        return rebound(function, numpy_translation)(*args, **keywords)
+        return _translated(function)(*args, **keywords)
     finally:
         default.reset(place)
         stays_lazy.reset(mode)
@@ -118,7 +122,7 @@ class _Boundary:
         mode, place = current.set(call), default.set(self._device)
         result = [None]
         try:
-            result[0] = rebound(self._function, numpy_translation)(*args, **keywords)
+            result[0] = _translated(self._function)(*args, **keywords)
         finally:
             default.reset(place)
             current.reset(mode)

@@ -20,6 +20,7 @@ from lazyt.ir.node import DATA, VIEW, Form, Node, scalar_snapshot_form
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import recorder
+from lazyt.runtime.tape import tapes
 
 
 def _parsed(key: Any, source: Form) -> tuple[tuple[Any, ...], bool]:
@@ -124,7 +125,7 @@ def _get(self: Tensor, key: Any) -> Tensor:
     if not is_element:
         return wrap(node)
     form = node.form
-    if form.kind is not DATA or form.device is not cpu or recorder.get():
+    if form.kind is not DATA or form.device is not cpu or recorder.get() or tapes:
         return wrap(views.converted(node, form.dtype, (), (), is_scalar=True))
     node = cpu.from_host(cpu.to_host(node), copy=True)
     node.form = scalar_snapshot_form(node.form)
@@ -134,6 +135,12 @@ def _get(self: Tensor, key: Any) -> Tensor:
 @method("__setitem__")
 def _set(self: Tensor, key: Any, value: Any) -> None:
     form = self._node.form
+    if form.is_scalar and isinstance(key, Tensor) and key.dtype == BOOL:
+        # The Array API has no scalars, and code for it sets a 0-d result through a mask.
+        array = wrap(views.converted(self._node, self.dtype, (), ()))
+        array[key] = value
+        self._node = array[()].eval()._node
+        return
     check_writable("assignment", self._node)
     items, is_basic = _parsed(key, form)
     if not is_basic:

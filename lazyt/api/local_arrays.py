@@ -23,6 +23,8 @@ from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import owner
 from lazyt.runtime.pending import Handle, registry, track
 from lazyt.runtime.readers import protect
+from lazyt.runtime.recording import recorder
+from lazyt.runtime.tape import differentiating
 
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
 NATIVE_DTYPES = frozenset(dtypes.ALL + dtypes.COMPLEX)  # an expression would lose another byte order
@@ -51,11 +53,17 @@ class Call:
 current: ContextVar[Call | None] = ContextVar("fused_call", default=None)
 
 
+def is_traced() -> bool:
+    """Whether `jit` or `grad` must see every operation, so that none may go straight to NumPy."""
+    return bool(recorder.get()) or differentiating.get()
+
+
 class LocalArray(Tensor):
     """Stands for an ndarray. Outside a fused call it gives plain NumPy results, at once."""
 
-    __slots__ = ("_array",)
+    __slots__ = ("_array", "_unread")
     _array: Any  # None while it is pending, or on another device
+    _unread: Any  # what `before_write` last gave for it
     _built: Any = vars(Handle)["_node"]  # the slot beneath the property
 
     @property
@@ -92,17 +100,23 @@ def can_hold(value: Any) -> bool:
 
 def held(array: np.ndarray) -> LocalArray:
     local = _new(LocalArray)
-    local._array, local._built = array, None
+    local._array = array
+    local._built = local._unread = None
     return local
 
 
 def over(node: Node) -> LocalArray:
     local = _new(LocalArray)
-    local._built = node
+    local._built, local._unread = node, None
     local._array = cpu.to_host(node) if node.form.kind is DATA and node.form.device is cpu else None
     if node.args:
         track(local)
     return local
+
+
+def from_engine(tensor: Tensor) -> Any:
+    """What NumPy code would have in place of a new tensor: a local array, or a NumPy scalar."""
+    return tensor.numpy()[()] if tensor._node.form.is_scalar else over(tensor._node)
 
 
 def fresh(value: Any, device: Device) -> Any:
@@ -148,7 +162,7 @@ def _whole(array: np.ndarray) -> np.ndarray:
     return base if isinstance(base, np.ndarray) else array
 
 
-class _Unread(dict[int, np.ndarray]):
+class _Unread(dict[int, ref[np.ndarray]]):
     """Arrays that no pending expression reads, which is so while this is the registry's last entry.
 
     Any new expression is appended after it, and a sweep takes it for a dead reference.
@@ -165,15 +179,22 @@ def _last_entry() -> Any:
         return None
 
 
-def before_write(array: np.ndarray) -> None:
-    """Make pending expressions independent of this memory. Repeating it in a loop costs little."""
-    whole, unread = _whole(array), _last_entry()
-    if unread is None or (type(unread) is _Unread and id(whole) in unread):
-        return
+def before_write(array: np.ndarray) -> Any:
+    """Make pending expressions independent of this memory.
+
+    There is no need to repeat that while the registry is empty, or its last entry is what this returns.
+    """
+    unread = _last_entry()
+    if unread is None:
+        return None
+    whole = _whole(array)
     if type(unread) is not _Unread or len(unread) > _MAX_REMEMBERED:
         unread = _Unread()
+    elif id(whole) in unread and unread[id(whole)]() is whole:
+        return unread
     low, high = byte_bounds(whole)
     protect(Node(data_form(_BYTE, (high - low,), (1,), cpu, False, False, False), value=low))
     if _tracked:
-        unread[id(whole)] = whole
+        unread[id(whole)] = ref(whole)
         _tracked.append(unread)
+    return unread

@@ -19,17 +19,16 @@ from lazyt.api.local_arrays import (
     current,
     exported,
     fresh,
+    from_engine,
     host,
     is_pending,
-    over,
+    is_traced,
 )
 from lazyt.api.tensor import Tensor
 from lazyt.ir import layout
 from lazyt.ir.layout import Shape
-from lazyt.ir.node import DATA
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.pending import track
-from lazyt.runtime.recording import recorder
 
 SMALL = 1 << 15  # elements: NumPy has finished these before a kernel is launched
 WORTH_PLANNING = 1 << 21  # elements: these repay a run of the fuser, even for one use
@@ -61,7 +60,7 @@ class Operation(NamedTuple):
 
 
 def perform(operation: Operation, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-    if recorder.get():
+    if is_traced():
         return _lazily(operation, args, keywords, None, [])
     call, values = current.get(), list(leaves((args, keywords)))
     written = list(leaves([args[operation.writes] if operation.writes else (), keywords.get("out", ())]))
@@ -160,13 +159,12 @@ def _lazily(
                 return given
         if call and isinstance(value, np.ndarray) and value.base is not None:
             _note_alias(call, value, [host(given) for given, _ in twins.values() if _is_held(given)])
-        if type(value) is not Tensor or not call:
+        if type(value) is not Tensor or not call or value._node.form.device.is_symbolic:
             return value
-        form = value._node.form
-        if form.is_scalar:
-            return value.numpy()[()]
-        local = over(value._node)
-        is_bare = form.kind is DATA and form.device is cpu and _shares_memory(local._array, values)
+        local = from_engine(value)
+        is_bare = (
+            type(local) is LocalArray and local._array is not None and _shares_memory(local._array, values)
+        )
         return local._array if is_bare else local
 
     args, keywords = _replaced(ordinary, (args, keywords))
@@ -198,8 +196,10 @@ def _directly(
     for each in written:
         if type(each) is LocalArray and each._array is None:
             copies.append((each, arrays[id(each)].tobytes()))
-        elif type(each) is LocalArray or isinstance(each, np.ndarray):
-            before_write(arrays.get(id(each), each))
+        elif type(each) is LocalArray:
+            before_write(each._array)
+        elif isinstance(each, np.ndarray):
+            before_write(each)
     if locals_:
         args, keywords = _replaced(lambda value: arrays.get(id(value), value), (args, keywords))
     result = operation.function(*args, **keywords)

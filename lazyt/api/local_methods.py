@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import lru_cache, partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,21 @@ from lazyt.api.local_arrays import (
     held,
     host,
     is_pending,
+    is_traced,
+    over,
 )
 from lazyt.api.local_dispatch import FIRST, SMALL, Operation, broadcast, joined, largest, perform
 from lazyt.api.tensor import Tensor
 from lazyt.ir import dtypes, views
+from lazyt.ir.node import VIEW
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.pending import registry
 from lazyt.runtime.recording import recorder
+from lazyt.runtime.tape import tapes
 
 _NUMBERS = {bool, int, float, complex, *(dtype.type for dtype in dtypes.ALL + dtypes.COMPLEX)}
-_BASIC = {int, slice, type(None), type(...), *(dtype.type for dtype in dtypes.INTEGERS)}
+_INTEGERS = {int, *(dtype.type for dtype in dtypes.INTEGERS)}
+_BASIC = {slice, type(None), type(...), *_INTEGERS}
 _ARITHMETIC = (
     "add",
     "sub",
@@ -51,12 +57,13 @@ _ONLY_READS = {
     "prod", "ravel", "reshape", "roll", "shape", "size", "squeeze", "std", "sum", "tolist", "transpose",
     "var", "vdot", "vstack",
 }  # fmt: skip
+_SHAPING = {"axis", "keepdims"}
 _EXTENTS = {
     "where": broadcast, "clip": broadcast, "outer": joined, "meshgrid": joined,
     "dot": None, "vdot": None, "inner": None, "item": None, "tolist": None, "resize": None, "setflags": None,
-    "view": None, "byteswap": None, "getfield": None,
+    "view": None, "byteswap": None, "getfield": None, "conj": None, "conjugate": None,
 }  # fmt: skip
-_tracked, _in_call, _tracing, _ndarray = registry.references, current.get, recorder.get, np.ndarray
+_tracked, _in_call, _recording, _ndarray = registry.references, current.get, recorder.get, np.ndarray
 
 
 def _attach(name: str, value: Any) -> None:
@@ -67,9 +74,9 @@ def _result(value: Any) -> Any:
     return held(value) if can_hold(value) else value
 
 
-def _small_operands(args: Sequence[Any]) -> list[Any] | None:
+def _small_operands(args: Sequence[Any], limit: float = SMALL) -> list[Any] | None:
     """Their ndarrays, if these are numbers and arrays in memory that cannot make a large result."""
-    if not _in_call() or _tracing():
+    if not _in_call() or is_traced():
         return None
     arrays, size, shape = [], 1, None
     for each in args:
@@ -82,15 +89,15 @@ def _small_operands(args: Sequence[Any]) -> list[Any] | None:
         elif type(each) not in _NUMBERS:
             return None
         arrays.append(each)
-    return arrays if size <= SMALL else None
+    return arrays if size <= limit else None
 
 
 def _binary(function: Callable[[Any, Any], Any], extent: Any, reflected: bool = False) -> Callable[..., Any]:
-    operation = Operation(function, extent, None)
+    operation, limit = Operation(function, extent, None), SMALL if extent else inf
 
     def method(self: LocalArray, other: Any) -> Any:
         args = (other, self) if reflected else (self, other)
-        arrays = _small_operands(args)
+        arrays = _small_operands(args, limit)
         return _result(function(*arrays)) if arrays else perform(operation, args, {})
 
     return method
@@ -141,7 +148,7 @@ def _is_basic(key: Any) -> bool:
 
 
 def _is_on_host(local: LocalArray) -> bool:
-    return (local._array is not None or local._built.form.device is cpu) and not _tracing()
+    return (local._array is not None or local._built.form.device is cpu) and not is_traced()
 
 
 def _selected_size(local: LocalArray, key: Any) -> int:
@@ -157,10 +164,9 @@ _SCATTER = Operation(operator.setitem, lambda shapes: largest(shapes[1:]), FIRST
 
 def _get(self: LocalArray, key: Any) -> Any:
     array = self._array
-    # Trying the key is quicker than looking through it, but an index array must not be tried.
-    if array is not None and not _tracing():
-        kind = type(key)
-        if kind is int or (kind is tuple and len(key) == 2 and type(key[0]) is type(key[1]) is int):
+    if array is not None and not (_recording() or (tapes and is_traced())):
+        # Looking through a key takes longer than using it. Whatever follows an integer is left to NumPy.
+        if type(key[0] if type(key) is tuple and key else key) in _INTEGERS:
             value = array[key]
             if type(value) in _NUMBERS:
                 return value
@@ -181,16 +187,13 @@ def _get(self: LocalArray, key: Any) -> Any:
 
 def _set(self: LocalArray, key: Any, value: Any) -> None:
     array = self._array
-    if array is not None and not _tracing():
-        is_local = type(value) is LocalArray
-        source = value._array if is_local else value
-        if (type(source) in _NUMBERS or (is_local and source is not None)) and (
-            type(key) is int
-            or (type(key) is tuple and len(key) == 2 and type(key[0]) is type(key[1]) is int)
-            or _is_basic(key)
+    if array is not None and not (_recording() or (tapes and is_traced())):
+        source = value if type(value) in _NUMBERS else value._array if type(value) is LocalArray else None
+        if source is not None and (
+            type(key[0] if type(key) is tuple and key else key) in _INTEGERS or _is_basic(key)
         ):
-            if _tracked:
-                before_write(array)
+            if _tracked and _tracked[-1] is not self._unread:
+                self._unread = before_write(array)
             array[key] = source
             return
     if not _is_basic(key):
@@ -230,16 +233,19 @@ _attach("__len__", _length)
 @lru_cache(maxsize=1024)
 def _named(function: Callable[..., Any], name: str, count: int) -> Operation:
     only_reads = name == "where" or (name in _ONLY_READS and count <= 2)
-    return Operation(function, _EXTENTS.get(name, largest), None if only_reads else slice(None))
+    is_library = function.__module__ in ("numpy.linalg", "numpy.fft") and not name.endswith("norm")
+    extent = None if is_library or name.startswith("unique") else _EXTENTS.get(name, largest)
+    return Operation(function, extent, None if only_reads else slice(None))
 
 
 def _call(function: Callable[..., Any], name: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
     operation = _named(function, name, len(args))
-    # A function that gives an operand back, or several arrays, needs the dispatcher's care.
-    if not keywords and not operation.writes and operation.extent is not joined:
-        arrays = _small_operands(args)
-        if arrays and name != "where":
-            result = function(*arrays)
+    # `where` with one argument gives a tuple, which needs the dispatcher, like any other keyword.
+    is_simple = not operation.writes and operation.extent is not joined and (name != "where" or len(args) > 1)
+    if is_simple and (not keywords or keywords.keys() <= _SHAPING):
+        arrays = _small_operands(args, SMALL if operation.extent else inf)
+        if arrays:
+            result = function(*arrays, **keywords)
             return args[0] if result is arrays[0] else _result(result)
     return perform(operation, args, keywords)
 
@@ -273,7 +279,7 @@ def _method(name: str) -> Callable[..., Any]:
         result = _call(function, name, args, keywords)
         if name in ("resize", "setflags"):
             _changed_form(args[0])
-        return result
+        return None if name == "fill" else result
 
     method.__name__ = name
     return method
@@ -305,7 +311,7 @@ def _view(name: str) -> Callable[[LocalArray], Any]:
 
 def _from_host(name: str) -> Callable[..., Any]:
     def method(self: LocalArray, *args: Any, **keywords: Any) -> Any:
-        if _tracing():
+        if is_traced():
             return getattr(Tensor, name)(self, *args, **keywords)
         return getattr(host(self), name)(*args, **keywords)
 
@@ -313,9 +319,15 @@ def _from_host(name: str) -> Callable[..., Any]:
 
 
 def _as_array(self: LocalArray, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-    if _tracing():
+    if is_traced():
         return np.asarray(Tensor.numpy(self), dtype, copy=copy)
     return np.asarray(host(self) if copy else exported(self), dtype, copy=copy)
+
+
+def _base(self: LocalArray) -> Any:
+    if self._array is None:
+        return over(self._node.args[0]) if self._node.form.kind is VIEW else None
+    return _result(self._array.base) if isinstance(self._array.base, _ndarray) else None
 
 
 def _dlpack(self: LocalArray, **options: Any) -> Any:
@@ -330,7 +342,7 @@ _attach("__array_function__", _array_function)
 _attach("__array_ufunc__", _array_ufunc)
 _attach("__array__", _as_array)
 _attach("numpy", _as_array)
-_attach("__buffer__", lambda self, flags: memoryview(exported(self)))
+_attach("__buffer__", lambda self, flags: exported(self).data)
 _attach("__bytes__", lambda self: bytes(host(self)))
 _attach("__dlpack__", _dlpack)
 for _name in ("bool", "int", "float", "complex", "index", "repr", "str", "format", "reduce"):
@@ -346,4 +358,5 @@ for _name in ("T", "mT", "real", "imag"):
 for _name in ("flat", "data", "ctypes"):
     _getter = partial(lambda name, self: getattr(exported(self), name), _name)
     _attach(_name, property(_getter, partial(_set_attribute, _name)))
+_attach("base", property(_base))
 _attach("flags", property(lambda self: host(self).flags))

@@ -12,16 +12,16 @@ import numpy as np
 from lazyt.api import creation, ranges
 from lazyt.api.joining import stack
 from lazyt.api.library import leaves
-from lazyt.api.local_arrays import LocalArray, can_hold, current, fresh, over
+from lazyt.api.local_arrays import LocalArray, can_hold, current, exported, fresh, is_traced, over
 from lazyt.api.local_dispatch import SMALL, Operation, is_understood, largest, perform
 from lazyt.api.tensor import Tensor
 from lazyt.runtime.cpu import cpu
-from lazyt.runtime.recording import recorder
 
 # Set while a fused function runs on the caller's own tensors.
 stays_lazy: ContextVar[bool] = ContextVar("stays_lazy", default=False)
 
 _NEVER_SHARED = (list, tuple, range, int, float, complex, np.generic)
+_PLAIN_VALUES = {int, float, tuple, type, np.float64, np.int64}
 _CONVERSIONS: dict[str, Callable[..., Tensor]] = {
     "array": lambda obj, dtype=None, subok=False, **options: creation.array(obj, dtype, **options),
     "asarray": creation.asarray,
@@ -32,7 +32,7 @@ _CONVERSIONS: dict[str, Callable[..., Tensor]] = {
 
 
 def _wants_ordinary_tensors() -> bool:
-    return bool(recorder.get()) or (stays_lazy.get() and not current.get())
+    return is_traced() or (stays_lazy.get() and not current.get())
 
 
 def _is_large(name: str, args: tuple[Any, ...]) -> bool:
@@ -132,16 +132,27 @@ def _isscalar(element: Any) -> bool:
 
 def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     """Random generators take an array for a list unless it is an ndarray, and then shuffle it wrongly."""
-    call = current.get()
-    if recorder.get() or not (args or keywords):
-        return draw(*args, **keywords)
-    if any(isinstance(each, Tensor) for each in (*args, *keywords.values())):
-        args = tuple(map(_as_local, args))
-        keywords = {name: _as_local(value) for name, value in keywords.items()}
+    given = (*args, *keywords.values()) if keywords else args
+    if not _PLAIN_VALUES.issuperset(map(type, given)):
+        if is_traced():
+            return draw(*args, **keywords)
+        args, keywords = (
+            tuple(map(_as_local, args)),
+            {name: _as_local(value) for name, value in keywords.items()},
+        )
         return perform(Operation(draw, None, slice(None), _needs_ndarrays), args, keywords)
     made = draw(*args, **keywords)
-    is_given = any(made is each for each in (*args, *keywords.values()))
-    return fresh(made, call.device) if call and not is_given else made
+    call = type(made) is np.ndarray and not is_traced() and current.get()
+    return fresh(made, call.device) if call else made
+
+
+def _given_ndarrays(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For NumPy's few functions that neither call a hook nor convert their argument."""
+
+    def call(*args: Any, **keywords: Any) -> Any:
+        return function(*(exported(each) if type(each) is LocalArray else each for each in args), **keywords)
+
+    return update_wrapper(call, function)
 
 
 def _as_local(value: Any) -> Any:
@@ -167,6 +178,7 @@ _REPLACED: dict[str, Callable[..., Any]] = {
     **{name: _creator(name, getattr(ranges, name)) for name in ("arange", "linspace", "logspace")},
     **{name: _creator(name, None) for name in ("eye", "identity", "tri", "indices", "geomspace", "fromiter")},
     **{name: _converter(name) for name in _CONVERSIONS},
+    **{name: _given_ndarrays(getattr(np, name)) for name in ("bmat", "frombuffer", "nditer")},
     "isscalar": _isscalar,
 }
 _stand_in = _StandIn("numpy")

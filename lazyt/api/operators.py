@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from lazyt.api.apply import POW, apply, power_operator
 from lazyt.api.assignment import check_writable, runs_now, store_result
 from lazyt.api.operands import is_array_like, operands
@@ -18,6 +20,7 @@ from lazyt.ir.promotion import ufunc_rule
 from lazyt.ir.views import converted
 
 IN_PLACE: list[str] = []
+_NUMPYS = np.ndarray.__array_ufunc__
 
 
 def unary(op: Op) -> Callable[[Tensor], Tensor]:
@@ -32,6 +35,10 @@ def _builder(op: Op) -> Callable[..., Node]:
     return power_operator if op is POW else partial(apply, op)
 
 
+def _has_own_ufuncs(value: Any) -> bool:
+    return not isinstance(value, Tensor) and getattr(type(value), "__array_ufunc__", _NUMPYS) is not _NUMPYS
+
+
 def _binary(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
     build = _builder(op)
 
@@ -42,7 +49,10 @@ def _binary(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
             return wrap(converted(answer, BOOL, form.shape, form.order(), not form.shape, form.device))
         if not is_array_like(other):
             return NotImplemented
-        return wrap(build(*operands((other, self) if reflected else (self, other))))
+        pair = (other, self) if reflected else (self, other)
+        if op.typed_like and _has_own_ufuncs(other):
+            return op.typed_like(*pair)  # as for an ndarray, which lets that type keep its labels
+        return wrap(build(*operands(pair)))
 
     def operator(self: Tensor, other: Any) -> Any:
         node = self._node
