@@ -13,7 +13,7 @@ import numpy as np
 
 from lazyt.api import geometry, pointwise
 from lazyt.api.assignment import assign, destination
-from lazyt.api.creation import empty_like, full, zeros_like
+from lazyt.api.creation import asarray, empty_like, full, zeros_like
 from lazyt.api.fallback import NoCounterpartError
 from lazyt.api.joining import concat, diff
 from lazyt.api.rearranging import flip
@@ -22,6 +22,7 @@ from lazyt.api.standard.calling import tensor, tensors
 from lazyt.api.tensor import Function, Tensor, wrap
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT64
+from lazyt.runtime.recording import recorder
 
 # NumPy writes these with indexing and with functions that come back to the hook, so its own stay lazy.
 _GENERIC = (np.array_split, np.dsplit, np.dstack, np.hsplit, np.isneginf, np.isposinf, np.split, np.vsplit)
@@ -65,6 +66,15 @@ def cross(a: Any, b: Any, /, *, axis: int = -1) -> Tensor:
     a, b = tensors(a, b)
     _only_if(all(-x.ndim <= axis < x.ndim and x.shape[axis] == 3 for x in (a, b)))
     return geometry.cross(a, b, axis)
+
+
+@_composite
+def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
+    """One by one, so that what is not a tensor stays NumPy's, whatever its dtype."""
+    arrays = [asarray(each) if isinstance(each, Tensor) else np.asanyarray(each) for each in args]
+    shape = np.broadcast_shapes(*(each.shape for each in arrays))
+    _only_if(all(type(each) in (Tensor, np.ndarray) for each in arrays))
+    return tuple(each if each.shape == shape else np.broadcast_to(each, shape) for each in arrays)
 
 
 @_composite
@@ -157,6 +167,7 @@ def average(a: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool 
     axis = None if axis is None else layout.as_integers(axis)
     if weights is None:
         return tensor(a).mean(axis, keepdims=keepdims)
+    _only_if(not recorder.get())  # `jit` can replay NumPy's check of the weights, but not the one below
     a, weights = tensors(a, weights)
     if weights.shape != a.shape:
         _only_if(axis is not None and len(axis) == 1)

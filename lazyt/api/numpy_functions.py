@@ -13,16 +13,16 @@ from lazyt.api.placement import default_device
 from lazyt.api.tensor import Tensor, method
 
 _Parameter = inspect.Parameter
-_NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+_NO_VALUE = np._NoValue
 
 # Our functions of these names mean what NumPy's do. A name in common is not enough to be listed.
 _SAME = """
     all allclose amax amin any arange argmax argmin argpartition argsort argwhere around array array_equal
-    asarray ascontiguousarray astype atleast_1d atleast_2d atleast_3d bincount broadcast_arrays broadcast_to
-    can_cast clip column_stack concatenate copy count_nonzero cumprod cumsum cumulative_prod cumulative_sum
-    diag diagonal diff dot einsum empty empty_like expand_dims eye flatnonzero flip full full_like histogram
-    hstack identity imag inner isclose isin kron linspace logspace matrix_transpose max mean median meshgrid
-    min moveaxis nanargmax nanargmin nanmax nanmean nanmin nanprod nanstd nansum nanvar ndim nonzero ones
+    asarray ascontiguousarray astype atleast_1d atleast_2d atleast_3d bincount broadcast_to can_cast clip
+    column_stack concatenate copy count_nonzero cumprod cumsum cumulative_prod cumulative_sum diag diagonal
+    diff dot einsum empty empty_like expand_dims eye flatnonzero flip full full_like histogram hstack
+    identity imag inner isclose isin kron linspace logspace matrix_transpose max mean median meshgrid min
+    moveaxis nanargmax nanargmin nanmax nanmean nanmin nanprod nanstd nansum nanvar ndim nonzero ones
     ones_like outer pad partition percentile prod ptp quantile ravel real repeat reshape result_type roll
     round searchsorted shape size sort squeeze stack std sum swapaxes take take_along_axis tensordot tile
     trace transpose tril triu unique unique_all unique_counts unique_inverse unique_values unstack var vdot
@@ -30,15 +30,15 @@ _SAME = """
 """
 # The others that write to nothing, unless they are given `out` or `overwrite_input`.
 _READ_ONLY = """
-    angle append array2string array_equiv array_repr array_split array_str average block choose common_type
-    compress convolve corrcoef correlate cov cross delete diag_indices_from diagflat digitize dsplit dstack
-    ediff1d einsum_path extract fix fliplr flipud geomspace gradient histogram2d histogram_bin_edges
-    histogramdd hsplit i0 insert interp intersect1d iscomplex isneginf isposinf isreal ix_ lexsort
-    may_share_memory min_scalar_type nancumprod nancumsum nanmedian nanpercentile nanquantile packbits poly
-    polyadd polyder polydiv polyfit polyint polymul polysub polyval ravel_multi_index real_if_close resize
-    rollaxis roots rot90 save savetxt savez savez_compressed select setdiff1d setxor1d shares_memory sinc
-    sort_complex split trapezoid tril_indices_from trim_zeros triu_indices_from union1d unpackbits
-    unravel_index unwrap vander vsplit where
+    angle append array2string array_equiv array_repr array_split array_str average block broadcast_arrays
+    choose common_type compress convolve corrcoef correlate cov cross delete diag_indices_from diagflat
+    digitize dsplit dstack ediff1d einsum_path extract fix fliplr flipud geomspace gradient histogram2d
+    histogram_bin_edges histogramdd hsplit i0 insert interp intersect1d iscomplex isneginf isposinf isreal
+    ix_ lexsort may_share_memory min_scalar_type nancumprod nancumsum nanmedian nanpercentile nanquantile
+    packbits poly polyadd polyder polydiv polyfit polyint polymul polysub polyval ravel_multi_index
+    real_if_close resize rollaxis roots rot90 save savetxt savez savez_compressed select setdiff1d setxor1d
+    shares_memory sinc sort_complex split trapezoid tril_indices_from trim_zeros triu_indices_from union1d
+    unpackbits unravel_index unwrap vander vsplit where
 """
 _WRITES_FIRST = "copyto fill_diagonal nan_to_num place put put_along_axis putmask"
 _RENAMED = {"tile": {"reps": "repetitions"}, "arange": {"start_or_stop": "start"}}

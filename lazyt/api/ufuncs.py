@@ -96,9 +96,10 @@ def _through_library(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, A
     def find(xp: Any) -> Callable[..., Any]:
         if xp is np:
             return getattr(ufunc, how)
-        # Another library's ufunc may share its name with one of NumPy's.
-        is_numpys = getattr(np, ufunc.__name__, None) is ufunc
-        return counterpart(xp, f"{'' if is_numpys else 'the foreign ufunc '}{ufunc.__name__}.{how}")
+        name = ufunc.__name__
+        if getattr(np, name, None) is not ufunc:  # CuPy may use the name for something else
+            raise TypeError(f"the ufunc {name} has no kernel for a GPU; move the operands to the CPU")
+        return counterpart(xp, name if how == "__call__" else f"{name}.{how}")
 
     outs = keywords.get("out", ())
     result = fall_back(ufunc.__name__, find, args, keywords, args[:1] if how == "at" else outs)

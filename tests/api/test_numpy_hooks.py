@@ -138,6 +138,7 @@ LAZY_FUNCTIONS = cases("""
     np.gradient(f, 0.1); np.gradient(i, 2, 3); np.gradient(t, np.float32(0.3), axis=(0, 1)); np.copyto(m, v)
     np.copyto(i, 3); np.copyto(f, a, where=b); np.copyto(i, m, "unsafe"); np.copyto(v, v[::-1])
     np.putmask(m, b, 0.5); np.putmask(m, i, f); np.linalg.diagonal(m); np.linalg.outer(v, v)
+    np.broadcast_arrays(v, None, a, m[0, 0])
 """)
 
 LIBRARY_CALLS = cases("""

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import special
 
 import lazyt as lt
 from lazyt.api import numpy_functions
@@ -163,4 +164,22 @@ def test_a_gpu_tensor_never_falls_back_to_the_cpu():
         assert (joined.device, joined.tolist()) == (lt.gpu, [0, 1, 2, 3, 1, 1])
         with pytest.raises(TypeError, match="einsum_path has no kernel"):
             np.einsum_path("i", x)
+        with pytest.raises(TypeError, match="gammaln has no kernel"):
+            special.gammaln(x)
+        assert np.cbrt(x).device == np.add.accumulate(x).device == lt.gpu
+        with pytest.raises(TypeError, match="no method byteswap"):
+            x.byteswap()
         assert not hasattr(x, "ctypes")
+
+
+@pytest.mark.cpu_only
+def test_jit_replays_what_the_hooks_hand_to_numpy():
+    def program(x, weights):
+        smooth = np.convolve(np.cbrt(x), [1, 2], "same")
+        np.put(smooth, [0], x[1:2])
+        return np.average(smooth, weights=weights) + np.max(x, where=x < 0, initial=-9)
+
+    compiled = lt.jit(program)
+    for seed in range(3):
+        x, weights = random_array(6, "float64", seed), abs(random_array(6, "float64", seed + 5))
+        assert_same(compiled(x, weights), program(x, weights), rtol=1e-14)
