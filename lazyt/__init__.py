@@ -95,11 +95,5 @@ if TYPE_CHECKING:
     def __getattr__(name: str) -> Callable[..., Tensor]: ...
 
 
-del (
-    Callable,
-    TYPE_CHECKING,
-    indexing,
-    pointwise,
-    standard,
-    ufuncs,
-)  # the families attach their methods on import
+# These were imported to attach their families' methods, or for the lines above.
+del Callable, TYPE_CHECKING, indexing, pointwise, standard, ufuncs

@@ -77,6 +77,10 @@ class Backward:
         for value in sorted(steps, key=lambda each: -each.serial):
             if not value.parents or value not in self.gradients:
                 continue
+            if any(dtype.kind == "c" for dtype in (value.form.dtype, *value.form.operand_dtypes)):
+                raise DifferentiationError(
+                    f"{value.call or value.form.op} on complex numbers has no derivative rule"
+                )
             kind, is_selected = value.form.kind, value in self._selected
             if is_selected or value.form.op == "where":
                 self._selected.update(parent for parent in value.parents if parent)

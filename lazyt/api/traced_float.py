@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.creation import asarray
-from lazyt.api.tensor import Tensor
+from lazyt.api.pointwise import call
+from lazyt.ir.ops import UFUNC_OPS
 from lazyt.runtime.recording import Variable, cannot_replay, recorder
 
 _NUMBERS = (int, float, np.number, np.bool_, Variable)
@@ -46,9 +47,10 @@ class TracedFloat(Variable):
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
         if how == "__call__" and not keywords and all(isinstance(arg, _NUMBERS) for arg in args):
             return self.mapped(ufunc, *args)
-        operands = [asarray(arg) if type(arg) is np.ndarray else arg for arg in args]
-        tensor = next((each for each in operands if isinstance(each, Tensor)), None)
-        return NotImplemented if tensor is None else tensor.__array_ufunc__(ufunc, how, *operands, **keywords)
+        op = next((op for op in UFUNC_OPS if op.is_numpys and op.typed_like is ufunc), None)
+        if op is None or how != "__call__":
+            raise cannot_replay(f"passes a float argument and an array to {ufunc.__name__}")
+        return call(op, args, **keywords)
 
 
 def _binary(function: Callable[[Any, Any], Any], reflected: bool) -> Callable[[TracedFloat, Any], Any]:

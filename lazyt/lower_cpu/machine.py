@@ -30,7 +30,8 @@ def _target_machine(target: Target) -> Any:
 
 @cache
 def _jit() -> Any:
-    return llvm.create_lljit_compiler(_target_machine(host()), suppress_errors=True)
+    # JITLink keeps code beside its constants. RuntimeDyld maps them apart, and aborts at 2 GiB apart.
+    return llvm.create_lljit_compiler(_target_machine(host()), use_jit_link=True, suppress_errors=True)
 
 
 def _parse(source: str, target: Target) -> Any:
