@@ -1,6 +1,7 @@
 """What a fused or traced function sees in place of NumPy: the same, but new arrays are tensors."""
 
 import operator
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial, update_wrapper
@@ -22,6 +23,7 @@ stays_lazy: ContextVar[bool] = ContextVar("stays_lazy", default=False)
 
 _NEVER_SHARED = (list, tuple, range, int, float, complex, np.generic)
 _PLAIN_VALUES = {int, float, tuple, type, np.float64, np.int64}
+_COMPILED_TYPES = ("CPUDispatcher", "cython_function_or_method", "fused_cython_function", "fortran")
 _CONVERSIONS: dict[str, Callable[..., Tensor]] = {
     "array": lambda obj, dtype=None, subok=False, **options: creation.array(obj, dtype, **options),
     "asarray": creation.asarray,
@@ -146,13 +148,30 @@ def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     return fresh(made, call.device) if call else made
 
 
-def _given_ndarrays(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For NumPy's few functions that neither call a hook nor convert their argument."""
+class _GivenNdarrays:
+    """A function that neither calls a hook nor converts its arguments."""
 
-    def call(*args: Any, **keywords: Any) -> Any:
-        return function(*(exported(each) if type(each) is LocalArray else each for each in args), **keywords)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
 
-    return update_wrapper(call, function)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return self.__wrapped__(*map(_real, args), **{name: _real(each) for name, each in keywords.items()})
+
+
+def _real(value: Any) -> Any:
+    return exported(value) if type(value) is LocalArray else value
+
+
+def _is_compiled(value: Any) -> bool:
+    """Whether this is a function of Numba's, or of an extension module other than NumPy's and Python's."""
+    kind = type(value)
+    if kind is not BuiltinFunctionType and kind.__name__ not in _COMPILED_TYPES:
+        return False
+    package = (getattr(value, "__module__", "extension") or "builtins").partition(".")[0]
+    return package != "numpy" and package not in sys.stdlib_module_names
 
 
 def _as_local(value: Any) -> Any:
@@ -178,7 +197,7 @@ _REPLACED: dict[str, Callable[..., Any]] = {
     **{name: _creator(name, getattr(ranges, name)) for name in ("arange", "linspace", "logspace")},
     **{name: _creator(name, None) for name in ("eye", "identity", "tri", "indices", "geomspace", "fromiter")},
     **{name: _converter(name) for name in _CONVERSIONS},
-    **{name: _given_ndarrays(getattr(np, name)) for name in ("bmat", "frombuffer", "nditer")},
+    **{name: _GivenNdarrays(getattr(np, name)) for name in ("bmat", "frombuffer", "nditer")},
     "isscalar": _isscalar,
 }
 _stand_in = _StandIn("numpy")
@@ -193,7 +212,7 @@ _RANDOM_MODULES = ("numpy.random._generator", "numpy.random.mtrand")
 
 
 def numpy_translation(value: Any, read: Callable[[], Any]) -> Any:
-    """A `Translate` for the numpy module, the names imported from it, `isinstance` and `type`."""
+    """A `Translate` for numpy, the names imported from it, `isinstance`, `type` and compiled code."""
     found = _BY_IDENTITY.get(id(value))
     if found is not None:
         return found
@@ -202,4 +221,4 @@ def numpy_translation(value: Any, read: Callable[[], Any]) -> Any:
         and type(value.__self__).__module__ in _RANDOM_MODULES
     ):
         return partial(_drawn, value)
-    return value
+    return _GivenNdarrays(value) if _is_compiled(value) else value

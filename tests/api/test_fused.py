@@ -301,6 +301,23 @@ def test_tensors_are_shuffled_by_rows():
     assert_same(lt.fused(f)(lt.asarray(ramp(12).reshape(6, 2))), f(ramp(12).reshape(6, 2)))
 
 
+@pytest.mark.cpu_only
+def test_compiled_functions_are_given_ndarrays():
+    class CPUDispatcher:  # Numba's name for a compiled function
+        def __call__(self, array):
+            memoryview(array)[0] = 5.0
+
+    kernel = CPUDispatcher()
+
+    @lt.fused
+    def f(x):
+        before = x + 1
+        kernel(x)
+        return before[0], (x + 1)[0]
+
+    assert f(ramp()) == (1, 6)
+
+
 def test_other_threads_see_numpy():
     seen = []
 
