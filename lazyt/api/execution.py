@@ -1,4 +1,4 @@
-"""Evaluating several tensors at once, and looking at what that would run."""
+"""Evaluating several tensors at once, and looking at what would run and what ran."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from lazyt.ir.node import Node
 from lazyt.runtime.describe import Explanation, describe
 from lazyt.runtime.evaluate import evaluate, owner
 from lazyt.runtime.lookup import find_device
+from lazyt.runtime.profiling import Profile
 
 
 def _pending(name: str, tensors: tuple[Any, ...]) -> list[list[Node]]:
@@ -34,6 +35,12 @@ def explain(*tensors: Tensor, device: Any = None) -> Explanation:
     With `device`, the source is for that device, which need not be present.
     """
     place = None if device is None else find_device(device)
-    parts = [describe(roots, place) for roots in _pending("explain", tensors)]
-    kernels = tuple(kernel for kernels, _ in parts for kernel in kernels)
-    return Explanation(kernels, tuple(call for _, calls in parts for call in calls))
+    return describe(_pending("explain", tensors), place)
+
+
+def profile() -> Profile:
+    """`with lt.profile() as p:` times the kernels, library calls and transfers inside. Print `p`.
+
+    `p.rows` has the table as data, and `p.export_chrome_trace(path)` writes a timeline.
+    """
+    return Profile()

@@ -15,9 +15,11 @@ from lazyt.ir.promotion import common_device
 from lazyt.runtime.counters import counters
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
+from lazyt.runtime.origins import note_origin
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Variable, cannot_replay, outside_kernels, recorder
 from lazyt.runtime.tape import DifferentiationError, is_differentiated, note_call, tapes
+from lazyt.runtime.timing import Work, observers, timed
 
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -81,7 +83,22 @@ def _note_for_gradients(name: str, nodes: list[Node], result: Any, writes: bool)
     note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)])
 
 
+def _title(function: str | Callable[..., Any]) -> str:
+    """A lambda takes the name of the public function that it is in, or else of its module."""
+    name = function if isinstance(function, str) else function.__name__
+    if isinstance(function, str) or name != "<lambda>":
+        return name
+    outer = function.__qualname__.partition(".")[0]
+    return function.__module__.rpartition(".")[2] if outer.startswith(("_", "<")) else outer
+
+
 def _called(function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
+    name = _title(function)
+    call = timed(_call, Work("library", name, device)) if observers else _call
+    return call(name, function, args, keywords, device)
+
+
+def _call(name: str, function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
     counters.fallbacks += 1
     with device.library() as xp, np.errstate(all="ignore"):
         args, keywords = mapped(lambda value: _for_library(value, device), (args, keywords))
@@ -89,7 +106,7 @@ def _called(function: str | Callable[..., Any], args: Any, keywords: Any, device
             result = attrgetter(function)(xp)(*args, **keywords)
         else:
             result = function(xp, *args, **keywords)
-        return mapped(lambda value: _from_library(value, device, xp), result)
+        return mapped(lambda value: _from_library(name, value, device, xp), result)
 
 
 class _Slot:
@@ -131,10 +148,11 @@ def _for_library(value: Any, device: Device) -> Any:
     return value
 
 
-def _from_library(value: Any, device: Device, xp: Any) -> Any:
+def _from_library(name: str, value: Any, device: Device, xp: Any) -> Any:
     if not isinstance(value, xp.ndarray | np.generic) or not dtypes.is_supported(value.dtype):
         return value
     node = device.from_host(np.asarray(value)) if isinstance(value, np.generic) else device.from_array(value)
     if isinstance(value, np.generic):
         node.form = scalar_snapshot_form(node.form)
+    note_origin(node.buffer, name)
     return wrap(node)

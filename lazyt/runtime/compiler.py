@@ -14,6 +14,7 @@ from lazyt.lower_cpu import lowering, machine
 from lazyt.lower_cpu.target import Target
 from lazyt.runtime import disk_cache
 from lazyt.runtime.counters import counters
+from lazyt.runtime.timing import Work, observers, timed
 
 MAX_KERNELS = 1024
 
@@ -28,8 +29,15 @@ def _generator_version() -> str:
     return digest.hexdigest()
 
 
-def load(name: str, source: Callable[[], str], target: Target, symbols: Sequence[str]) -> Any:
+def load(
+    name: str, source: Callable[[], str], target: Target, symbols: Sequence[str], kernel: Kernel | None = None
+) -> Any:
     """Link the code that `name` fully describes. It stays loaded while the result is alive."""
+    work = Work("compile", f"{kernel.schedule.value} kernel" if kernel else name, None, kernel=kernel)
+    return (timed(_load, work) if observers else _load)(name, source, target, symbols)
+
+
+def _load(name: str, source: Callable[[], str], target: Target, symbols: Sequence[str]) -> Any:
     key = f"{_generator_version()} {target} {name}"
     code = disk_cache.read(key)
     if code is None:
@@ -46,4 +54,4 @@ def load_kernel(kernel: Kernel, design: Target, target: Target) -> Any:
         counters.compiles += 1
         return lowering.lower(kernel, design)
 
-    return load(f"{design} {kernel!r}", source, target, lowering.SYMBOLS)
+    return load(f"{design} {kernel!r}", source, target, lowering.SYMBOLS, kernel)

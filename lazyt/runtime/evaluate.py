@@ -31,6 +31,7 @@ from lazyt.runtime.device import Device
 from lazyt.runtime.exclusion import this_thread
 from lazyt.runtime.recording import outside_kernels, recorder
 from lazyt.runtime.tape import DifferentiationError, Tape, Value, is_differentiated, saving, tapes, watching
+from lazyt.runtime.timing import PlannedLaunch, observers, timed
 
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units
@@ -53,6 +54,7 @@ class Step(NamedTuple):
     run: Callable[..., None]
     arguments: Callable[[list[Any]], Sequence[Any]]
     releases: list[int]  # temporaries that no later step reads
+    planned: PlannedLaunch
 
 
 class LastRead(NamedTuple):
@@ -95,6 +97,7 @@ def program_for(key: Key, fused: bool) -> Program | None:
                 device.prepare(launch),
                 itemgetter(*slots) if len(slots) > 1 else itemgetter(slice(slots[0], slots[0] + 1)),
                 [slot for slot in plan.cuts if last_use[slot] == number],
+                PlannedLaunch(graph, plan, launch),
             )
         )
     is_write = forms[0].kind is STORE
@@ -135,12 +138,15 @@ def run(program: Program, nodes: list[Node]) -> None:
     buffers = {}
     recording = recorder.get()
     allocate = recording.allocator(program.device.allocate) if recording else program.device.allocate
-    for allocations, launch, arguments, releases in program.steps:
+    steps = program.steps
+    if observers and not recording:  # a recording must keep the bare launches, and times them itself
+        steps = [step._replace(run=timed(step.run, step.planned)) for step in steps]
+    for allocations, launch, arguments, releases, planned in steps:
         for slot, nbytes in allocations:
             buffer = buffers[slot] = allocate(nbytes)
             values[slot] = buffer.address
         if recording:
-            recording.launch(launch, arguments(list(range(len(nodes)))), nodes, buffers)
+            recording.launch(launch, planned, arguments(list(range(len(nodes)))), nodes, buffers)
         else:
             launch(*arguments(values))
         for slot in releases:

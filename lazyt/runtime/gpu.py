@@ -18,6 +18,7 @@ from lazyt.runtime.counters import counters
 from lazyt.runtime.device import DEVICES, Device
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.gpu_driver import LEGACY_STREAM, Driver
+from lazyt.runtime.timing import Work, observers, timed
 
 _CHEAP_DOWNLOAD = 1 << 16  # bytes
 
@@ -73,14 +74,21 @@ class Gpu(Device):
 
     # To and from the host
 
+    def _copy(self, target: int, source: int, nbytes: int, *, upload: bool) -> None:
+        copy: Callable[..., None] = self._driver.copy
+        if observers:
+            copy = timed(
+                copy, Work("transfer", f"cpu to {self}" if upload else f"{self} to cpu", self, nbytes)
+            )
+        runtime = self._driver.runtime
+        copy(target, source, nbytes, runtime.memcpyHostToDevice if upload else runtime.memcpyDeviceToHost)
+
     def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
         dtype = dtypes.supported(array.dtype)
         order = layout.copy_order(array.shape, array.strides, dtype.itemsize)
         buffer = self.allocate(array.nbytes)
         dense = np.asarray(array.transpose(order), dtype, order="C")
-        self._driver.copy(
-            buffer.address, dense.ctypes.data, dense.nbytes, self._driver.runtime.memcpyHostToDevice
-        )
+        self._copy(buffer.address, dense.ctypes.data, dense.nbytes, upload=True)
         counters.bytes_allocated += dense.nbytes
         strides = layout.dense_strides(array.shape, order, dtype.itemsize)
         form = data_form(dtype, array.shape, strides, self, False, False, False)
@@ -95,9 +103,7 @@ class Gpu(Device):
         if high - low > max(2 * form.nbytes, _CHEAP_DOWNLOAD):  # mostly gaps, so gather it on the GPU
             return self.to_host(materialized(copied(node)))
         memory = np.empty(high - low, np.uint8)
-        self._driver.copy(
-            memory.ctypes.data, node.value + low, high - low, self._driver.runtime.memcpyDeviceToHost
-        )
+        self._copy(memory.ctypes.data, node.value + low, high - low, upload=False)
         array = np.ndarray(form.shape, form.dtype, memory, -low, form.strides)
         return array if form.is_laid_out("K") else array.copy("K")
 

@@ -14,6 +14,7 @@ from lazyt.lower_cuda.variants import Variant
 from lazyt.runtime import disk_cache
 from lazyt.runtime.counters import counters
 from lazyt.runtime.gpu_driver import Driver, GpuUnavailableError
+from lazyt.runtime.timing import Work, observers, timed
 
 MAX_KERNELS = 1024
 
@@ -68,6 +69,11 @@ class Library:
 
 @lru_cache(maxsize=MAX_KERNELS)
 def load_kernel(driver: Driver, kernel: Kernel, variant: Variant) -> Library:
+    work = Work("compile", f"{kernel.schedule.value} kernel", None, kernel=kernel)
+    return (timed(_load, work) if observers else _load)(driver, kernel, variant)
+
+
+def _load(driver: Driver, kernel: Kernel, variant: Variant) -> Library:
     source, architecture = lower(kernel, variant), _architecture(driver)
     key = f"nvrtc {driver.compiler_version} {architecture} {OPTIONS}\n{source}"
     code = disk_cache.read(key)

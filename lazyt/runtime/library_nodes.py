@@ -9,6 +9,7 @@ from lazyt.ir.node import GATHER, REDUCTION, SCALAR, Form, Node, stored_form
 from lazyt.ir.ops import OPS
 from lazyt.ir.views import view
 from lazyt.runtime.counters import counters
+from lazyt.runtime.timing import Work, observers, timed
 
 
 def computed(form: Form, *args: Node) -> list[Node]:
@@ -19,6 +20,13 @@ def computed(form: Form, *args: Node) -> list[Node]:
     result = Node(stored_form(form), value=buffer.address, buffer=buffer)
     if not form.size or form.op == "empty":
         return [result]
+    fill = timed(_fill, Work("library", form.op or "gather", device)) if observers else _fill
+    fill(result, form, args)
+    return [result]
+
+
+def _fill(result: Node, form: Form, args: tuple[Node, ...]) -> None:
+    device = form.device
     if form.kind is GATHER:
         args = view(args[0], (args[0].form.size,), (form.dtype.itemsize,)), args[1]
     counters.fallbacks += 1
@@ -38,7 +46,6 @@ def computed(form: Form, *args: Node) -> list[Node]:
             ]
             values = _reduced(xp, form, *arrays) if form.kind is REDUCTION else _pointwise(xp, form, arrays)
         xp.copyto(device.to_array(result), values)
-    return [result]
 
 
 def _pointwise(xp: Any, form: Form, arrays: list[Any]) -> Any:
@@ -66,5 +73,6 @@ def copy_into(target: Node, value: Node) -> list[Node]:
     device = target.form.device
     counters.fallbacks += 1
     with device.library() as xp:
-        xp.copyto(device.to_array(target), device.to_array(value))
+        copy = timed(xp.copyto, Work("library", "copyto", device)) if observers else xp.copyto
+        copy(device.to_array(target), device.to_array(value))
     return []

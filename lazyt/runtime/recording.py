@@ -9,11 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 from weakref import ref
 
 from lazyt.ir.node import DATA, SCALAR, Node
 from lazyt.runtime.counters import counters
+from lazyt.runtime.timing import PlannedLaunch, observers, timed
 
 
 class TracingError(TypeError):
@@ -70,6 +72,7 @@ class Recording:
         self.launches = self.bytes_allocated = 0
         self._memories: dict[int, tuple[Memory, Any]] = {}  # by the buffer's id
         self._own: list[Memory] = []
+        self._planned: dict[str, PlannedLaunch] = {}  # by the name of the function that launches it
         self._names = 0
 
     def fresh(self, prefix: str) -> str:
@@ -146,7 +149,12 @@ class Recording:
         return recorded
 
     def launch(
-        self, run: Callable[..., None], slots: Sequence[int], nodes: list[Node], buffers: dict[int, Any]
+        self,
+        run: Callable[..., None],
+        planned: PlannedLaunch,
+        slots: Sequence[int],
+        nodes: list[Node],
+        buffers: dict[int, Any],
     ) -> None:
         """`buffers` has the results so far, which are not in their nodes yet."""
         values, arguments = [], []
@@ -160,9 +168,11 @@ class Recording:
             else:
                 arguments.append(self.number(node.value))
             values.append(value)
-        self.lines.append(f"{self.constant(run)}({', '.join(arguments)})")
+        name = self.constant(run)
+        self._planned[name] = planned
+        self.lines.append(f"{name}({', '.join(arguments)})")
         self.launches += 1
-        run(*values)
+        (timed(run, planned) if observers else run)(*values)
 
     def call(self, function: Callable[..., Sequence[Node]], nodes: Sequence[Node]) -> Sequence[Node]:
         arguments = ", ".join(map(self.node, nodes))
@@ -195,9 +205,21 @@ class Recording:
             f"counters.launches += {self.launches}",
             f"counters.bytes_allocated += {self.bytes_allocated}",
         ]
-        source = "\n    ".join([f"def replay({', '.join(parameters)}):", *lines, f"return {result}"])
+        listed = ", ".join(parameters)
+        lines.insert(0, f"if observers: return with_timing(globals())({listed})")
+        source = "\n    ".join([f"def replay({listed}):", *lines, f"return {result}"])
         exec(compile(source, "<lazyt.jit>", "exec"), self.scope)
-        return self.scope.pop("replay")
+        replay = self.scope.pop("replay")
+        self.scope.update(
+            observers=observers, with_timing=_with_timing, code=replay.__code__, planned=self._planned
+        )
+        return replay
+
+
+def _with_timing(scope: dict[str, Any]) -> Callable[..., Any]:
+    """The same replay, in a scope whose launches are timed."""
+    launches = {name: timed(scope[name], planned) for name, planned in scope["planned"].items()}
+    return FunctionType(scope["code"], {**scope, **launches, "observers": ()})
 
 
 def _lies_within(inner: Node, outer: Node) -> bool:
