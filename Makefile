@@ -29,13 +29,13 @@ lint: $(VENV)/installed-lint
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q --no-compile -e .
 	touch $@
 
 $(VENV)/installed-test-$(CUDA): $(VENV)/installed
-	$(BIN)/pip install -q -e ".[test,$(CUDA)]"
+	$(BIN)/pip install -q --no-compile -e ".[test,$(CUDA)]"
 	touch $@
 
 $(VENV)/installed-lint: $(VENV)/installed
-	$(BIN)/pip install -q -e ".[lint]"
+	$(BIN)/pip install -q --no-compile -e ".[lint]"
 	touch $@

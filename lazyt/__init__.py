@@ -24,7 +24,7 @@ from lazyt import interop as interop
 from lazyt import special
 from lazyt.api import indexing, pointwise, standard, ufuncs
 from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
-from lazyt.api.execution import eval, explain
+from lazyt.api.execution import eval, explain, profile
 from lazyt.api.filling import index_fill
 from lazyt.api.functors import vectorize
 from lazyt.api.fused import fused
@@ -80,7 +80,7 @@ __all__ = [
     "hstack", "imag", "index_fill", "inf", "int16", "int32", "int64", "int8", "jit", "lib", "linspace",
     "max", "mean", "min", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod",
     "nanstd", "nansum", "nanvar", "newaxis", "norm", "ones", "ones_like", "pad", "permute_dims", "pi",
-    "prod", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round", "set_num_threads",
+    "prod", "profile", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round", "set_num_threads",
     "sliding_window_view", "special", "squeeze", "stack", "stats", "std", "stop_gradient", "sum",
     "swapaxes", "take", "take_along_axis", "tile", "transpose", "tril", "triu", "uint16", "uint32",
     "uint64", "uint8", "unfused", "value_and_grad", "var", "vectorize", "vjp", "vstack", "where", "zeros",

@@ -72,10 +72,26 @@ class Program:
 
     def expression(self):
         random, (a, array), (b, _) = self.random, self.pick(), self.pick()
-        kind = random.choice(["unary", "binary", "binary", "view", "reshape", "reduce", "normalise", "cast"])
+        kind = random.choice(
+            ["unary", "binary", "binary", "view", "reshape", "reduce", "normalise", "cast", "move"]
+        )
         axes = tuple(axis for axis in range(array.ndim) if random.random() < 0.5)
         # These are exact in any order, and do not choose between 0.0 and -0.0.
         reduction = random.choice(["({a} > 0).sum", "({a} + 0).max", "({a} + 0).min", "{a}.any"]).format(a=a)
+        if kind == "move":
+            axis, mode = (
+                random.randrange(array.ndim or 1),
+                random.choice(["constant", "edge", "wrap", "reflect"]),
+            )
+            return random.choice(
+                [
+                    f"xp.roll({a}, {random.randint(-9, 9)}, {axis})",
+                    f"xp.concat([{a}, {b}], axis={axis})",
+                    f"xp.stack([{a}, {a} * 2], axis={axis})",
+                    f"xp.pad({a}, (1, 2), '{mode}')" if array.ndim else f"-{a}",
+                    f"xp.take({a}, [0, -1, 0], axis={axis})",
+                ]
+            )
         if kind == "view":
             return random.choice([f"{a}[{self.index(array)}]", f"{a}.T"])
         if kind == "reshape":

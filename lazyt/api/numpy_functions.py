@@ -1,6 +1,7 @@
 """NumPy's function hook: our function where it means the same, and otherwise the device's library."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -60,8 +61,7 @@ _SIGNATURES: dict[str, Callable[..., None]] = {
 
 
 def _our_function(path: str) -> Callable[..., Any] | None:
-    import lazyt  # which is complete by the time that NumPy calls a hook
-
+    lazyt = sys.modules["lazyt"]  # the namespace, which is complete by the time that NumPy calls a hook
     module, _, name = path.rpartition(".")
     if path in COMPOSITES:
         return COMPOSITES[path]

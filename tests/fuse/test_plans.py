@@ -153,8 +153,18 @@ def test_explain_describes_and_runs_nothing():
         explanation = lt.explain(lt.sqrt(abs(x)) * y)
     assert work.launches == work.compiles == work.bytes_allocated == 0
     assert (
-        str(explanation)
-        == "kernel 1: map over 1000; reads 8,000 bytes, writes 4,000\n  out0 = sqrt(abs(in0)) * in1"
+        str(explanation) == "kernel 1: map over 1000; reads 8,000 bytes, writes 4,000"
+        " (unfused: 3 kernels read 16,000, write 12,000)\n  out0 = sqrt(abs(in0)) * in1"
     )
     assert "sqrt" in explanation.source
     assert lt.explain(x).kernels == ()
+
+
+def test_a_reduction_whose_result_is_ignored_is_dropped():
+    check(lambda xp, x: (x.max().argmax(), xp.isnan(x.sum(axis=1))), random_array((9, 40), "int32"))
+
+
+def test_an_empty_tensor_may_be_evaluated_with_its_reader():
+    x = lt.empty(50, "int32")
+    x, twice = lt.eval(x, x * 2)
+    assert_same(twice, x.numpy() * 2)
