@@ -79,12 +79,25 @@ def checked_power(node: Node) -> Node:
             refuse_negative(exponent.value)
         else:
             check_range(exponent, refuse_negative)
+    if isinstance(exponent.value, Variable) and form.dtype.kind == "f":
+        return _power_by_any_number(node)
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
     simpler = powers.get(exponent.value) if is_known and form.dtype.kind != "c" else None
     keeps_pow = form.dtype is FLOAT16 or base.form.is_scalar  # as NumPy does, for -0.0 and -inf
     if simpler is None or (keeps_pow and exponent.value == 0.5):
         return node
     return derived(promotion.retyped_rule(simpler, form.dtype, form.device, base.form), base)
+
+
+def _power_by_any_number(general: Node) -> Node:
+    """For an exponent that changes between replays, the kernel chooses among NumPy's short cuts."""
+    form, (base, exponent), result = general.form, general.args, general
+    for value in (2, -1, 0.5):
+        simpler = derived(
+            promotion.retyped_rule(_FLOAT_POWERS[value], form.dtype, form.device, base.form), base
+        )
+        result = select(apply(OPS["equal"], exponent, value, device=form.device), simpler, result)
+    return shaped_like(result, form)
 
 
 def power_operator(base: Operand, exponent: Operand) -> Node:
@@ -103,6 +116,13 @@ def common_dtype(operands: Sequence[Operand]) -> DType:
     )
 
 
+def converted_operand(value: Operand, dtype: DType, device: Device) -> Node:
+    """A Python integer that is out of range raises OverflowError."""
+    if isinstance(value, Node):
+        return derived(promotion.retyped_rule(OPS["cast"], dtype, device, value.form), value)
+    return scalar(_converted(value, promotion.number_converter(dtype)), dtype)
+
+
 def select(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
     """`np.where`, which wraps a Python integer that is out of range."""
     dtype = common_dtype([chosen, otherwise])
@@ -112,7 +132,7 @@ def select(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
             return value
         if dtype.kind in "iu" and value not in dtypes.integer_range(dtype):
             value = np.where(True, current(value), dtype.type(0)).item()
-        return scalar(_converted(value, promotion.number_converter(dtype)), dtype)
+        return converted_operand(value, dtype, chosen_device())
 
     nodes = [as_node(condition, BOOL), as_node(chosen, dtype), as_node(otherwise, dtype)]
     return derived(promotion.where_rule(dtype, chosen_device(), *(node.form for node in nodes)), *nodes)

@@ -5,10 +5,10 @@ the tracer gives an answer, and later calls the function again with the other an
 """
 
 import functools
-from collections.abc import Callable, Hashable
-from typing import Any, NoReturn
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NoReturn, TypeAlias
 
-from lazyt.api.apply import checked_power, select
+from lazyt.api.apply import checked_power, common_dtype, converted_operand, select
 from lazyt.api.catalogue import fuses
 from lazyt.api.operands import Operand, array_node, device_among, operand
 from lazyt.api.tensor import Tensor, method, wrap
@@ -23,6 +23,9 @@ from lazyt.runtime.recording import TracingError, Variable
 
 MAX_PATHS = 64
 MAX_DECISIONS = 32  # on one path
+
+# A path's result, or a condition with what it chooses between.
+Choice: TypeAlias = "Operand | tuple[Node, Choice, Choice]"
 
 
 class _Tracer(Device):
@@ -84,7 +87,7 @@ class _Tracer(Device):
             self._decided[condition] = self._planned[depth] if depth < len(self._planned) else True
         return self._decided[condition]
 
-    def explore(self, elements: list[Node], planned: list[bool]) -> list[Operand]:
+    def explore(self, elements: list[Node], planned: list[bool]) -> list[Choice]:
         """The results over all the paths that begin with the planned answers."""
         self.paths += 1
         if self.paths > MAX_PATHS:
@@ -92,13 +95,15 @@ class _Tracer(Device):
         self._planned, self._decided = planned, {}
         returned = self.function(*map(wrap, elements))
         self.gives_tuple = isinstance(returned, tuple)
-        results = [self._result(each) for each in (returned if self.gives_tuple else (returned,))]
+        results: list[Choice] = [
+            self._result(each) for each in (returned if self.gives_tuple else (returned,))
+        ]
         conditions = list(self._decided)
         for depth in reversed(range(len(planned), len(conditions))):
             others = self.explore(elements, [*planned, *[True] * (depth - len(planned)), False])
             if len(others) != len(results):
                 self.fail("its paths return different numbers of values")
-            results = [self._chosen(conditions[depth], *pair) for pair in zip(results, others, strict=True)]
+            results = [(conditions[depth], *pair) for pair in zip(results, others, strict=True)]
         return results
 
     def _result(self, value: Any) -> Operand:
@@ -107,8 +112,29 @@ class _Tracer(Device):
         result = operand(value, self)
         return self.canonical(result) if isinstance(result, Node) else result
 
-    def _chosen(self, condition: Node, a: Operand, b: Operand) -> Operand:
-        return a if a is b else self.canonical(select(condition, a, b))
+    def selected(self, choice: Choice) -> Operand:
+        """All the paths promote together, so that the order of the branches does not matter."""
+        if not isinstance(choice, tuple):
+            return choice
+        dtype = common_dtype(list(_ends(choice)))
+
+        def resolved(choice: Choice) -> Node:
+            if isinstance(choice, tuple):
+                condition, a, b = choice[0], resolved(choice[1]), resolved(choice[2])
+                return a if a is b else self.canonical(select(condition, a, b))
+            if isinstance(choice, Node) and choice.form.dtype is dtype:
+                return choice
+            return self.canonical(converted_operand(choice, dtype, self))
+
+        return resolved(choice)
+
+
+def _ends(choice: Choice) -> Iterator[Operand]:
+    if isinstance(choice, tuple):
+        yield from _ends(choice[1])
+        yield from _ends(choice[2])
+    else:
+        yield choice
 
 
 def _substituted(root: Node, arrays: dict[Node, Node], tracer: _Tracer, device: Device) -> Node:
@@ -125,7 +151,9 @@ def _substituted(root: Node, arrays: dict[Node, Node], tracer: _Tracer, device: 
 
 
 def _is_array(value: Any) -> bool:
-    return isinstance(value, list) or (hasattr(value, "__array__") and not isinstance(value, Variable))
+    return isinstance(value, list | tuple | range) or (
+        hasattr(value, "__array__") and not isinstance(value, Variable)
+    )
 
 
 @fuses
@@ -156,7 +184,7 @@ def vectorize(function: Callable[..., Any], /) -> Callable[..., Any]:
             for node in nodes.values()
         }
         results = []
-        for result in tracer.explore(list(arrays), []):
+        for result in map(tracer.selected, tracer.explore(list(arrays), [])):
             node = (
                 _substituted(result, arrays, tracer, device)
                 if isinstance(result, Node)

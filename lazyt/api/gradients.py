@@ -9,11 +9,10 @@ import numpy as np
 
 from lazyt.api.backward import Backward
 from lazyt.api.catalogue import fuses
-from lazyt.api.execution import eval
 from lazyt.api.library import leaves, mapped
 from lazyt.api.operands import array_node, device_among
 from lazyt.api.tensor import Tensor, wrap
-from lazyt.api.tracing import as_numpy
+from lazyt.api.tracing import as_given
 from lazyt.ir import views
 from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS
@@ -117,10 +116,9 @@ def _in_order_of(model: Any, value: Any) -> Any:
 
 def _as_given(arguments: Any, result: Any) -> Any:
     """NumPy's arrays in give NumPy's arrays out, unless an outer trace needs the tensors."""
-    if differentiating.get() or recorder.get() or any(isinstance(each, Tensor) for each in leaves(arguments)):
+    if differentiating.get() or recorder.get():
         return result
-    eval(*(each for each in leaves(result) if isinstance(each, Tensor)))
-    return mapped(as_numpy, result)
+    return as_given(result, [each for each in leaves(arguments) if isinstance(each, Tensor)])
 
 
 @fuses

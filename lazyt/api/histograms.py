@@ -1,8 +1,11 @@
 """PyTorch's histogram. The bins are found by a fused kernel, and counted by the library."""
 
+import builtins
 import math
 import operator
 from typing import Any
+
+import numpy as np
 
 from lazyt.api.catalogue import calls_library
 from lazyt.api.execution import eval
@@ -13,7 +16,32 @@ from lazyt.api.reductions import checked_axis
 from lazyt.api.reindexing import positions
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import views
-from lazyt.ir.dtypes import FLOAT32, FLOAT64, INT64
+from lazyt.ir.dtypes import FLOAT32, FLOAT64, INT64, UINT64
+
+
+def _bin_numbers(values: Tensor, bins: int, low: Any, high: Any) -> Tensor:
+    """With one more bin, for NaN and for what is out of range."""
+    if (
+        values.dtype.kind in "iu"
+        and low == int(low)
+        and high == int(high)
+        and 0 < int(high) - int(low) < 1 << 63
+    ):
+        # Large integers are exact only until they become floats, so subtract first.
+        low, high = int(low), int(high)
+        inside, width = (values >= low) & (values <= high), float(high - low)
+        distances = (values.astype(UINT64) - low % (1 << 64)).astype(FLOAT64)
+    else:
+        # float32 rounds at the bins' edges as in PyTorch, unless that would overflow.
+        is_single = values.dtype == FLOAT32 and builtins.max(abs(low), abs(high)) * bins < 1e38
+        work = FLOAT32 if is_single else FLOAT64
+        values, low, high = values.astype(work), work.type(low), work.type(high)
+        if low == high:
+            margin = builtins.max(1, 2 * np.spacing(abs(low)))
+            low, high = low - margin, high + margin
+        inside, width, distances = (values >= low) & (values <= high), high - low, values - low
+    found = distances * bins / width if float(width) * bins < math.inf else distances / width * bins
+    return where(inside, found.clip(None, bins).astype(INT64).clip(0, bins - 1), bins)
 
 
 @calls_library
@@ -24,7 +52,7 @@ def histc(x: Any, /, bins: int = 100, min: float = 0, max: float = 0, axis: int 
     With `axis`, each line along it has a histogram of its own, over the same bins.
     """
     node, bins = array_node(x), operator.index(bins)
-    low, high = float(number("histc", "min", min)), float(number("histc", "max", max))
+    low, high = number("histc", "min", min), number("histc", "max", max)
     if node.form.dtype.kind == "c":
         raise TypeError(f"histc({node.form}): complex numbers have no order")
     if bins < 1 or low > high:
@@ -34,17 +62,12 @@ def histc(x: Any, /, bins: int = 100, min: float = 0, max: float = 0, axis: int 
     if axis is None:
         node, axis = views.reshaped(node, (-1,)), 0
     axis = checked_axis("histc", node, axis)
-    values = wrap(node).astype(FLOAT32 if node.form.dtype is FLOAT32 else FLOAT64)
+    values = wrap(node)
     if low == high and values.size:
-        low, high = map(float, eval(values.min(), values.max()))
-    if not math.isfinite(high - low):
+        low, high = (each.item() for each in eval(values.min(), values.max()))
+    if not math.isfinite(float(high) - float(low)):
         raise ValueError(f"histc({node.form}): the range from {low} to {high} is not finite")
-    if low == high:
-        low, high = low - 1, high + 1
-
-    # Each line has one more bin, for NaN and for what is out of range.
-    found = ((values - low) * bins / (high - low)).clip(None, bins).astype(INT64).clip(0, bins - 1)
-    found = where((values >= low) & (values <= high), found, bins)
+    found = _bin_numbers(values, bins, low, high)
     lines = (*values.shape[:axis], 1, *values.shape[axis + 1 :])
     count = math.prod(lines)
     found = found + wrap(views.reshaped(positions(count, 0, 1, node.form.device), lines)) * (bins + 1)

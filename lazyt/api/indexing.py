@@ -28,20 +28,23 @@ def _parsed(key: Any, source: Form) -> tuple[tuple[Any, ...], bool]:
     items = key if isinstance(key, tuple) else (key,)
     for item in items:
         if type(item) not in (int, slice) and item is not None and item is not ...:
-            items = tuple(_parsed_item(each, source) for each in items)
+            # A trace cannot know where a view starts, but one element is a copy, and can be gathered.
+            gathers = bool(recorder.get()) and len(items) == len(source.shape) and all(map(_is_single, items))
+            items = tuple(_parsed_item(each, source, gathers) for each in items)
             return items, not any(isinstance(each, Node) for each in items)
     return items, True
 
 
-def _parsed_item(item: Any, source: Form) -> Any:
+def _is_single(item: Any) -> bool:
+    return type(item) is int or getattr(item, "ndim", None) == 0
+
+
+def _parsed_item(item: Any, source: Form, gathers: bool) -> Any:
     if type(item) in (int, slice) or item is None or item is ...:
         return item
     if isinstance(item, Tensor):
-        return (
-            operator.index(item)
-            if item._node.form.is_scalar and item.dtype.kind in "iu"
-            else _array(item, source)
-        )
+        is_integer = item._node.form.is_scalar and item.dtype.kind in "iu"
+        return operator.index(item) if is_integer and not gathers else _array(item, source)
     if isinstance(item, bool | np.bool_ | np.ndarray) or not hasattr(item, "__index__") or np.ndim(item):
         return _array(item, source)
     return operator.index(item)

@@ -10,7 +10,7 @@ from lazyt.api.execution import eval
 from lazyt.api.library import leaves, mapped
 from lazyt.api.operands import default, gpu_array, host_array
 from lazyt.api.tensor import Tensor, wrap
-from lazyt.api.tracing import Trace, as_numpy, trace
+from lazyt.api.tracing import Trace, as_given, trace, translated
 from lazyt.ir.node import Node, scalar_snapshot_form
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import fusing
@@ -61,6 +61,8 @@ def _input_node(value: Any) -> Node | None:
         node = cpu.from_host(np.array(value))
         node.form = scalar_snapshot_form(node.form)
         return node
+    if isinstance(value, np.matrix):
+        raise TypeError("lt.jit does not take np.matrix, whose operators have other meanings")
     if isinstance(value, np.ndarray):
         return cpu.from_host(host_array(value))
     return gpu_array(value)
@@ -106,14 +108,14 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
         traced = traces.get(key)
         if tapes:  # another thread is taking a gradient, which may be of these values
             result = run_plainly(call, arguments)
-            return mapped(as_numpy, result) if gives_numpy else result
+            return as_given(result, tensors) if tensors or gives_numpy else result
         if traced is None or not traced.is_current():
             is_bare = [isinstance(each, np.ndarray | np.generic) for each in call.given]
             with_inputs = functools.partial(call.with_inputs, arguments)
             traced, result = trace(function, call.inputs, with_inputs, is_bare, device)
             remember(traces, key, traced)
         elif _writes_to_an_alias(traced, call.inputs):
-            result = run_plainly(call, arguments)
+            result = mapped(functools.partial(_unless_written, call, traced), run_plainly(call, arguments))
         else:
             for number in traced.written:
                 protect(call.inputs[number])  # type: ignore[arg-type]
@@ -121,8 +123,8 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
         if quick_key and tensors and not traced.written:
             remember(quick, quick_key, traced)
         if traced.written:
-            result = mapped(lambda value: _as_given(value, call), result)
-        return mapped(as_numpy, result) if gives_numpy else result
+            result = mapped(lambda value: _own_object(value, call), result)
+        return as_given(result, tensors) if tensors or gives_numpy else result
 
     def run_plainly(call: _Call, arguments: Any) -> Any:
         args, keywords = call.with_inputs(arguments, [wrap(n) if type(n) is Node else n for n in call.inputs])
@@ -132,7 +134,9 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def jitted(*args: Any, **keywords: Any) -> Any:
-        if recorder.get() or differentiating.get():  # it becomes part of the caller's trace
+        if recorder.get():  # it becomes part of the caller's trace
+            return translated(function)(*args, **keywords)
+        if differentiating.get():
             return function(*args, **keywords)
         if keywords or tapes:
             return general((args, keywords), None)
@@ -160,7 +164,15 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
     return jitted
 
 
-def _as_given(value: Any, call: _Call) -> Any:
+def _unless_written(call: _Call, traced: Trace, value: Any) -> Any:
+    """A copy, as a replay would give, of anything but an argument that was written to."""
+    if not isinstance(value, Tensor):
+        return value
+    is_written = any(_own_object(value, call) is call.given[number] for number in traced.written)
+    return value if is_written else value.copy("K").eval()
+
+
+def _own_object(value: Any, call: _Call) -> Any:
     """An argument that was changed and returned comes back as the caller's own object."""
     if isinstance(value, Tensor):
         for node, given in zip(call.inputs, call.given, strict=True):

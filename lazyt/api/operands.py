@@ -15,7 +15,7 @@ from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.lookup import find_device
 from lazyt.runtime.pending import Handle
-from lazyt.runtime.recording import Variable, current
+from lazyt.runtime.recording import Variable, current, recorder
 from lazyt.runtime.transfer import from_host
 
 # A Python int, float or complex stays as it is, since it takes its dtype from the other operands.
@@ -82,7 +82,7 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
     if node := gpu_array(value):
         return node if borrow else materialized(views.copied(node))
     array = host_array(value)
-    if not array.ndim:
+    if not array.ndim and not (array is value and recorder.get()):  # a replay must read an array again
         return scalar(array.item(), dtypes.supported(array.dtype))
     copy = not (borrow or isinstance(value, list | tuple | range))
     if 0 not in array.strides:

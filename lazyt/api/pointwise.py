@@ -188,6 +188,8 @@ def _part(x: Any, number: int) -> Tensor:
     """The real or the imaginary part of complex numbers, which are evaluated for it."""
     node = materialized(array_node(x))
     form = node.form
+    if form.device.is_symbolic:
+        form.device.fail("it takes a complex element apart; pass x.real and x.imag instead")
     dtype = dtypes.supported(f"f{form.dtype.itemsize // 2}")
     described = data_form(
         dtype, form.shape, form.strides, form.device, form.swapped, form.readonly, form.is_scalar

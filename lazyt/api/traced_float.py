@@ -12,7 +12,7 @@ from lazyt.api.pointwise import call
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.runtime.recording import Variable, cannot_replay, recorder
 
-_NUMBERS = (int, float, np.number, np.bool_, Variable)
+_NUMBERS = (int, float, complex, np.number, np.bool_, Variable)
 
 
 class TracedFloat(Variable):
@@ -20,6 +20,14 @@ class TracedFloat(Variable):
 
     __slots__ = ()
     ndim, shape = 0, ()  # what np.ndim and np.shape would find by converting it
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance(rate, float)` takes the branch that a float takes."""
+        return type(self.value)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._read()) if digits is None else self.mapped(round, self, digits)
 
     def _read(self) -> Any:
         if recorder.get() is self.recording:
@@ -65,8 +73,24 @@ def _binary(function: Callable[[Any, Any], Any], reflected: bool) -> Callable[[T
     return apply
 
 
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lt", "le", "gt", "ge", "eq", "ne"):
-    setattr(TracedFloat, f"__{_name}__", _binary(getattr(operator, _name), reflected=False))
+for _name in (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and_",
+    "or_",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+):
+    setattr(TracedFloat, f"__{_name.rstrip('_')}__", _binary(getattr(operator, _name), reflected=False))
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
     setattr(TracedFloat, f"__r{_name}__", _binary(getattr(operator, _name), reflected=True))
 for _name in ("neg", "pos", "abs"):

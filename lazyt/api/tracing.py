@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from lazyt.api.execution import eval
 from lazyt.api.fused import numpy_translation
-from lazyt.api.library import mapped
+from lazyt.api.library import leaves, mapped
+from lazyt.api.local_arrays import LocalArray, from_engine
 from lazyt.api.operands import array_node, default
 from lazyt.api.rebinding import rebound
 from lazyt.api.tensor import Tensor, wrap
@@ -25,6 +28,7 @@ from lazyt.runtime.recording import Memory, Recording, Variable, cannot_replay, 
 from lazyt.runtime.transfer import transferred
 
 _TOO_LARGE_TO_SETTLE = 1 << 30  # bytes
+_LARGEST_CONTAINER = 1000  # of those that are searched for captured arrays
 _CONSTANT_RESULTS = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, type, slice, range)
 
 
@@ -48,7 +52,10 @@ class Trace:
 
     def is_current(self) -> bool:
         """Whether the variables through which it found arrays still hold those."""
-        return all(read() is value for read, value in self.guards.items())
+        try:
+            return all(read() is value for read, value in self.guards.items())
+        except (LookupError, NameError, TypeError):
+            return False
 
 
 _tracing: ContextVar[Trace] = ContextVar("tracing")
@@ -56,14 +63,61 @@ _tracing: ContextVar[Trace] = ContextVar("tracing")
 
 def _translation(value: Any, read: Callable[[], Any]) -> Any:
     """A captured ndarray becomes a tensor, or NumPy would compute on it once and for all."""
-    is_plain = type(value) in (np.ndarray, np.memmap) and dtypes.is_supported(value.dtype)
     traced = _tracing.get(None)
-    if traced is None or not (is_plain or isinstance(value, Tensor)):
+    if traced is None:
+        return numpy_translation(value, read)
+    if value is type:
+        return _type_of
+    if type(value) in (dict, list, tuple) and len(value) <= _LARGEST_CONTAINER:
+        return _translated_container(value, read)
+    is_plain = type(value) in (np.ndarray, np.memmap) and dtypes.is_supported(value.dtype)
+    if not (is_plain or isinstance(value, Tensor)):
         return numpy_translation(value, read)
     traced.guards[read] = value
     if is_plain and id(value) not in traced.stand_ins:
         traced.stand_ins[id(value)] = wrap(traced.brought(cpu.from_host(value)))
     return traced.stand_ins.get(id(value), value)
+
+
+def _type_of(*args: Any, **keywords: Any) -> Any:
+    return numpy_translation(type, lambda: type)(current(args[0]), *args[1:], **keywords)
+
+
+def _translated_container(container: Any, read: Callable[[], Any], depth: int = 4) -> Any:
+    """A copy, if it holds ndarrays."""
+    items = dict(container) if type(container) is dict else dict(enumerate(container))
+    changed = False
+    for key, item in items.items():
+        read_item = partial(lambda key: read()[key], key)
+        if isinstance(item, np.ndarray | Tensor):
+            items[key] = _translation(item, read_item)
+        elif depth and type(item) in (dict, list, tuple) and len(item) <= _LARGEST_CONTAINER:
+            items[key] = _translated_container(item, read_item, depth - 1)
+        changed |= items[key] is not item
+    if not changed:
+        return container
+    return items if type(container) is dict else type(container)(items.values())
+
+
+def translated(function: Any) -> Any:
+    """A callable that sees its captured arrays as tensors."""
+    if type(function) is MethodType:
+        return MethodType(translated(function.__func__), function.__self__)
+    if type(function) is partial:
+        args, keywords = _translated_container(
+            (function.args, function.keywords), lambda: (function.args, function.keywords)
+        )
+        return partial(translated(function.func), *args, **keywords)
+    if type(function) is not FunctionType:
+        call = type(function).__call__
+        return MethodType(translated(call), function) if type(call) is FunctionType else function
+    copy: Any = rebound(function, _translation)
+    if copy is not function:
+        copy.__defaults__ = _translation(copy.__defaults__, partial(lambda given: given, copy.__defaults__))
+        copy.__kwdefaults__ = _translation(
+            copy.__kwdefaults__, partial(lambda given: given, copy.__kwdefaults__)
+        )
+    return copy
 
 
 class _Argument:
@@ -103,7 +157,7 @@ def trace(
             stand_ins.append(wrap(traced.brought(node) if is_bare[number] else node))
         arguments = arguments_with(stand_ins)
         before = _outline(arguments)
-        result = rebound(function, _translation)(*arguments[0], **arguments[1])
+        result = translated(function)(*arguments[0], **arguments[1])
         if _outline(arguments) != before:
             raise cannot_replay("changes a list or a dict among its arguments")
         if any(memory.is_written for memory in traced.moved):
@@ -171,7 +225,17 @@ def _source(value: Any, recording: Recording, names: dict[int, str]) -> str:
     return recording.constant(type(value)) + (listed if hasattr(value, "_fields") else f"({listed})")
 
 
-def as_numpy(value: Any) -> Any:
+def as_given(result: Any, tensors: list[Tensor]) -> Any:
+    """Results of the arguments' kind: NumPy's if there was no tensor, and a fused call's inside one."""
+    if not tensors:
+        eval(*(each for each in leaves(result) if isinstance(each, Tensor)))
+        return mapped(_as_numpy, result)
+    if any(type(each) is not LocalArray for each in tensors):
+        return result
+    return mapped(lambda value: from_engine(value) if type(value) is Tensor else value, result)
+
+
+def _as_numpy(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     return value.numpy()[()] if value._node.form.is_scalar else value.numpy()

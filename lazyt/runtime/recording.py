@@ -58,9 +58,10 @@ class Memory:
 
     name: str
     address: int
-    origin: str  # "argument", "own" or "captured"
+    origin: str  # "argument", "own", "captured", or "view" for what a library made of the others
     is_written: bool = False
     last_line: int = -1
+    parents: Sequence[Memory] = ()  # those that a view may lie in
 
 
 class Recording:
@@ -129,12 +130,12 @@ class Recording:
         return f"Node({self.constant(node.form)}, (), 0, {self._address(memory, node.value)}, {memory.name})"
 
     def note_write(self, node: Node) -> None:
-        memory = self.memory(node.buffer, node)
-        if memory.origin == "captured":
-            raise cannot_replay(
-                f"writes to an array ({node.form}) that is neither an argument nor its own tensor"
-            )
-        memory.is_written = True
+        memories = [self.memory(node.buffer, node)]
+        for memory in memories:
+            if memory.origin == "captured":
+                raise cannot_replay(f"writes to an array ({node.form}) that it did not get or make")
+            memory.is_written = True
+            memories += memory.parents
 
     # Work
 
@@ -186,11 +187,9 @@ class Recording:
         )
         line = f"results = {self.constant(_as_before)}({self.constant(function)}({arguments}), {forms})"
         for number, result in enumerate(results):
-            shared = next((node for node in nodes if _lies_within(result, node)), None)
-            if shared:
-                result.buffer = shared.buffer
-                continue
-            name = self._owned(result.buffer, result.value).name
+            parents = [self.memory(node.buffer, node) for node in nodes if _lies_within(result, node)]
+            memory = self._owned(result.buffer, result.value)
+            memory.origin, memory.parents, name = "view" if parents else "own", parents, memory.name
             line += f"; {name}, {name}_at = results[{number}].buffer, results[{number}].value"
         self.lines.append(line + "; del results")
         return results

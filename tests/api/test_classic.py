@@ -143,6 +143,17 @@ def test_histc(dtype):
 def test_histc_at_the_edges():
     assert lt.histc([np.nan, -np.inf, 0, 1, np.inf], 2, 0, 1).tolist() == [1, 1]
     assert lt.histc([5, 5], 3).tolist() == [0, 2, 0]
+    assert (
+        lt.histc(np.full(3, 1e8, "float32"), 3).tolist()
+        == lt.histc(np.full(3, 1e17), 3).tolist()
+        == [0, 3, 0]
+    )
+    assert np.flatnonzero(lt.histc(np.array([0, 1e37, 2e37, 3e37], "float32"))).tolist() == [0, 33, 66, 99]
+    assert (
+        lt.histc([2**62 + 1, 2**62 + 3], 2, 2**62, 2**62 + 4).tolist()
+        == lt.histc([-7, -5], 2).tolist()
+        == [1, 1]
+    )
     assert lt.histc(lt.zeros(0), 2).tolist() == [0, 0]
     for arguments in ([[np.nan, 1], 2], [[1], 0], [[1], 2, 3, 1]):
         with pytest.raises(ValueError, match="histc"):

@@ -94,7 +94,7 @@ def test_unsupported_arrays_say_so(kind):
         lambda: lt.asarray(array),
         lambda: lt.asarray(array, "float64"),
         lambda: x + array,
-        lambda: np.add(x, array),
+        lambda: lt.add(x, array),
         lambda: lt.sum(array),
         lambda: x.__setitem__(..., array),
     ]

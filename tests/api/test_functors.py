@@ -90,3 +90,15 @@ def collatz(v):
 def test_what_cannot_be_traced_says_why(function, reason):
     with pytest.raises(lt.TracingError, match=reason):
         lt.ones(3).unary_expr(function)
+
+
+def test_all_paths_promote_together_and_no_constant_wraps():
+    x = lt.asarray([1, 4, 6], "float32")
+    assert_same(
+        x.unary_expr(lambda v: v if v > 5 else 0.1 if v > 3 else 0.2), np.array([0.2, 0.1, 6], "float32")
+    )
+    with pytest.raises(OverflowError, match="1000"):
+        x.astype("uint8").unary_expr(lambda v: 1000 if v > 3 else v)
+    assert lt.vectorize(lambda a, b: a + b)((1, 2), range(2)).tolist() == [1, 3]
+    with pytest.raises(lt.TracingError, match="complex"):
+        lt.asarray([1j]).unary_expr(lambda v: v.real)

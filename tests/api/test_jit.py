@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import math
 from collections import namedtuple
 from types import SimpleNamespace
@@ -209,3 +210,45 @@ def test_on_a_gpu_numpy_arrays_follow_the_tensors(device):
             bias[...] = step
             result = function(lt.ones(3, device="gpu"), np.full(3, step), 0.5 + step)
             assert result.device == lt.gpu and float(result) == 9 * step * (0.5 + step)
+
+
+def test_captured_arrays_are_read_afresh_by_every_kind_of_callable():
+    weights, holder = np.ones(3), SimpleNamespace(single=np.array(1.0))
+    parameters = {"layers": [weights]}
+
+    class Model:
+        def __call__(self, x):
+            return x * (2 * weights)
+
+    inner = lt.jit(lambda x: x * (2 * weights))
+    callables = [Model(), Model().__call__, lambda x: inner(x), lambda x, w=weights: x * (2 * w)]
+    callables += [functools.partial(lambda w, x: x * (2 * w), weights), lambda x: x * holder.single * 2]
+    callables.append(lambda x: x * (2 * parameters["layers"][0]))
+    functions, x = list(map(lt.jit, callables)), lt.ones(3).eval()
+    for value in (1, 2, 3):
+        weights[...] = holder.single[...] = value
+        assert [function(x).tolist() for function in functions] == [[2 * value] * 3] * len(functions)
+    parameters["layers"][0] = np.zeros(3)
+    assert functions[-1](x).tolist() == [0] * 3
+
+
+@pytest.mark.cpu_only
+def test_a_view_that_a_library_gives_is_found_again():
+    a = np.arange(3)
+    second, trimmed = lt.jit(lambda a, b: np.ix_(a, b)[1] + 0), lt.jit(lambda a: np.trim_zeros(a))
+    assert [second(a, b).tolist() for b in (a, a + 10)] == [[[0, 1, 2]], [[10, 11, 12]]]
+    assert [trimmed(each).tolist() for each in (a, a[::-1].copy())] == [[1, 2], [2, 1]]
+
+
+def test_a_float_argument_acts_as_a_float():
+    def function(xp, x, p):
+        is_float = isinstance(p, float) and type(p) is float and np.isscalar(p)
+        return x**p, x * (round(p, 1) if is_float else 0), x * (1j * p), x[x.argmax()]
+
+    values = np.append(random_array(999, "float64"), [-0.0, -np.inf])
+    jitted = lt.jit(lambda *args: function(lt, *args))
+    for p in (2.0, 0.5, -1.0):
+        got, want = jitted(lt.asarray(values), p), function(np, values, p)
+        assert_same(got[2][:-1], want[2][:-1])
+        for number in (0, 1, 3):
+            assert_same(got[number], want[number])

@@ -93,7 +93,7 @@ LIBRARY = cases("""
 LIBRARY_ON_CPU = cases("""
     xp.linalg.eig(s); xp.linalg.eig(m[:, :len(m)]); xp.linalg.eigvals(s); xp.linalg.eigh(s); xp.linalg.qr(t)
     xp.linalg.qr(m.T, mode="complete"); xp.linalg.qr(m, "r"); xp.linalg.svd(t); xp.linalg.svd(c, False)
-    xp.argsort(i); xp.unique_values(i); xp.isin(i, k, kind="table"); xp.histogram(m, "auto")
+    xp.argsort(i); xp.isin(i, k, kind="table"); xp.histogram(m, "auto")
     xp.quantile(v, 0.4, method="inverted_cdf", weights=abs(w))
 """)
 
@@ -265,3 +265,7 @@ def test_every_function_has_a_case_a_summary_and_a_mark():
                 assert f"{prefix}{name}(" in text
                 assert len(function.__doc__.splitlines()) == 1
                 assert (function in RUNS_AS) != function.__module__.endswith("inspection")
+
+
+def test_unique_values_are_sorted():
+    assert lt.unique_values(lt.asarray([3, 1, 2, 1, 0])).tolist() == [0, 1, 2, 3]
