@@ -34,6 +34,12 @@ def gauss_seidel(u):
 
 
 @lt.fused
+def copy_elements(x, y):
+    for i in range(len(x)):
+        x[i] = y[i]
+
+
+@lt.fused
 def cholesky(a):
     for i in range(len(a)):
         for j in range(i):
@@ -70,6 +76,7 @@ PROGRAMS = {
     "kmeans": (lambda: example("kmeans", "kmeans"), 3),
     "blas": (lambda: (power_iteration, (matrix(1500), matrix(1500, 400))), 1 / 1.1),
     "elements": (lambda: (gauss_seidel, (matrix(300),)), 1 / 5),
+    "bare_copy": (lambda: (copy_elements, (np.zeros(200_000), np.ones(200_000))), 1 / 5),
     "row_dots": (lambda: (cholesky, (definite(200),)), None),
     "row_updates": (lambda: (eliminate, (definite(200),)), None),
 }

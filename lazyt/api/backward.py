@@ -200,9 +200,14 @@ def _pointwise(value: Value, gradient: Tensor, is_selected: bool) -> Gradients:
     for parent, rule in zip(value.parents, rules, strict=False):
         if parent:
             result = rule(gradient, wrap(value.node), *args)
-            if is_selected and result is not gradient:  # a branch that was not taken may have no derivative
-                result = wrap(select(((gradient == 0) & result.isnan())._node, 0, result._node))
-            yield parent, result
+            yield parent, _only_if_taken(gradient, result) if is_selected else result
+
+
+def _only_if_taken(gradient: Tensor, result: Tensor) -> Tensor:
+    """The branch of a `where` that was not taken may have no derivative."""
+    if result is gradient:
+        return result
+    return wrap(select(((gradient == 0) & result.isnan())._node, 0, result._node))
 
 
 def _reduction(value: Value, gradient: Tensor, is_selected: bool) -> Gradients:
@@ -210,8 +215,9 @@ def _reduction(value: Value, gradient: Tensor, is_selected: bool) -> Gradients:
     assert parent and rule and value.node
     x = _tensor(value.args[0], form.device, form.operand_dtypes[0])
     kept = [1 if axis in form.axes else extent for axis, extent in enumerate(x.shape)]
-    result = rule(gradient.reshape(kept), wrap(value.node).reshape(kept), x, form.axes)
-    yield parent, _spread_to(result, x.shape)
+    gradient = gradient.reshape(kept)
+    result = rule(gradient, wrap(value.node).reshape(kept), x, form.axes)
+    yield parent, _spread_to(_only_if_taken(gradient, result) if is_selected else result, x.shape)
 
 
 def _gather(value: Value, gradient: Tensor, is_selected: bool) -> Gradients:

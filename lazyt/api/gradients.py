@@ -17,7 +17,7 @@ from lazyt.ir import views
 from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS
 from lazyt.ir.promotion import retyped_rule
-from lazyt.runtime.recording import recorder
+from lazyt.runtime.recording import Variable, recorder
 from lazyt.runtime.tape import DifferentiationError, Tape, differentiating, tapes
 
 
@@ -26,6 +26,12 @@ def stop_gradient(x: Any, /) -> Any:
     """The same values, as constants to every gradient. Takes nested containers too."""
 
     def stopped(value: Any) -> Any:
+        if not isinstance(
+            value, Tensor | np.ndarray | np.generic | int | float | complex | str | Variable | None
+        ):
+            raise TypeError(
+                f"stop_gradient takes arrays, and tuples, lists and dicts of them, not {type(value).__name__}"
+            )
         if not isinstance(value, Tensor) or value.dtype.kind != "f":
             return value
         form = value._node.form
@@ -72,6 +78,7 @@ def _forward(
     finally:
         differentiating.reset(token)
         tapes.remove(tape)
+        tape.close()
     # From here on, what protects any pending tensor from later writes protects the tape's data.
     held = [wrap(node) for node in tape.held if node.args]
 
@@ -109,7 +116,7 @@ def _forward(
 
 def _in_order_of(model: Any, value: Any) -> Any:
     """Equal dicts may list their keys in different orders."""
-    if type(model) is dict:
+    if isinstance(model, dict):
         return [_in_order_of(item, value[key]) for key, item in model.items()]
     return list(map(_in_order_of, model, value)) if isinstance(model, tuple | list) else value
 

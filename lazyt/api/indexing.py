@@ -13,10 +13,11 @@ from lazyt.api.apply import select
 from lazyt.api.assignment import assign, assigned_node, check_writable, store
 from lazyt.api.gathers import checked_positions, gathered, index_node
 from lazyt.api.library import library_call
+from lazyt.api.reindexing import positions
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import layout, views
-from lazyt.ir.dtypes import BOOL
-from lazyt.ir.node import DATA, VIEW, Form, Node, scalar_snapshot_form
+from lazyt.ir.dtypes import BOOL, INT64
+from lazyt.ir.node import DATA, VIEW, Form, Node, scalar, scalar_snapshot_form
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import recorder
@@ -97,6 +98,19 @@ def _checked(form: Form, items: tuple[Any, ...]) -> list[tuple[int, Any]]:
     return result
 
 
+def getitem(xp: Any, array: Any, key: Any) -> Any:
+    return array[key]
+
+
+def setitem(xp: Any, array: Any, key: Any, value: Any) -> None:
+    array[key] = value
+
+
+def _numbered(form: Form) -> Tensor:
+    """Each element's position in C order."""
+    return wrap(views.reshaped(positions(form.size, 0, 1, form.device), form.shape))
+
+
 def _for_library(items: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(wrap(item) if isinstance(item, Node) else item for item in items)
 
@@ -120,7 +134,9 @@ def _get(self: Tensor, key: Any) -> Tensor:
     items, is_basic = _parsed(key, source.form)
     if any(map(_is_mask, items)):
         _checked(source.form, items)
-        return library_call(lambda xp, array, key: array[key], self, _for_library(items))
+        if tapes and source.form.dtype.kind == "f":  # as a gather, it has a derivative
+            return self.reshape(-1)[library_call(getitem, _numbered(source.form), _for_library(items))]
+        return library_call(getitem, self, _for_library(items))
     was_viewed = source.viewed
     node, is_element = views.indexed(source, items) if is_basic else (_gather(source, items), False)
     if is_element or not is_basic:
@@ -174,6 +190,10 @@ def _set_by_arrays(target: Tensor, items: tuple[Any, ...], value: Node) -> None:
             return
     # The copy is converted by our rules, and cannot overlap the target.
     value = views.converted(value, form.dtype, value.form.shape, value.form.order(), device=form.device)
-    library_call(
-        lambda xp, *args: operator.setitem(*args), target, _for_library(items), wrap(value), writes=[target]
-    )
+    if not (tapes and form.dtype.kind == "f" and value.form.size):
+        library_call(setitem, target, _for_library(items), wrap(value), writes=[target])
+        return
+    # Scatter only where each element comes from, and the write has a derivative.
+    origins = wrap(views.shaped_like(scalar(-1, INT64), _numbered(form)._node.form)).copy()
+    library_call(setitem, origins, _for_library(items), _numbered(value.form), writes=[origins])
+    store(target, select((origins >= 0)._node, wrap(value).reshape(-1)[origins]._node, target._node))

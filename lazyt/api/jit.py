@@ -33,7 +33,7 @@ class _Call:
         kind = type(value)
         if isinstance(value, tuple | list):
             return kind, *map(self._described, value)
-        if kind is dict:
+        if isinstance(value, dict):
             return kind, *((type(key), key, self._described(item)) for key, item in value.items())
         if kind is float:
             self.inputs.append(value)

@@ -1,6 +1,7 @@
 """Calls to NumPy, or to CuPy on a GPU, for what they do well and we have no kernel for."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from operator import attrgetter
 from typing import Any
 
@@ -27,13 +28,24 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, tuple | list):
         items = [mapped(function, item) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if type(value) is dict:
-        return {key: mapped(function, item) for key, item in value.items()}
+    if isinstance(value, dict):
+        return refilled(value, {key: mapped(function, item) for key, item in value.items()})
     return function(value)
 
 
+def refilled(model: dict[Any, Any], items: dict[Any, Any]) -> dict[Any, Any]:
+    """`items` in a dict of the same class, such as an OrderedDict or a defaultdict."""
+    if type(model) is dict:
+        return items
+    result = copy(model)
+    result.clear()
+    for key, item in items.items():
+        result[key] = item
+    return result
+
+
 def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, tuple | list) or type(value) is dict:
+    if isinstance(value, tuple | list | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from leaves(item)
     else:

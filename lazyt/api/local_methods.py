@@ -166,7 +166,7 @@ def _get(self: LocalArray, key: Any) -> Any:
     array = self._array
     if array is not None and not (_recording() or (tapes and is_traced())):
         # Looking through a key takes longer than using it. Whatever follows an integer is left to NumPy.
-        if type(key[0] if type(key) is tuple and key else key) in _INTEGERS:
+        if type(key) is int or type(key[0] if type(key) is tuple and key else key) in _INTEGERS:
             value = array[key]
             if type(value) in _NUMBERS:
                 return value
@@ -190,7 +190,9 @@ def _set(self: LocalArray, key: Any, value: Any) -> None:
     if array is not None and not (_recording() or (tapes and is_traced())):
         source = value if type(value) in _NUMBERS else value._array if type(value) is LocalArray else None
         if source is not None and (
-            type(key[0] if type(key) is tuple and key else key) in _INTEGERS or _is_basic(key)
+            type(key) is int
+            or type(key[0] if type(key) is tuple and key else key) in _INTEGERS
+            or _is_basic(key)
         ):
             if _tracked and _tracked[-1] is not self._unread:
                 self._unread = before_write(array)

@@ -16,6 +16,7 @@ from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.lookup import find_device
 from lazyt.runtime.pending import Handle
 from lazyt.runtime.recording import Variable, current, recorder
+from lazyt.runtime.tape import refuse_export, tapes
 from lazyt.runtime.transfer import from_host
 
 # A Python int, float or complex stays as it is, since it takes its dtype from the other operands.
@@ -77,11 +78,14 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
     """`borrow` is for an operation that runs at once. Otherwise an array is copied: it was never lent."""
     if isinstance(value, Handle):
         return value._node
+    borrow = borrow and not tapes  # a backward pass would read it later
     if isinstance(value, Variable):
         return scalar(value.mapped(_python_number), dtypes.supported(np.asarray(value.value).dtype))
     if node := gpu_array(value):
         return node if borrow else materialized(views.copied(node))
     array = host_array(value)
+    if tapes:
+        refuse_export(cpu.from_host(array))
     if not array.ndim and not (array is value and recorder.get()):  # a replay must read an array again
         return scalar(array.item(), dtypes.supported(array.dtype))
     copy = not (borrow or isinstance(value, list | tuple | range))

@@ -11,7 +11,7 @@ import numpy as np
 
 from lazyt.api.execution import eval
 from lazyt.api.fused import numpy_translation
-from lazyt.api.library import leaves, mapped
+from lazyt.api.library import leaves, mapped, refilled
 from lazyt.api.local_arrays import LocalArray, from_engine
 from lazyt.api.operands import array_node, default
 from lazyt.api.rebinding import rebound
@@ -212,11 +212,11 @@ def _source(value: Any, recording: Recording, names: dict[int, str]) -> str:
             return names[id(value)]
         names[id(value)] = name = recording.fresh("result")
         return f"({name} := {recording.constant(wrap)}({recording.node(value.eval()._node)}))"
-    if type(value) is dict:
+    if isinstance(value, dict):
         items = (
             f"{recording.constant(key)}: {_source(item, recording, names)}" for key, item in value.items()
         )
-        return f"{{{', '.join(items)}}}"
+        return f"{recording.constant(partial(refilled, refilled(value, {})))}({{{', '.join(items)}}})"
     if not isinstance(value, tuple | list):
         return recording.number(value)
     listed = f"({''.join(_source(item, recording, names) + ', ' for item in value)})"

@@ -59,17 +59,17 @@ class Device(ABC):
     def to_host(self, node: Node) -> np.ndarray:
         """The values of a DATA node, in the same memory if NumPy can use that."""
 
+    @abstractmethod
     def library(self) -> AbstractContextManager[Any]:
         """Gives NumPy, or its counterpart, ready to compute on this device."""
-        raise NotImplementedError  # PENDING
 
     @abstractmethod
     def to_array(self, node: Node) -> Any:
         """That library's array over the memory of a DATA node."""
 
+    @abstractmethod
     def from_array(self, array: Any) -> Node:
         """A DATA node over the memory of that library's array."""
-        raise NotImplementedError  # PENDING
 
 
 DEVICES: dict[str, Device] = {}

@@ -15,6 +15,7 @@ from typing import Any
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.node import DATA, Form, Node, derived, view_form
 from lazyt.ir.views import copied
+from lazyt.runtime.buffers import Buffer
 
 
 class DifferentiationError(TypeError):
@@ -59,6 +60,7 @@ class Tape:
         self.sources: dict[Node, Value] = {}
         self.held: list[Node] = []  # pending copies of the data that the steps read
         self._memories: dict[int, Memory] = {}
+        self._foreign: list[Memory] = []  # those that the pool did not give, which may overlap any other
 
     def source(self, node: Node) -> Node:
         """A stand-in for an argument: a copy, which costs nothing unless it is stored."""
@@ -68,6 +70,8 @@ class Tape:
 
     def value_of(self, data: Node) -> Value | None:
         memory, form = self._memories.get(id(data.buffer)), data.form
+        if memory is None:
+            self._refuse_alias(data)
         if memory is None or memory.value is None or not form.size:
             return None
         offset = self._touch(memory, data)
@@ -75,6 +79,29 @@ class Tape:
         if whole and memory.is_result:
             return memory.value
         return Value(view_form(form, form.shape, form.strides, offset, False), (memory.value,))
+
+    def _refuse_alias(self, data: Node) -> None:
+        """Memory is followed by its buffer, so a view that NumPy made of it would go unseen."""
+        low, high = (data.value + bound for bound in data.form.span)
+        for memory in self._foreign if type(data.buffer) is Buffer else list(self._memories.values()):
+            overlaps = memory.address + memory.low < high and low < memory.address + memory.high
+            if overlaps and memory.buffer is not data.buffer and data.form.size:
+                raise DifferentiationError(
+                    f"a differentiated value ({data.form}) is used through a view that NumPy made, "
+                    "which has no derivative rule; use lazyt's indexing, reshape and transpose"
+                )
+
+    def _remember(self, data: Node, is_result: bool, value: Value | None = None) -> Memory:
+        memory = Memory(data.buffer, data.form, data.value, is_result, value, *data.form.span)
+        self._memories[id(data.buffer)] = memory
+        if type(data.buffer) is not Buffer:
+            self._foreign.append(memory)
+        return memory
+
+    def close(self) -> None:
+        """A memory and its last store refer to each other, which would keep both until a collection."""
+        for memory in self._memories.values():
+            memory.value = None
 
     def _touch(self, memory: Memory, data: Node) -> int:
         offset, (low, high) = data.value - memory.address, data.form.span
@@ -116,14 +143,15 @@ class Tape:
 
     def note_result(self, data: Node, value: Value | None) -> None:
         if value and data.form.size:
-            self._memories[id(data.buffer)] = Memory(data.buffer, data.form, data.value, True, value)
+            self._remember(data, True, value)
 
     def note_store(self, store: Node, written: Value | None) -> None:
+        self._refuse_alias(store)
         memory = self._memories.get(id(store.buffer))
         if memory is None and written is None:
             return
         if memory is None:
-            memory = self._memories[id(store.buffer)] = Memory(store.buffer, store.form, store.value, False)
+            memory = self._remember(store, False)
         parents = memory.value, written and written.parents[0]
         memory.value = Value(store.form, parents, memory=memory, offset=self._touch(memory, store))
 

@@ -33,9 +33,10 @@ def write(target: Node, value: Node) -> None:
     if not form.size:
         return
     if "c" in (form.dtype.kind, value.form.dtype.kind):
-        result = materialized(shaped_like(value, form))
+        value = materialized(shaped_like(value, form))
+    if form.dtype.kind == "c":
         protect(target)
-        outside_kernels(copy_into, target, result)
+        outside_kernels(copy_into, target, value)
         return
     exposed = exposure(target)
     if not exposed.held:

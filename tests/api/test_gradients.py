@@ -1,6 +1,7 @@
 """Every rule against finite differences in float64, to first and second order."""
 
 import contextlib
+from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -111,6 +112,23 @@ def overwrites_a_constant(x):
     return y * y * constant
 
 
+def scatters(x):
+    y = x * x
+    y[[0, 2, 0], 1:] = x[1:, :4].sin()
+    y[y > 0.3] *= x[0, 0]
+    y[3] = lt.asarray([1j, 2, 3, 4, 5])
+    return y + x[x > 0].prod()
+
+
+def reuses_a_bare_array(x):
+    buffer, y = np.ones(5), (x * 1).eval()
+    for step in range(2):
+        buffer[:] = step + 2
+        y *= buffer
+        y = y + (x @ buffer)[:, None]
+    return y
+
+
 def long_loop(x):
     for _ in range(pending.MAX_OPERATIONS // 2 + 20):
         x = x * 0.99 + 0.01 * x * x
@@ -134,7 +152,10 @@ PROGRAMS = {
     "batched matmul": lambda x: x.reshape(2, 2, 5) @ x.T,
     "jitted": lt.jit(lambda x: x.sin() * x),
     "fused": lt.fused(lambda x: np.sin(x) * x[1, 1]),
-    **{each.__name__: each for each in (evaluates, writes, fills_scratch, overwrites_a_constant)},
+    **{
+        each.__name__: each
+        for each in (evaluates, writes, fills_scratch, overwrites_a_constant, scatters, reuses_a_bare_array)
+    },
 }
 
 
@@ -159,6 +180,7 @@ def test_kinks_ties_and_zeros():
     )
     assert slope(lt.max, 3.0, 1, 3) == [0.5, 0, 0.5]
     assert (slope(lt.prod, 2.0, 0, 3), slope(lt.prod, 0.0, 0, 3)) == ([0, 6, 0], [0, 0, 0])
+    assert slope(lambda x: lt.where(x[0] > 5, (x * np.inf).prod(), x.sum()), 1.0, 2) == [1, 1]
     check_gradient(lt.prod, np.array([2.0, 0, 3]))
     check_gradient(lt.prod, np.array([0.0, 0, 3]))
 
@@ -262,3 +284,34 @@ def test_writing_to_a_numpy_array_is_an_export():
 def test_an_integer_argument():
     with pytest.raises(lt.DifferentiationError, match=r"integer argument \(int64\[2\]\)"):
         lt.grad(lt.sum)(np.arange(2))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "y = x * 2; np.rot90(y)[0] = 0",
+        "y = lt.zeros((2, 2)); np.einsum('ii->i', y)[:] = x[0]",
+        "lt.asarray(plain)[...] = x; y = lt.asarray(plain[1:])",
+        "lt.asarray(plain)[...] = x; y = x + plain",
+        "y = x.view('int64').view('float64')",
+    ],
+)
+def test_memory_that_numpy_has_aliased_is_refused(statements):
+    def function(x):
+        scope = {"np": np, "lt": lt, "x": x, "plain": np.zeros((2, 2))}
+        exec(statements, scope)
+        return scope["y"].sum()
+
+    with pytest.raises(lt.DifferentiationError):
+        lt.grad(function)(np.ones((2, 2)))
+
+
+def test_subclasses_of_dict_are_containers():
+    def function(given):
+        return (lt.stop_gradient(given)["a"] * given["a"]).sum()
+
+    gradient = lt.jit(lt.grad(function))
+    for value in (3.0, 4.0):
+        result = gradient(OrderedDict(a=lt.asarray([value])))
+        assert type(result) is OrderedDict and result["a"].tolist() == [value]
