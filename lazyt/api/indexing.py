@@ -99,6 +99,13 @@ def _checked(form: Form, items: tuple[Any, ...]) -> list[tuple[int, Any]]:
 
 
 def getitem(xp: Any, array: Any, key: Any) -> Any:
+    if (
+        xp is np
+        and len(key) == 1
+        and np.shape(key[0]) == np.shape(array)[:1] != ()
+        and array.flags.c_contiguous
+    ):
+        return np.compress(key[0], array, axis=0)  # the same rows, copied several times as fast
     return array[key]
 
 
