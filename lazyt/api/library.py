@@ -79,7 +79,7 @@ def library_call(
     result = (
         _recorded(name, function, args, keywords, place)
         if recorder.get()
-        else _called(function, args, keywords, place)
+        else _called(name, function, args, keywords, place)
     )
     if tapes:
         _note_for_gradients(name, [tensor.eval()._node for tensor in tensors], result, bool(writes))
@@ -95,17 +95,7 @@ def _note_for_gradients(name: str, nodes: list[Node], result: Any, writes: bool)
     note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)])
 
 
-def _title(function: str | Callable[..., Any]) -> str:
-    """A lambda takes the name of the public function that it is in, or else of its module."""
-    name = function if isinstance(function, str) else function.__name__
-    if isinstance(function, str) or name != "<lambda>":
-        return name
-    outer = function.__qualname__.partition(".")[0]
-    return function.__module__.rpartition(".")[2] if outer.startswith(("_", "<")) else outer
-
-
-def _called(function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
-    name = _title(function)
+def _called(name: str, function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
     call = timed(_call, Work("library", name, device)) if observers else _call
     return call(name, function, args, keywords, device)
 
@@ -138,7 +128,7 @@ def _recorded(name: str, function: str | Callable[..., Any], args: Any, keywords
     def again(*nodes: Node) -> list[Node]:
         given = (node.value if node.form.kind is SCALAR else wrap(node) for node in nodes)
         args, keywords = mapped(lambda value: next(given) if value is _Slot else value, template)
-        result = _called(function, args, keywords, device)
+        result = _called(name, function, args, keywords, device)
         if first is not None:
             first.append(result)
         return [each._node for each in leaves(result) if isinstance(each, Tensor)]
