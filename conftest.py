@@ -22,6 +22,7 @@ def pytest_addoption(parser):
         default="cpu",
         help="where tensors go by default; `harness` runs the CUDA back end on the host",
     )
+    parser.addoption("--slow", action="store_true", help="also run the tests marked `slow`")
 
 
 def pytest_configure(config):
@@ -29,11 +30,19 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ["LAZYT_CACHE_DIR"] = cache.name
     config.addinivalue_line("markers", "cpu_only: about memory shared with NumPy, or the CPU's own machinery")
+    config.addinivalue_line("markers", "slow: too long for every run, so skipped without --slow")
     if config.getoption("device") == "gpu":
         try:
             lt.gpu.check()
         except lt.GpuUnavailableError as error:
             raise pytest.UsageError(str(error)) from None
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("slow"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="needs --slow"))
 
 
 @pytest.fixture(scope="session")
