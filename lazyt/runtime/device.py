@@ -16,6 +16,7 @@ class Device(ABC):
 
     name: str
     is_symbolic = False  # it holds the stand-ins of a function being traced, and runs nothing
+    is_remote = False  # it is a `RemoteDevice`
 
     def __repr__(self) -> str:
         return f"Device({self.name!r})"
