@@ -1,4 +1,4 @@
-"""The `lazyt` command: a demo, and facts about this machine."""
+"""The `lazyt` command: a demo, facts about this machine, and the cache of compiled code."""
 
 import argparse
 import statistics
@@ -67,17 +67,33 @@ def info() -> int:
     return 0
 
 
+def cache(action: str | None) -> int:
+    if action == "clear":
+        count, nbytes = disk_cache.clear()
+        print(f"Deleted {count:,} entries ({nbytes / 2**20:.1f} MiB) from {disk_cache.folder()}")
+    else:
+        print(disk_cache.folder())
+    return 0
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("lazyt", description="Show lazyt at work, or what it runs on.")
-    parser.add_argument("command", nargs="?", choices=["demo", "info"], default="demo")
+    parser.add_argument("command", nargs="?", choices=["demo", "info", "cache"], default="demo")
+    parser.add_argument(
+        "action", nargs="?", choices=["clear"], help="`cache` prints its folder, and `cache clear` empties it"
+    )
     parser.add_argument("--device", default="cpu", help="where the demo runs: cpu, gpu or gpu:N")
     parser.add_argument("--size", type=int, default=24, metavar="N", help="the demo has 2**N elements")
     options = parser.parse_args(arguments)
     if not 0 <= options.size <= 40:
         parser.error("--size must be from 0 to 40")
+    if options.action and options.command != "cache":
+        parser.error(f"{options.action} goes with cache, not with {options.command}")
     try:
+        if options.command == "cache":
+            return cache(options.action)
         return info() if options.command == "info" else demo(find_device(options.device), options.size)
-    except (GpuUnavailableError, MemoryError, ValueError) as error:
+    except (GpuUnavailableError, MemoryError, OSError, ValueError) as error:
         parser.exit(1, f"lazyt: {error}\n")
 
 

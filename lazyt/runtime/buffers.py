@@ -1,49 +1,139 @@
-"""Host memory for results. Reusing it avoids the page faults that cost more than most kernels."""
+"""Host memory for results. Reusing it avoids the page faults that cost more than most kernels.
+
+A buffer can die in any thread at any time, so there is no lock to hold: each step is one atomic
+operation on a deque or a dict. Its release runs no Python code, in which a Ctrl-C would be lost.
+"""
 
 import contextlib
 import itertools
-import os
-from functools import lru_cache
+from collections import deque
+from weakref import ref
 
 import numpy as np
 
+from lazyt.runtime import resources
+from lazyt.runtime.device import DEVICES
+
 ALIGNMENT = 64
-POOL_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 8
-_BLOCK_OVERHEAD = 256  # of its Python objects, so that the cap bounds many tiny blocks too
+SHARE_OF_MEMORY = 8  # the pool's cap is one part in so many, and it gives way when less than that is spare
+CHECK_EVERY = 32 << 20  # bytes of new blocks, between looks at the spare memory
+_BLOCK_OVERHEAD = 384  # of its Python objects, so that the cap bounds many tiny blocks too
+_GROWTH = 1 << 18  # bytes of room that a shelf of small blocks gains at a time
+_MAX_REQUESTS = 4096
 _PAGE = 4096
 _shifts = itertools.cycle(range(0, _PAGE, _PAGE // 4))
+_clock = itertools.count()
 
-Block = tuple[np.ndarray, int]  # the memory, and its first aligned address
+Block = tuple[int, int, np.ndarray]  # the first aligned address, the size, and the memory
+
+
+class _Lease(ref):
+    """Watches a buffer, and carries its block to a shelf when it dies.
+
+    A buffer in a garbage cycle takes its lease with it, so the block is freed instead: another
+    object's finalizer may still read it.
+    """
+
+    __slots__ = ("block",)
+    block: Block
+
+
+class _Shelf:
+    """The free blocks of one size. The deque drops those that there is no room for."""
+
+    def __init__(self, size: int) -> None:
+        self.cost = size + _BLOCK_OVERHEAD
+        self.leases: deque[_Lease] = deque(maxlen=0)
+        self.wanted = 0  # blocks
+        self.grown = 0  # when it last got more room
+
+    @property
+    def room(self) -> int:
+        return self.leases.maxlen or 0
+
+    def resize(self, room: int) -> None:
+        """In place, as live buffers return to this very deque."""
+        kept: list[_Lease] = []
+        with contextlib.suppress(IndexError):
+            while len(kept) < room:
+                kept.append(self.leases.pop())  # not copied: another thread may take one meanwhile
+        deque.__init__(self.leases, reversed(kept), room)
+        self.wanted = min(self.wanted, room)
 
 
 class _Pool:
-    """Free blocks by size. A buffer can die in any thread at any time, so there is no lock to hold:
-    each step is one atomic operation on a list or a dict.
-    """
+    """Shelves get room as blocks are made, and all their room together stays within `limit` bytes."""
 
     def __init__(self) -> None:
-        self.free: dict[int, list[Block]] = {}
-        self.held = 0
-        self.limit = POOL_BYTES
+        self._shelves: dict[int, _Shelf] = {}
+        self._limit: int | None = None
+        self._unchecked = 0
+        self._pressed = False
+
+    @property
+    def limit(self) -> int:
+        if self._limit is None:
+            self._limit = resources.total_memory() // SHARE_OF_MEMORY
+        return self._limit
+
+    @limit.setter
+    def limit(self, nbytes: int) -> None:
+        self._limit = nbytes
+        self.shrink(nbytes)
+
+    @property
+    def held(self) -> int:
+        return sum(shelf.cost * len(shelf.leases) for shelf in self._shelves.copy().values())
 
     def shrink(self, limit: int) -> None:
-        """Free blocks, from the oldest size on, until at most `limit` bytes are held."""
-        for size in list(self.free):
-            blocks = self.free.pop(size, [])
+        """Take room from the shelves that grew longest ago, until at most `limit` bytes of it are left."""
+        shelves = sorted(self._shelves.copy().values(), key=lambda shelf: shelf.grown)
+        excess = sum(shelf.cost * shelf.room for shelf in shelves) - limit
+        for shelf in shelves:
+            if excess > 0 and (cut := min(shelf.room, -(-excess // shelf.cost))):
+                shelf.resize(max(0, shelf.room - cut))
+                excess -= cut * shelf.cost
+
+    def provide(self, nbytes: int) -> tuple[deque[_Lease], Block]:
+        """The slow path: a block, and where it returns to."""
+        size = _size_class(nbytes)
+        shelf = self._shelves.get(size) or self._shelves.setdefault(size, _Shelf(size))
+        if len(_leases_for) >= _MAX_REQUESTS:
+            _leases_for.clear()
+        leases = _leases_for[nbytes] = shelf.leases
+        if leases:
             with contextlib.suppress(IndexError):
-                while self.held > limit:
-                    blocks.pop()
-                    self.held -= size + _BLOCK_OVERHEAD
-            if blocks:
-                self.free.setdefault(size, []).extend(blocks)
-            if self.held <= limit:
-                return
+                return leases, leases.pop().block
+        self._unchecked += size
+        if self._unchecked >= CHECK_EVERY:
+            self._check_memory(nbytes)
+        try:
+            block = _new_block(size)
+        except MemoryError:
+            self.shrink(0)
+            block = _new_block(size)
+        shelf.wanted += 1
+        if shelf.wanted > shelf.room and shelf.cost <= self.limit and not self._pressed:
+            shelf.grown = next(_clock)
+            shelf.resize(shelf.wanted + min(_GROWTH, self.limit // 64) // shelf.cost)
+            self.shrink(self.limit)
+        return leases, block
+
+    def _check_memory(self, nbytes: int) -> None:
+        self._unchecked = 0
+        if nbytes > (most := resources.largest_allocation()):
+            raise MemoryError(
+                f"cannot allocate {nbytes / 2**30:,.1f} GiB: this process may use {most / 2**30:,.1f} GiB"
+            )
+        self._pressed = resources.spare_memory() - nbytes < resources.total_memory() // SHARE_OF_MEMORY
+        if self._pressed:
+            self.shrink(0)
 
 
 pool = _Pool()
+_leases_for: dict[int, deque[_Lease]] = {}  # by the exact size asked for
 
 
-@lru_cache(maxsize=1024)
 def _size_class(nbytes: int) -> int:
     """Rounded up by at most an eighth, so that similar sizes share blocks."""
     grain = max(ALIGNMENT, 1 << max(0, nbytes.bit_length() - 4))
@@ -54,36 +144,35 @@ def _new_block(size: int) -> Block:
     # A load waits for any recent store to the same offset in another page. NumPy's large arrays
     # start just past a page boundary, so ours start at one, or a whole quarter of a page from it.
     boundary, shift = (_PAGE, next(_shifts)) if size >= 16 * _PAGE else (ALIGNMENT, 0)
-    # Through NumPy, which asks the system for huge pages.
     try:
-        memory = np.empty(size + boundary, np.uint8)
-    except MemoryError:
-        pool.shrink(0)
-        memory = np.empty(size + boundary, np.uint8)
+        memory = np.empty(size + boundary, np.uint8)  # through NumPy, which asks the system for huge pages
+    except ValueError as error:  # too large even to ask for
+        raise MemoryError(f"cannot allocate {size:,} bytes") from error
     address = memory.ctypes.data
-    return memory, address + (shift - address) % boundary
+    return address + (shift - address) % boundary, size, memory
 
 
 class Buffer:
     """Returns to the pool when the last tensor or NumPy array over it dies."""
 
-    __slots__ = ("__weakref__", "_block", "address", "nbytes")
+    __slots__ = ("__weakref__", "_lease", "address", "nbytes")
 
     def __init__(self, nbytes: int) -> None:
-        self.nbytes = 0  # for __del__, should the allocation fail
-        size = _size_class(nbytes)
         try:
-            block = pool.free[size].pop()
-            pool.held -= size + _BLOCK_OVERHEAD
+            leases = _leases_for[nbytes]
+            block = leases.pop().block
         except LookupError:
-            block = _new_block(size)
-        self._block, self.address, self.nbytes = block, block[1], size
+            block = None
+        if block is None:  # outside the handler, so that a MemoryError stands alone
+            leases, block = pool.provide(nbytes)
+        lease = self._lease = _Lease(self, leases.append)
+        self.address, self.nbytes, _ = lease.block = block
 
-    def __del__(self, pool: _Pool = pool, overhead: int = _BLOCK_OVERHEAD) -> None:
-        # The defaults outlive this module's globals at exit.
-        size = self.nbytes
-        if 0 < size <= pool.limit:
-            pool.free.setdefault(size, []).append(self._block)
-            pool.held += size + overhead
-            if pool.held > pool.limit:
-                pool.shrink(pool.limit)
+
+def empty_cache() -> None:
+    """Give the memory that lazyt keeps for reuse back to the system, and CuPy's too if a GPU is in use."""
+    pool.shrink(0)
+    for device in list(DEVICES.values()):
+        if driver := vars(device).get("_driver"):  # a GPU that was never used stays untouched
+            with driver.current():
+                driver.cupy.get_default_memory_pool().free_all_blocks()

@@ -1,59 +1,120 @@
-"""Compiled code on disk. It is disposable: whatever goes wrong here costs a recompile."""
+"""Compiled code on disk. It is disposable: whatever goes wrong here costs a recompile.
+
+An entry is a checksum, the key and the code. We run that code, so it must be in a plain file that
+only this user can have written. The checksum guards against damage, and the permissions against people.
+"""
 
 import contextlib
-import hashlib
 import os
-import tempfile
-from pathlib import Path
-
-import platformdirs
+import stat
+from importlib.util import source_hash as digest  # 64 bits; hashlib takes longer to import than a kernel
 
 MAX_BYTES = 256 << 20
-_DIGEST_BYTES = hashlib.sha256().digest_size
+_TRIMS = 64  # listing the folder is slow, so it happens about this often while MAX_BYTES are written
+_BLOCK = 4096  # what the smallest file takes on disk
 _SUFFIX = ".kernel"
+_CHECKSUM_BYTES = len(digest(b""))
 
 
-def folder() -> Path:
-    return Path(os.environ.get("LAZYT_CACHE_DIR") or platformdirs.user_cache_dir("lazyt"))
+def folder() -> str:
+    if chosen := os.environ.get("LAZYT_CACHE_DIR"):
+        return chosen
+    import platformdirs
+
+    return platformdirs.user_cache_dir("lazyt")
 
 
-def _path(key: str) -> Path:
-    return folder() / (hashlib.sha256(key.encode()).hexdigest() + _SUFFIX)
+def _is_private(status: os.stat_result) -> bool:
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
-def _checksum(key: str, code: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + code).digest()
+def _private_folder(create: bool = False) -> str:
+    """The folder itself; or if others could change it, one of our own inside it."""
+    path = folder()
+    if create:
+        os.makedirs(path, 0o700, exist_ok=True)
+    if _is_private(os.stat(path)):
+        return path
+    path = os.path.join(path, f"lazyt-{os.geteuid()}")
+    if create:
+        os.makedirs(path, 0o700, exist_ok=True)
+    status = os.lstat(path)
+    if not (stat.S_ISDIR(status.st_mode) and _is_private(status)):
+        raise PermissionError(f"{path} is not a folder that only this user can change")
+    return path
+
+
+def _name(key: str) -> str:
+    return digest(key.encode()).hex() + _SUFFIX
+
+
+def _heading(key: str) -> bytes:
+    return f"{len(key)} {key}".encode()
+
+
+def _open_safely(path: str, flags: int) -> int:
+    """Follows no link, waits for no pipe, and makes files that only we can read."""
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
 
 
 def read(key: str) -> bytes | None:
     try:
-        with _path(key).open("rb") as file:
-            if os.fstat(file.fileno()).st_uid != os.geteuid():  # we run this code, so it must be our own
+        with open(os.path.join(_private_folder(), _name(key)), "rb", opener=_open_safely) as file:
+            status = os.fstat(file.fileno())
+            if not (stat.S_ISREG(status.st_mode) and _is_private(status) and status.st_size <= MAX_BYTES):
                 return None
-            content = file.read()
+            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
     except OSError:
         return None
-    checksum, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-    return code if checksum == _checksum(key, code) else None
+    heading = _heading(key)
+    return content[len(heading) :] if checksum == digest(content) and content.startswith(heading) else None
 
 
 def write(key: str, code: bytes) -> None:
-    path = _path(key)
+    content, chance = _heading(key) + code, os.urandom(8)
     with contextlib.suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The suffix lets trimming find what an interrupted write leaves.
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_SUFFIX, delete=False) as file:
-            file.write(_checksum(key, code) + code)
-        os.replace(file.name, path)
-        if path.name.startswith("0"):  # listing the folder is slow, so one write in sixteen does it
-            trim()
+        place = _private_folder(create=True)
+        if int.from_bytes(chance) % max(1, MAX_BYTES // _TRIMS) < len(content) + _BLOCK:
+            _trim(place)
+        # The suffix lets trimming find what a killed writer leaves.
+        draft = os.path.join(place, f"draft-{chance.hex()}{_SUFFIX}")
+        try:
+            with open(draft, "xb", opener=_open_safely) as file:
+                file.write(digest(content) + content)
+            os.replace(draft, os.path.join(place, _name(key)))
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.unlink(draft)
+            raise
 
 
-def trim() -> None:
-    """Delete the oldest entries until the rest fit."""
-    entries = [(path.stat(), path) for path in folder().glob(f"*{_SUFFIX}")]
+def _entries(place: str) -> list[tuple[str, os.stat_result]]:
+    entries = []
+    for name in os.listdir(place):
+        with contextlib.suppress(FileNotFoundError):  # another process may be trimming too
+            path = os.path.join(place, name)
+            if name.endswith(_SUFFIX) and not stat.S_ISDIR((status := os.lstat(path)).st_mode):
+                entries.append((path, status))
+    return entries
+
+
+def _trim(place: str) -> None:
+    """Delete the least recently used entries, which leaves a quarter of the cap for the writes to come."""
     total = 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
-        if total > MAX_BYTES:
-            path.unlink(missing_ok=True)
+    for path, status in sorted(_entries(place), key=lambda entry: -max(entry[1].st_atime, entry[1].st_mtime)):
+        total += -(-status.st_size // _BLOCK) * _BLOCK
+        if total > MAX_BYTES * 3 // 4:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+
+def clear() -> tuple[int, int]:
+    """Delete every entry and no other file. Gives their number and bytes, or raises OSError."""
+    try:
+        entries = _entries(_private_folder())
+    except FileNotFoundError:
+        return 0, 0
+    for path, _ in entries:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+    return len(entries), sum(status.st_size for _, status in entries)

@@ -93,7 +93,10 @@ def protect(target: Node) -> None:
     """Call this before something else writes to the memory of a DATA node."""
     exposed = exposure(target)
     if exposed.held:
-        with alone():
-            if not copy_if_cheaper(exposed, exposed.held):
-                evaluate_in_batches(exposed.held)
+        alone(_settle, exposed)
     save_for_gradients(target)
+
+
+def _settle(exposed: Exposure) -> None:
+    if not copy_if_cheaper(exposed, exposed.held):
+        evaluate_in_batches(exposed.held)

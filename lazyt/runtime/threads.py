@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.lower_cpu import workers
-from lazyt.lower_cpu.target import host
-from lazyt.runtime import compiler
+from lazyt.runtime import compiler, resources
+from lazyt.runtime.exclusion import compiling
+from lazyt.runtime.interrupts import uninterrupted
 
 MAX_THREADS = 1024
 _STACK_BYTES = 8 << 20  # kernels keep tiles there, whatever size the program chose for its own threads
@@ -34,7 +34,10 @@ def _immortal(thing: Any) -> Any:
 
 @cache
 def _library() -> Any:
-    return _immortal(compiler.load("workers", partial(workers.source, host()), host(), workers.SYMBOLS))
+    from lazyt.lower_cpu import workers
+
+    host = compiler.host()
+    return _immortal(compiler.load("workers", partial(workers.source, host), host, workers.SYMBOLS))
 
 
 class _Pool:
@@ -44,13 +47,17 @@ class _Pool:
 
     def reset(self) -> None:
         """Forget the workers, as a forked child must."""
-        self.lock = threading.Lock()
         self.run: Callable[[bytes], None] = self.start_and_run
         self.entries: np.ndarray | None = None
         self.started = 1
 
     def start_and_run(self, arguments: bytes) -> None:
-        with self.lock:
+        uninterrupted(self._start)(arguments)
+
+    def _start(self) -> Callable[[bytes], None]:
+        with compiling:
+            from lazyt.lower_cpu import workers
+
             if self.entries is None:
                 words = _immortal(np.zeros((MAX_THREADS + 2) * workers.WORDS, np.int64))
                 skip = -words.ctypes.data // 8 % workers.WORDS
@@ -64,11 +71,13 @@ class _Pool:
             self.entries[0, workers.THREADS] = min(wanted, self.started)
             run = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)(_library()["run"])
             self.run = bound = partial(run, self.entries.ctypes.data)
-        bound(arguments)
+        return bound
 
 
 def _start_worker(entry: np.ndarray, number: int) -> bool:
     """False if the system has no more threads to give."""
+    from lazyt.lower_cpu import workers
+
     pointer = ctypes.c_void_p
     lock = _python_function("PyThread_allocate_lock", pointer)()
     _python_function("PyThread_acquire_lock", ctypes.c_int, pointer, ctypes.c_int)(lock, 1)
@@ -99,12 +108,11 @@ def get_num_threads() -> int:
         if not text.isdecimal():
             raise ValueError(f"LAZYT_NUM_THREADS must be a positive integer, not {text!r}")
         return _checked(int(text), "LAZYT_NUM_THREADS")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_THREADS)
+    return min(resources.cores(), MAX_THREADS)
 
 
 def set_num_threads(count: int) -> None:
     """Set how many threads a large kernel runs on. No result depends on it."""
     count = _checked(operator.index(count), "the number of threads")
-    with pool.lock:
+    with compiling:
         pool.wanted, pool.run = count, pool.start_and_run

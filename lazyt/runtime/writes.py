@@ -21,9 +21,10 @@ from lazyt.runtime.evaluate import (
     worth_keeping,
 )
 from lazyt.runtime.exclusion import alone, this_thread
+from lazyt.runtime.interrupts import uninterrupted
 from lazyt.runtime.library_nodes import copy_into
 from lazyt.runtime.pending import BATCH, evaluate_in_batches
-from lazyt.runtime.readers import addresses, copy_if_cheaper, exposure, protect
+from lazyt.runtime.readers import Exposure, addresses, copy_if_cheaper, exposure, protect
 from lazyt.runtime.recording import outside_kernels
 
 
@@ -39,21 +40,30 @@ def write(target: Node, value: Node) -> None:
         outside_kernels(copy_into, target, value)
         return
     exposed = exposure(target)
-    if not exposed.held:
+    if exposed.held:
+        alone(_write_under_readers, target, value, exposed)
+    else:
         with this_thread.lock:
-            _write(target, value)
-        return
-    with alone():
-        spares_value = value in exposed.held and _target_can_stand_in(target, value)
-        readers = [node for node in exposed.held if node.args and not (spares_value and node is value)]
-        if copy_if_cheaper(exposed, readers):
-            readers, spares_value = [], False
-        if not _write_with_readers(target, value, readers):
-            evaluate_in_batches(readers)
-            _write(target, value)
-        if spares_value and value.args:
-            copy = shaped_like(target, value.form)
-            value.form, value.args, value.runs = copy.form, copy.args, 0
+            run(*_without_hazard(target, value))
+
+
+def _write_under_readers(target: Node, value: Node, exposed: Exposure) -> None:
+    spares_value = value in exposed.held and _target_can_stand_in(target, value)
+    readers = [node for node in exposed.held if node.args and not (spares_value and node is value)]
+    if copy_if_cheaper(exposed, readers):
+        readers, spares_value = [], False
+    if not (prepared := _with_readers(target, value, readers)):
+        evaluate_in_batches(readers)
+        prepared = _without_hazard(target, value)
+    # Until their nodes have changed too, the readers would be computed from the new values.
+    uninterrupted(_run_and_redirect, prepared, target, value if spares_value else None)
+
+
+def _run_and_redirect(prepared: tuple[Program, list[Node]], target: Node, spared: Node | None) -> None:
+    run(*prepared)
+    if spared and spared.args:
+        copy = shaped_like(target, spared.form)
+        spared.form, spared.args, spared.runs = copy.form, copy.args, 0
 
 
 def _overlaps_itself(node: Node) -> bool:
@@ -71,13 +81,13 @@ def _target_can_stand_in(target: Node, value: Node) -> bool:
     return any(read.start <= written.start and written.stop <= read.stop for read in reads)
 
 
-def _write(target: Node, value: Node) -> None:
+def _without_hazard(target: Node, value: Node) -> tuple[Program, list[Node]]:
     program, nodes = _prepared(target, value)
     if _overlaps_itself(target) or _has_hazard(program, nodes):
         if not value.args or value.form.kind is VIEW:
             value = copied(value) if value.form.shape else shaped_like(value, target.form)
         program, nodes = _prepared(target, materialized(value))
-    run(program, nodes)
+    return program, nodes
 
 
 def _store_node(target: Node, value: Node) -> Node:
@@ -98,18 +108,17 @@ def _prepared(target: Node, value: Node) -> tuple[Program, list[Node]]:
     return _prepared(target, value)
 
 
-def _write_with_readers(target: Node, value: Node, readers: list[Node]) -> bool:
-    """Compute the target's readers in the kernel that writes to it, if it can be one: `x[x > 0] = 0`."""
+def _with_readers(target: Node, value: Node, readers: list[Node]) -> tuple[Program, list[Node]] | None:
+    """One kernel that writes to the target and computes its readers, if there is one: `x[x > 0] = 0`."""
     if not 0 < len(readers) <= BATCH or any(node.form.shape != target.form.shape for node in readers):
-        return False
+        return None
     nodes, key, _ = flatten([_store_node(target, value), *readers])
     if _overlaps_itself(target) or any(node.form.kind is REDUCTION for node in nodes):
-        return False
+        return None
     program = program_for(key, fusing.get())
     if program is None or len(program.steps) > 1 or _has_hazard(program, nodes):
-        return False
-    run(program, nodes)
-    return True
+        return None
+    return program, nodes
 
 
 def _has_hazard(program: Program, nodes: list[Node]) -> bool:

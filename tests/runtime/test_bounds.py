@@ -59,7 +59,7 @@ def test_the_pool_has_a_cap(monkeypatch):
     monkeypatch.setattr(buffers.pool, "limit", 1_500_000)
     for size in range(100_000, 3_000_000, 100_000):
         buffers.Buffer(size)
-        assert sum(size * len(blocks) for size, blocks in buffers.pool.free.items()) <= 1_500_000
+        assert buffers.pool.held <= 1_500_000
     assert buffers.pool.held > 0
 
 
