@@ -211,8 +211,19 @@ def fits(element):
     return table
 
 
+def short_parts(number, bits, count):
+    parts = []
+    with mp.workprec(2 * bits * count):
+        rest = number()
+        for _ in range(count):
+            with mp.workprec(bits):
+                parts.append(+rest)
+            rest -= parts[-1]
+    return parts
+
+
 def constants(element):
-    return {
+    table = {
         "LN2": split(mp.ln2, element, 2),
         "LOG2_E": split(1 / mp.ln2, element, 2),
         "LOG10_E": split(1 / mp.ln10, element, 2),
@@ -224,6 +235,9 @@ def constants(element):
         # Subtracting zero times a negative part would turn -0 into +0.
         "PI_IN_POSITIVE_PARTS": split(mp.pi, element, 3, rounding="d"),
     }
+    if element == "double":  # each part times any float32 is exact, and together they reach past the largest
+        table["INVERSE_PI_IN_SHORT_PARTS"] = short_parts(lambda: 1 / mp.pi, 29, 7)
+    return table
 
 
 def entry(element, numbers, comment=None):

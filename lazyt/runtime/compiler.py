@@ -112,7 +112,7 @@ def _load(name: str, source: Callable[[], str], target: Target, symbols: Sequenc
         # A Ctrl-C could leave llvmlite's lock held, an object of LLVM's freed twice or a module half loaded.
         if code is None:
             code = uninterrupted(_compile, source, target)
-            if _generator_is_unchanged():
+            if _generator_is_unchanged(len(sys.modules)):
                 disk_cache.write(key, code)
         try:
             return linker.link(code, *symbols)
@@ -120,14 +120,14 @@ def _load(name: str, source: Callable[[], str], target: Target, symbols: Sequenc
             return uninterrupted(_link_with_llvm, code, symbols)
 
 
-@cache
-def _generator_is_unchanged() -> bool:
-    """After an upgrade under a running process, the generator that it imports is not the one in its keys."""
+@lru_cache(maxsize=1)
+def _generator_is_unchanged(modules_loaded: int) -> bool:
+    """After an upgrade under a running process, what it imports is not the generator in its keys."""
     return _GENERATOR is not None and _generator_version() == _GENERATOR
 
 
 def _compile(source: Callable[[], str], target: Target) -> bytes:
-    from lazyt.lower_cpu import lowering, machine, workers  # noqa: F401  # all of it, before the check above
+    from lazyt.lower_cpu import machine
 
     return machine.object_code(source(), target)
 

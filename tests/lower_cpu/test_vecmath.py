@@ -3,22 +3,22 @@
 import ctypes
 import itertools
 import re
+from fractions import Fraction
 from functools import cache
 
 import mpmath as mp
 import numpy as np
 import pytest
-from scipy import special
 
 from lazyt.lower_cpu import machine
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type
 from lazyt.lower_cpu.target import host, level
 from lazyt.lower_cpu.vecmath import FUNCTIONS, half_to_float, to_half
+from tools.accuracy_samples import BINARY, any_bits, arguments, ordinary, precise, special_values, ulps
 
 ULP_BOUND = 2
 ELEMENTS = {"float32": "float", "float64": "double", "uint16": "i16"}
 EMITTERS = {**FUNCTIONS, "half_to_float": half_to_float, "to_half": to_half}
-BINARY = {"atan2", "hypot", "pow", "fmod"}
 
 every_dtype = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
@@ -75,105 +75,13 @@ def assert_same_bits(got, want, *columns):
     assert same.all(), f"{got[at]!r} instead of {want[at]!r} at {[column[at] for column in columns]}"
 
 
-# Arguments
-
-COMMON_RANGES = {
-    **dict.fromkeys(["log", "log2", "log10", "rsqrt", "pow"], (0, 4)),
-    **dict.fromkeys(["asin", "acos", "atanh"], (-1, 1)),
-    **dict.fromkeys(["sin", "cos", "tan"], (-100, 100)),
-    "acosh": (1, 5),
-    "erfc": (-4, 28),
-    "sigmoid": (-40, 40),
-}
-
-
-def special_values(dtype):
-    info = np.finfo(dtype)
-    values = [0, 0.5, 1, 2, 3, info.smallest_subnormal, info.tiny, info.max, np.inf, np.nan]
-    values += [1 / info.eps + 1, 2 / info.eps]
-    return np.array([sign * float(value) for value in values for sign in (1, -1)], dtype)
-
-
-def any_bits(rng, dtype, count):
-    return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype)
-
-
-def arguments(name, dtype, count, seed=0):
-    """Columns of about 8 * count arguments: common ones, every binade, and the hard places."""
-    rng, info = np.random.default_rng(seed), np.finfo(dtype)
-
-    def scattered(low, high):
-        return np.exp2(rng.uniform(low, high, count)) * rng.choice([-1, 1], count)
-
-    lowest, highest = info.minexp - info.nmant, info.maxexp
-    edges = rng.choice([lowest - 1, info.minexp, highest, highest + 1, info.nmant + 1], count)
-    edges = (edges + rng.uniform(-2, 2, count)) * rng.choice([-1, 1], count)
-    if name in ("sin", "cos", "tan"):
-        hard = np.rint(scattered(0, 17 if dtype == "float32" else 38)) * (np.pi / 2)
-    else:
-        hard = edges if name == "exp2" else edges * np.log(2)
-    parts = [
-        rng.uniform(*COMMON_RANGES.get(name, (-6, 6)), 2 * count),
-        rng.uniform(-1.6, 1.6, count),
-        scattered(-info.nmant - 4, 30),
-        scattered(-8, 10),
-        (1 + scattered(-info.nmant, 0)) * rng.choice([-1, 1], count),
-        scattered(lowest, info.minexp + 4)[: count // 4],
-        hard,
-    ]
-    x = np.concatenate([*(part.astype(dtype) for part in parts), any_bits(rng, dtype, count)])
-    if name not in BINARY:
-        return (x,)
-    if name == "pow":  # exponents that spread the results over every binade
-        paired = rng.uniform(lowest - 2, highest + 2, len(x)) / np.log2(np.abs(x))
-        paired = np.where(x < 0, np.rint(paired), paired)
-    else:
-        paired = x * rng.uniform(-3, 3, len(x))
-    return x, np.where(rng.random(len(x)) < 0.6, paired, rng.permutation(x)).astype(dtype)
-
-
-# References
-
-COMPOSED = {"sigmoid": lambda x: 1 / (1 + np.exp(-x)), "rsqrt": lambda x: 1 / np.sqrt(x)}
-
-
-def ordinary(name):
-    return COMPOSED.get(name) or getattr(np, name, None) or getattr(special, name)
-
-
-def precise_error_function(name, x):
-    """SciPy has no extended precision, so mpmath supplies the bits that a double lacks."""
-    with mp.workprec(80):
-        exact = [getattr(mp, name)(item) for item in np.clip(x, -30, 30).tolist()]
-        return np.array([np.longdouble(mp.nstr(item, 24)) for item in exact])
-
-
 @cache
 def sample(name, dtype):
-    """Arguments, and results with at least 11 more bits than the dtype."""
-    if dtype == "float32":
-        columns = arguments(name, dtype, 20_000)
-        return columns, ordinary(name)(*(column.astype(np.float64) for column in columns))
-    if np.finfo(np.longdouble).nmant < 63:
+    if dtype == "float64" and np.finfo(np.longdouble).nmant < 63:
         pytest.skip("long double is no wider than double here")
-    if name in ("erf", "erfc"):
-        columns = arguments(name, dtype, 1000)
-        return columns, precise_error_function(name, *columns)
-    columns = arguments(name, dtype, 10_000)
-    return columns, ordinary(name)(*(column.astype(np.longdouble) for column in columns))
-
-
-def ulps(got, exact):
-    rounded = exact.astype(got.dtype)
-    spacing = np.spacing(
-        np.minimum(np.abs(rounded), np.nextafter(np.finfo(got.dtype).max, 0, dtype=got.dtype))
-    )
-    same = (got == rounded) | (np.isnan(got) & np.isnan(rounded))
-    finite = np.isfinite(got) & np.isfinite(rounded)
-    return np.where(finite, np.abs(got - exact) / spacing, np.where(same, 0, np.inf))
-
-
-# Tests
+    count = 20_000 if dtype == "float32" else 1000 if name in ("erf", "erfc") else 10_000
+    columns = arguments(name, dtype, count)
+    return columns, precise(name, *columns)
 
 
 @every_dtype
@@ -264,6 +172,17 @@ def test_float32_trigonometry_next_to_every_multiple_of_a_right_angle(name, targ
     multiples = (np.arange(1, 50_000) * (np.pi / 2)).astype(np.float32)
     x = (multiples.view(np.int32)[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32).ravel()
     assert ulps(run(name, target, x), ordinary(name)(x.astype(np.float64))).max() <= ULP_BOUND
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_huge_float32_arguments_next_to_a_multiple_of_a_right_angle(name, target):
+    """In each binade, the continued fraction of its step over pi / 2 gives the nearest of them."""
+    with mp.workprec(300):
+        ratios = [Fraction(str(mp.ldexp(2 / mp.pi, exponent))) for exponent in range(105)]
+    steps = [ratio.limit_denominator(2**24 - 1).denominator for ratio in ratios]
+    x = np.ldexp(np.array([steps, np.negative(steps)], np.float32), np.arange(105)).ravel()
+    assert np.abs(np.sin(2 * x.astype(np.float64))).min() < 2.0**-28
+    assert ulps(run(name, target, x), precise(name, x)).max() <= ULP_BOUND
 
 
 @every_dtype

@@ -6,39 +6,30 @@ may branch, so the builder's current block can differ after a call.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 
 from lazyt.lower_cpu.builder import Value
-from lazyt.lower_cpu.vecmath import algebraic, error_function, exponential, logarithm, power, trigonometric
-from lazyt.lower_cpu.vecmath.half import half_to_float, to_half
 
 __all__ = ["FUNCTIONS", "half_to_float", "to_half"]
 
-FUNCTIONS: dict[str, Callable[..., Value]] = {
-    "exp": exponential.exp,
-    "exp2": exponential.exp2,
-    "expm1": exponential.expm1,
-    "sinh": exponential.sinh,
-    "cosh": exponential.cosh,
-    "tanh": exponential.tanh,
-    "sigmoid": exponential.sigmoid,
-    "log": logarithm.log,
-    "log2": logarithm.log2,
-    "log10": logarithm.log10,
-    "log1p": logarithm.log1p,
-    "asinh": logarithm.asinh,
-    "acosh": logarithm.acosh,
-    "atanh": logarithm.atanh,
-    "sin": trigonometric.sin,
-    "cos": trigonometric.cos,
-    "tan": trigonometric.tan,
-    "asin": trigonometric.asin,
-    "acos": trigonometric.acos,
-    "atan": trigonometric.atan,
-    "atan2": trigonometric.atan2,
-    "erf": error_function.erf,
-    "erfc": error_function.erfc,
-    "pow": power.power,
-    "rsqrt": algebraic.rsqrt,
-    "hypot": algebraic.hypot,
-    "fmod": algebraic.fmod,
+_FAMILIES = {
+    "exponential": ("exp", "exp2", "expm1", "sinh", "cosh", "tanh", "sigmoid"),
+    "logarithm": ("log", "log2", "log10", "log1p", "asinh", "acosh", "atanh"),
+    "trigonometric": ("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+    "error_function": ("erf", "erfc"),
+    "power": ("pow",),
+    "algebraic": ("rsqrt", "hypot", "fmod"),
 }
+
+
+def _on_first_use(family: str, name: str) -> Callable[..., Value]:
+    """A process whose kernels are all cached never imports these."""
+    return lambda *arguments: getattr(import_module(f"{__name__}.{family}"), name)(*arguments)
+
+
+FUNCTIONS = {
+    name: _on_first_use(family, "power" if name == "pow" else name)
+    for family, names in _FAMILIES.items()
+    for name in names
+}
+half_to_float, to_half = _on_first_use("half", "half_to_float"), _on_first_use("half", "to_half")

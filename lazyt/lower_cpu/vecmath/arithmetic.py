@@ -172,6 +172,18 @@ def patched(result: Value, rare: Value, replacement: Callable[[], Value]) -> Val
     )[0]
 
 
+def register_by_register(function: Callable[[Value], Value], x: Value) -> Value:
+    """`function(x)` as a loop, which is slower and takes less time to compile."""
+    builder, size = x.builder, x.type.bits // 8
+    piece = Type(x.type.element, min(x.type.lanes, builder.target.vector_bytes // size))
+    memory = builder.stack(size * x.type.lanes)
+    builder.store(x, memory)
+    with builder.loop(0, size * x.type.lanes, size * piece.lanes) as loop:
+        place = builder.offset(memory, loop.index)
+        builder.store(function(builder.load(piece, place)), place)
+    return builder.load(x.type, memory)
+
+
 def libm(name: str, wanted: Value, *arguments: Value) -> Value:
     """The C library's float64 function in the wanted lanes; the others keep the first argument."""
     builder, lanes = wanted.builder, wanted.type.lanes

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
-from lazyt.lower_cpu.builder import Value
+from lazyt.lower_cpu.builder import PTR, Type, Value
 from lazyt.lower_cpu.vecmath.arithmetic import (
     at_most,
     flip_sign,
     fma,
     format_of,
+    horner,
     is_single,
     libm,
     mul_add,
@@ -16,6 +18,7 @@ from lazyt.lower_cpu.vecmath.arithmetic import (
     ordered_two_sum,
     patched,
     polynomial,
+    register_by_register,
     select,
     sign_bit,
     sqrt,
@@ -30,18 +33,60 @@ from lazyt.lower_cpu.vecmath.coefficients import (
     ATAN,
     HALF_PI,
     HALF_PI_FOR_ASIN,
+    INVERSE_PI_IN_SHORT_PARTS,
     PI_IN_POSITIVE_PARTS,
     SIN,
     TAN,
 )
 
 
-def _with_huge_arguments(result: Value, x: Value, function: Callable[[Value], Value]) -> Value:
-    """Redo the lanes where x / pi is too coarse to pick the nearest multiple: in float64, or by libm."""
-    huge = abs(x) > (2.0**16 if is_single(x) else 2.0**36)
-    if is_single(x):
-        return patched(result, huge, lambda: narrow(function(widen(x))))
-    return patched(result, huge, lambda: libm(function.__name__, huge, x))
+def _with_huge_arguments(function: Callable[[Value], Value], x: Value, name: str) -> Value:
+    """Redo the lanes where x / pi is too coarse to pick the nearest multiple.
+
+    A float32 is widened, and past float64's limit too it is reduced in parts. A float64 goes to libm.
+    """
+    if not is_single(x):
+        huge = abs(x) > 2.0**36
+        return patched(function(x), huge, lambda: libm(name, huge, x))
+
+    def widened() -> Value:
+        wide = widen(x)
+        in_parts = partial(register_by_register, partial(_of_huge_single, name=name), wide)
+        return narrow(patched(function(wide), abs(wide) > 2.0**36, in_parts))
+
+    return patched(function(x), abs(x) > 2.0**16, widened)
+
+
+def _half_turns(x: Value, offset: float) -> tuple[Value, Value]:
+    """x / pi + offset as its distance from the nearest integer, and that integer's parity as a sign bit.
+
+    x has 24 bits and each part of 1 / pi has 29, so every product is exact, and so is dropping its
+    whole turns. This is a loop so as to add little to the time to compile.
+    """
+    builder, parts = x.builder, INVERSE_PI_IN_SHORT_PARTS["double"]
+    listed = ", ".join(str(builder.constant(Type("double"), part)) for part in parts)
+    builder.declare("inverse_pi", f"@inverse_pi = private constant [{len(parts)} x double] [{listed}]")
+    with builder.loop(0, 8 * len(parts), 8, carried=[x.like(offset), x.like(0.0)]) as loop:
+        rest, whole = loop.carried
+        part = builder.load(Type("double"), builder.offset(Value(builder, PTR, "@inverse_pi"), loop.index))
+        product = x * builder.splat(part, x.type.lanes)
+        product = product - 2.0 * builder.intrinsic("roundeven", product * 0.5)
+        nearest = builder.intrinsic("roundeven", rest + product)
+        loop.carried = [(rest - nearest) + product, whole + nearest]
+    rest, whole = loop.carried
+    return rest, (whole + format_of(x).rounder).as_bits() << 63
+
+
+def _of_huge_single(x: Value, name: str) -> Value:
+    """`x` is a float32 that has been widened."""
+    if name == "tan":
+        rest, odd = _half_turns(x + x, 0.0)
+        r = rest * (math.pi / 2)
+        t = mul_add(r * r * r, horner(r * r, TAN["float"]), r)
+        return select(odd < 0, -1.0 / t, t)
+    rest, odd = _half_turns(x, 0.5 if name == "cos" else 0.0)
+    r = rest * math.pi
+    return flip_sign(mul_add(r * r * r, horner(r * r, SIN["double"]), r), odd)
 
 
 def _at_peak(z: Value) -> Value:
@@ -64,20 +109,28 @@ def _sine_of_remainder(x: Value, turns: Value, parity: Value) -> Value:
     return flip_sign(select(_at_peak(z), trunc(r), result), parity << (x.type.bits - 1))
 
 
-def sin(x: Value) -> Value:
+def _sin(x: Value) -> Value:
     rounder = format_of(x).rounder
     shifted = mul_add(x, 1 / math.pi, rounder)
-    return _with_huge_arguments(_sine_of_remainder(x, shifted - rounder, shifted.as_bits()), x, sin)
+    return _sine_of_remainder(x, shifted - rounder, shifted.as_bits())
 
 
-def cos(x: Value) -> Value:
+def sin(x: Value) -> Value:
+    return _with_huge_arguments(_sin, x, "sin")
+
+
+def _cos(x: Value) -> Value:
     rounder = format_of(x).rounder
     shifted = mul_add(abs(x), 1 / math.pi, 0.5) + rounder
     turns = (shifted - rounder) - 0.5
-    return _with_huge_arguments(_sine_of_remainder(abs(x), turns, shifted.as_bits()), x, cos)
+    return _sine_of_remainder(abs(x), turns, shifted.as_bits())
 
 
-def tan(x: Value) -> Value:
+def cos(x: Value) -> Value:
+    return _with_huge_arguments(_cos, x, "cos")
+
+
+def _tan(x: Value) -> Value:
     a, rounder = abs(x), format_of(x).rounder
     shifted = mul_add(a, 2 / math.pi, rounder)
     turns = shifted - rounder
@@ -91,7 +144,11 @@ def tan(x: Value) -> Value:
     inverse = -1.0 / t
     inverse = mul_add(inverse, mul_add(inverse, t_error, fma(inverse, t, 1.0)), inverse)
     odd = (shifted.as_bits() << (x.type.bits - 1)) < 0
-    return _with_huge_arguments(flip_sign(select(odd, inverse, t), sign_bit(x)), x, tan)
+    return flip_sign(select(odd, inverse, t), sign_bit(x))
+
+
+def tan(x: Value) -> Value:
+    return _with_huge_arguments(_tan, x, "tan")
 
 
 def _angle(right_angles: Value, u: Value, z: Value, series: Value) -> Value:
