@@ -1,0 +1,28 @@
+"""Compare lazyt with NumPy on random programs. A failure is printed as a short program."""
+
+import argparse
+import sys
+
+from tests.fuzz.campaign import fuzz
+from tests.fuzz.writing import FAMILY
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+    parser.add_argument("--programs", type=int, help="stop after this many programs")
+    parser.add_argument("--seconds", type=float, help="stop after this long")
+    parser.add_argument("--failures", type=int, help="stop after this many structures have failed")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1, help="how many programs run at once")
+    parser.add_argument("--first", type=int, default=0, help="the number of the structure to start from")
+    parser.add_argument("--family", type=int, default=FAMILY, help="how many programs share a structure")
+    options = parser.parse_args()
+    if not (options.programs or options.seconds):
+        parser.error("give --programs or --seconds")
+    summary = fuzz(**vars(options))
+    print(f"Seed {options.seed}\n{summary}")
+    return bool(summary.failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,99 @@
+"""A run of many programs over several processes, and its summary."""
+
+import itertools
+import time
+from collections import Counter
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
+
+from tabulate import tabulate
+from tqdm import tqdm
+
+from tests.fuzz.child import Child, Verdict, forking
+from tests.fuzz.shrinking import shrunk
+from tests.fuzz.writing import FAMILY, Case, family, family_size
+
+_child = Child()  # each process of the pool has its own
+
+
+class Failure(NamedTuple):
+    structure: int
+    original: Case
+    case: Case
+    verdict: Verdict
+
+    def __str__(self):
+        heading = f"Structure {self.structure}, {self.verdict.detail}".splitlines()
+        return "".join(f"# {line}\n" for line in heading) + f"{self.case}\n"
+
+
+@dataclass
+class Summary:
+    counts: Counter = field(default_factory=Counter)
+    failures: list = field(default_factory=list)
+    structures: set = field(default_factory=set)
+    seconds: float = 0
+
+    def __str__(self):
+        counts = self.counts
+        rows = [(name, f"{counts[name]:,}") for name in ("programs", "runs", "kernels compiled", "launches")]
+        rows.insert(1, ("distinct structures", f"{len(self.structures):,}"))
+        for group in ("mode", "level", "threads", "thresholds", "guard"):
+            keys = sorted(key for key in counts if key[0] == group)
+            rows.append((f"runs by {group}", ", ".join(f"{key[1]}: {counts[key]:,}" for key in keys)))
+        rows.append(("seconds", f"{self.seconds:,.0f}"))
+        rows.append(("failed programs", f"{counts['failed']:,}, of {len(self.failures):,} structures"))
+        return tabulate(rows, tablefmt="plain", disable_numparse=True)
+
+
+def _run_family(seed, number, size):
+    """Only the first failure of a structure is shrunk, as the others are likely to be the same."""
+    summary, first = Summary(), None
+    for cases in family(seed, number, size):
+        verdicts = [_child.judge(case) for case in cases]
+        for case, verdict in zip(cases, verdicts, strict=True):
+            summary.counts.update(case.setting._asdict().items())
+            summary.counts.update(
+                {"runs": 1, "kernels compiled": verdict.compiles, "launches": verdict.launches}
+            )
+            first = first or (verdict.kind and (case, verdict))
+        summary.counts.update(programs=1, failed=any(verdict.kind for verdict in verdicts))
+    summary.structures.add(hash(cases[0].structure))
+    if first:
+        summary.failures.append(Failure(number, first[0], *shrunk(*first, _child.judge)))
+    return summary
+
+
+def _families(seed, first, programs, most):
+    for number in itertools.count(first):
+        size = min(family_size(seed, number, most), programs)
+        if not size:
+            return
+        programs -= size
+        yield seed, number, size
+
+
+def fuzz(seed, programs=None, seconds=None, jobs=1, failures=None, first=0, family=FAMILY):
+    """Run until `programs` are done, `seconds` have passed or `failures` are found, whichever is first."""
+    summary, start, running = Summary(), time.monotonic(), set()
+    waiting = _families(seed, first, programs or inf, family)
+    with ProcessPoolExecutor(jobs, forking) as pool:
+        pool.submit(int).result()  # which forks, before the bar starts its thread
+        with tqdm(total=programs, unit=" programs", disable=None, smoothing=0) as bar:
+            while True:
+                if summary.seconds < (seconds or inf) and len(summary.failures) < (failures or inf):
+                    more = itertools.islice(waiting, jobs - len(running))
+                    running |= {pool.submit(_run_family, *each) for each in more}
+                if not running:
+                    return summary
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for part in (future.result() for future in done):
+                    summary.counts += part.counts
+                    summary.structures |= part.structures
+                    summary.failures += part.failures
+                    bar.update(part.counts["programs"])
+                    for failure in part.failures:
+                        bar.write(str(failure))
+                summary.seconds = time.monotonic() - start

@@ -1,0 +1,100 @@
+"""Runs cases in a child process, so that a crash or a hang is one more way for a case to fail."""
+
+import faulthandler
+import multiprocessing
+import resource
+import signal
+import traceback
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import lazyt as lt
+from lazyt.runtime import compiler, disk_cache
+from tests.fuzz.reference import Mismatch
+from tests.fuzz.running import expected, quietly, run
+from tests.fuzz.settings import compiling_for
+
+PATIENCE = 300  # seconds for one case
+_MOST_KEPT = 20_000  # compiled kernels
+
+forking = multiprocessing.get_context("fork")  # so that a child has the faults that a test has planted
+
+
+class Verdict(NamedTuple):
+    kind: str = ""  # of failure
+    detail: str = ""
+    compiles: int = 0
+    launches: int = 0
+
+
+def _isolate():
+    """Code stays in memory: a faulty kernel must not outlive the run, nor a sound one hide a fault."""
+    kept = {}
+
+    def write(key, code):
+        if len(kept) >= _MOST_KEPT:
+            del kept[next(iter(kept))]
+        kept[key] = code
+
+    disk_cache.read, disk_cache.write = kept.get, write
+    compiler.load_kernel.cache_clear()
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _serve(connection, parents_end):
+    parents_end.close()
+    _isolate()
+    entered = known = wanted = None
+    with quietly(), ExitStack() as stack:
+        while case := connection.recv():
+            lines, setting = case
+            if entered != (entered := (setting.level, setting.thresholds)):
+                stack.close()
+                stack.enter_context(compiling_for(*entered))
+                known = None
+            before, kind, detail = lt.stats(), "", ""
+            try:
+                if lines != known:
+                    wanted, known = expected(lines), lines
+                run(lines, setting, wanted)
+            except Mismatch as mismatch:
+                kind, detail = mismatch.kind, str(mismatch)
+            except Exception as error:
+                kind, detail = type(error).__name__, "".join(traceback.format_exception(error, limit=-3))
+            after = lt.stats()
+            connection.send(
+                Verdict(kind, detail, after.compiles - before.compiles, after.launches - before.launches)
+            )
+
+
+class Child:
+    """Starts when it is first needed, and again after each crash."""
+
+    process = None
+
+    def judge(self, case):
+        if self.process is None:
+            self.connection, theirs = forking.Pipe()
+            self.process = forking.Process(target=_serve, args=(theirs, self.connection), daemon=True)
+            self.process.start()
+            theirs.close()
+        self.connection.send(case)
+        if not self.connection.poll(PATIENCE):
+            self.stop()
+            return Verdict("hang", f"hang: no answer in {PATIENCE} seconds")
+        try:
+            return self.connection.recv()
+        except (EOFError, ConnectionError):
+            self.process.join()
+            code = self.stop()
+            return Verdict("crash", f"crash: {signal.Signals(-code).name if code < 0 else f'exit {code}'}")
+
+    def stop(self):
+        process, self.process = self.process, None
+        if process:
+            process.kill()
+            process.join()
+            self.connection.close()
+            return process.exitcode

@@ -1,0 +1,51 @@
+"""Memory that ends, or begins, at a page that cannot be touched."""
+
+import ctypes
+import mmap
+from collections import defaultdict
+
+import numpy as np
+
+PAGE = mmap.PAGESIZE
+RUBBISH = 0xCD
+_KEPT_PAGES = 256  # larger regions go back to the system
+
+_mprotect = ctypes.CDLL(None).mprotect
+_mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+_free = defaultdict(list)
+
+overruns = []  # the sizes of the buffers that were written to beyond their unguarded end
+
+
+def _region(pages):
+    """Bytes between two forbidden pages, and their address."""
+    if _free[pages]:
+        return _free[pages].pop()
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * PAGE, mmap.MAP_PRIVATE), np.uint8)
+    for page in (0, pages + 1):
+        if _mprotect(memory.ctypes.data + page * PAGE, PAGE, 0):
+            raise MemoryError("cannot protect a guard page")
+    return memory[PAGE:-PAGE], memory.ctypes.data + PAGE
+
+
+class Guarded:
+    """Stands in for lazyt's `Buffer`. It starts as rubbish, and `np.asarray` gives its bytes."""
+
+    def __init__(self, nbytes, at_back):
+        pages = nbytes // PAGE + 1
+        self._region = memory, address = _region(pages)
+        self._start = len(memory) - nbytes if at_back else 0
+        self.address, self.nbytes = address + self._start, nbytes
+        memory.fill(RUBBISH)
+
+    @property
+    def __array_interface__(self):
+        return {"version": 3, "data": (self.address, False), "typestr": "|u1", "shape": (self.nbytes,)}
+
+    def __del__(self):
+        memory = self._region[0]
+        slack = (memory[: self._start] if self._start else memory[self.nbytes :]).tobytes()
+        if slack.count(RUBBISH) < len(slack):
+            overruns.append(self.nbytes)
+        if len(memory) <= _KEPT_PAGES * PAGE:
+            _free[len(memory) // PAGE].append(self._region)

@@ -1,0 +1,174 @@
+"""What a program must give: NumPy's bits, and a rule for each place where those are not promised.
+
+A math function's bits do not depend on fusion, layout or lane. So lazyt computes it alone, on a plain
+copy of the operands; that is held to the accuracy bound, and the program goes on with those bits.
+
+A float sum is exact if its terms are small whole numbers. Any other is a `Range`, which comes from
+the error bound of pairwise summation, and which a program returns but does not compute with.
+"""
+
+from functools import partial
+from math import ceil, log2
+from typing import NamedTuple
+
+import numpy as np
+
+import lazyt as lt
+
+UNARY_MATH = [
+    "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan",
+    "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
+]  # fmt: skip
+BINARY_MATH = ["atan2", "hypot", "pow"]
+ULPS = 2
+
+
+class Mismatch(AssertionError):
+    """`kind` stays the same while a failure is shrunk."""
+
+    def __init__(self, kind, detail):
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+
+
+class Range(NamedTuple):
+    like: np.ndarray  # NumPy's result, for its dtype, shape and layout
+    low: np.ndarray  # NaN where the result must be NaN
+    high: np.ndarray
+    free: np.ndarray  # where some order of adding overflows, so that anything may result
+
+
+def _wider(dtype):
+    return np.longdouble if dtype == np.float64 else np.float64
+
+
+def _like(result, values):
+    """Other values, in the layout of a result of NumPy's, or as a scalar if that is one."""
+    if isinstance(result, np.generic):
+        return result.dtype.type(np.reshape(values, ())[()])
+    result[...] = np.reshape(values, result.shape)
+    return result
+
+
+def _math(name, *operands):
+    function = getattr(np, name)
+    result = function(*operands)
+    dtype = result.dtype
+    if dtype.kind != "f" or not result.size:
+        return result
+    flat = [np.broadcast_to(each, result.shape).astype(dtype).ravel() for each in operands]
+    # A Python exponent is kept, as it may choose another algorithm, in NumPy too.
+    is_number = [type(each) in (int, float) and name == "pow" for each in operands]
+    alone = [each if keep else lt.asarray(a) for each, a, keep in zip(operands, flat, is_number, strict=True)]
+    got = getattr(lt, name)(*alone).numpy().copy()
+    true = function(*(each.astype(_wider(dtype)) for each in flat))
+    if is_number[-1] and flat[1][0] == 0.5 and dtype != np.float16:
+        true = np.sqrt(flat[0].astype(true.dtype))
+    largest = np.finfo(dtype).max
+    ulp = np.spacing(np.minimum(abs(true).astype(dtype), np.nextafter(largest, dtype.type(0))))
+    close = abs(np.clip(got, -largest, largest) - np.clip(true, -largest, largest)) <= ULPS * ulp
+    close &= np.isfinite(true) | (got == true)
+    good = np.where(np.isnan(true), np.isnan(got), close & (np.signbit(got) == np.signbit(true)))
+    if not good.all():
+        at = np.argmin(good)
+        given = ", ".join(repr(each[at]) for each in flat)
+        raise Mismatch("accuracy", f"{name}({given}) is {got[at]!r}, and should be {true[at]!r}")
+    return _like(result, got)
+
+
+def _sum_error(dtype, count):
+    """Relative to the sum of magnitudes: a rounding for each level of pairs, and a block of eight."""
+    adds_in = np.float32 if dtype == np.float16 else dtype
+    return (ceil(log2(max(count, 1))) + 8) * float(np.finfo(adds_in).eps) / 2 + float(np.finfo(dtype).eps) / 2
+
+
+def _finite(values):
+    return np.where(np.isfinite(values), values, 0)
+
+
+def _summed(name, x, axis=None, keepdims=False, where=True, **keywords):
+    axes = {"axis": axis, "keepdims": keepdims}
+    result = getattr(np, name)(x, where=where, **axes, **keywords)
+    dtype = result.dtype
+    if dtype.kind != "f" or not np.size(x):
+        return result
+    count = x.size // result.size
+    if name == "mean" and dtype == np.float16:
+        dtype = np.dtype(np.float32)
+    terms = np.where(where, x, 0).astype(dtype).astype(_wider(dtype))
+    total, magnitude = terms.sum(**axes), abs(_finite(terms)).sum(**axes)
+    divisor = count if name == "mean" else 1
+    if np.all(magnitude < 1 << 24) and not np.any(_finite(terms) % 1):
+        return _like(result, (total.astype(dtype).astype(np.float64) / divisor).astype(dtype))
+    error = _sum_error(dtype, count) * magnitude / divisor
+    if name == "mean":
+        info = np.finfo(result.dtype)
+        error = error + info.eps * abs(_finite(total)) / count + info.smallest_subnormal
+    free = magnitude > np.finfo(dtype).max * 0.99
+    return Range(result, total / divisor - error, total / divisor + error, free)
+
+
+def _spread(name, x, axis=None, keepdims=False, ddof=0):
+    """Two passes: an error in the mean adds its square to the variance."""
+    axes = {"axis": axis, "keepdims": keepdims}
+    result = getattr(np, name)(x, ddof=ddof, **axes)
+    if not np.size(x):
+        return result
+    dtype, count, info = result.dtype, x.size // result.size, np.finfo(result.dtype)
+    terms = np.asarray(x).astype(dtype).astype(_wider(dtype))
+    squares = np.square(terms - terms.mean(axis=axis, keepdims=True)).sum(**axes)
+    magnitude, relative = abs(_finite(terms)).sum(**axes), _sum_error(dtype, count) + 3 * float(info.eps)
+    drift = relative * magnitude / count + info.smallest_subnormal
+    underflow = 2 * count * float(info.smallest_subnormal)
+    most = (squares + count * drift**2) * (1 + relative) + underflow
+    least = np.maximum(squares * (1 - relative) - underflow, 0)
+    free = (np.fmax(magnitude, most) > info.max * 0.99) | (count <= ddof)
+    low, high = least / (count - ddof), most / (count - ddof)
+    if name == "std":
+        low, high = np.sqrt(low) * (1 - float(info.eps)), np.sqrt(high) * (1 + float(info.eps))
+    return Range(result, low, high, free)
+
+
+class _Reference:
+    """NumPy, but for the functions above."""
+
+    def __getattr__(self, name):
+        if name in UNARY_MATH or name in BINARY_MATH:
+            return partial(_math, name)
+        if name in ("sum", "mean"):
+            return partial(_summed, name)
+        if name in ("var", "std"):
+            return partial(_spread, name)
+        return getattr(np, name)
+
+
+reference = _Reference()
+
+
+def _layout(array):
+    """Strides in elements, where they mean anything."""
+    return [stride for extent, stride in zip(array.shape, array.strides, strict=True) if extent > 1]
+
+
+def compare(name, got, want, layout):
+    """Any NaN matches any other, and byte order is ignored, as lazyt's new arrays are all native."""
+    like = np.asarray(want.like if isinstance(want, Range) else want)
+    if got.dtype.newbyteorder("=") != like.dtype.newbyteorder("="):
+        raise Mismatch("dtype", f"{name} is {got.dtype}, and should be {like.dtype}")
+    if got.shape != like.shape:
+        raise Mismatch("shape", f"{name} is {got.shape}, and should be {like.shape}")
+    if isinstance(want, Range):
+        same = want.free | np.where(np.isnan(want.low), np.isnan(got), (want.low <= got) & (got <= want.high))
+    elif like.dtype.kind == "f":
+        same = (got == like) & (np.signbit(got) == np.signbit(like)) | np.isnan(got) & np.isnan(like)
+    elif like.dtype.kind == "b":  # a byte that is neither 0 nor 1 is wrong
+        same = got.view(np.uint8) == like.view(np.uint8)
+    else:
+        same = got == like
+    if not same.all():
+        at = tuple(map(int, np.argwhere(~same)[0]))
+        wanted = f"from {want.low[at]} to {want.high[at]}" if isinstance(want, Range) else repr(like[at])
+        wrong = f"{np.size(same) - same.sum()} of {like.size} differ"
+        raise Mismatch("value", f"{name}{list(at)} is {got[at]!r}, and should be {wanted}; {wrong}")
+    if layout and like.size and _layout(got) != _layout(like):
+        raise Mismatch("layout", f"{name} {got.shape} has strides {got.strides}, and NumPy's {like.strides}")

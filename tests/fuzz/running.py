@@ -1,0 +1,170 @@
+"""Runs a program with NumPy and with lazyt, and compares all that it leaves.
+
+A program is Python, one statement to a line. It opens with its sizes and integers (`n0`, `k0`), floats
+(`s0`) and inputs (`x0`). Its results are its inputs and each `v` that it has not deleted.
+"""
+
+import re
+import sys
+import warnings
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from textwrap import dedent
+from typing import NamedTuple
+
+import numpy as np
+
+import lazyt as lt
+from tests.fuzz import guards
+from tests.fuzz.inputs import gaps_are_intact, laid_out
+from tests.fuzz.reference import Mismatch, compare, reference
+from tests.fuzz.settings import Setting, compiling_for, running_as
+from tests.lower_cuda.placing import placed
+
+__all__ = ["Setting", "check"]
+
+REFUSALS = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError)
+NAME = re.compile(r"\b[nksxv]\d+\b")
+
+_is_opening = re.compile(r"[nksx]\d+ = ").match
+_ASSIGNMENT = re.compile(r"^([xv]\d+\[.*\]) = (.*)$")
+
+
+class Outcome(NamedTuple):
+    arrays: dict
+    inputs: list
+    errors: dict  # by line
+
+
+@contextmanager
+def quietly():
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+@lru_cache(maxsize=4096)
+def compiled(line, for_numpy):
+    if for_numpy:  # which does not always read an overlapping right side first
+        line = _ASSIGNMENT.sub(r"\1 = snapshot(\2)", line)
+    return compile(line, line, "exec"), frozenset(NAME.findall(re.sub(r"^\w+ = ", "", line)))
+
+
+def _snapshot(value):
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def numpy_scope(xp):
+    def given(*args, **keywords):
+        return laid_out(*args, **keywords, at_back=True)
+
+    return {"xp": xp, "np": np, "given": given, "snapshot": _snapshot, "evaluate": lambda *_: None}
+
+
+def _lazyt_scope(setting, inputs, decoy=False):
+    def given(shape, dtype, seed=0, **keywords):
+        array = laid_out(shape, dtype, seed + decoy, **keywords, at_back=setting.guard == "back")
+        if setting.level == "cuda":
+            return placed(sys.modules["cupy"], array)
+        inputs.append(array)
+        return lt.asarray(array)
+
+    return {"xp": lt, "np": np, "given": given, "evaluate": lt.eval}
+
+
+def execute(lines, scope):
+    """The errors. A line is skipped if it needs what an earlier one failed to make."""
+    errors = {}
+    for line in lines:
+        code, names = compiled(line, scope["xp"] is not lt)
+        if names <= scope.keys():
+            try:
+                exec(code, scope)
+            except lt.TracingError:
+                raise
+            except REFUSALS as error:
+                errors.setdefault(line, error.with_traceback(None))
+    return errors
+
+
+def _arrays(scope):
+    return {name: value for name, value in scope.items() if re.fullmatch(r"[xv]\d+", name)}
+
+
+def expected(lines):
+    scope = numpy_scope(reference)
+    errors = execute(lines, scope)
+    return Outcome(_arrays(scope), [], errors)
+
+
+def _plain(lines, setting):
+    inputs = []
+    scope = _lazyt_scope(setting, inputs)
+    errors = execute(lines, scope)
+    return Outcome(_arrays(scope), inputs, errors)
+
+
+def _jitted(lines, setting, decoy):
+    """The second call of the program as a function, which replays what the first one traced."""
+    opening, body = [*filter(_is_opening, lines)], [line for line in lines if not _is_opening(line)]
+    traces = []  # the errors of each
+
+    @lt.jit
+    @lru_cache(maxsize=0)  # a wrapper that jit cannot see into, or it would rebind this module's `np`
+    def function(**arguments):
+        scope = _lazyt_scope(setting, []) | arguments
+        traces.append(execute(body, scope))
+        return {name: value for name, value in _arrays(scope).items() if name not in arguments}
+
+    for is_decoy in (decoy, False):
+        inputs = []
+        scope = _lazyt_scope(setting, inputs, is_decoy)
+        execute(opening, scope)
+        arguments = {name: value for name, value in scope.items() if NAME.fullmatch(name)}
+        arguments |= {name: value + 1 for name, value in arguments.items() if is_decoy and name[0] == "s"}
+        results = function(**arguments)
+    if len(traces) > 1:
+        raise Mismatch("trace", "the second call was traced again")
+    return Outcome(_arrays(scope) | results, inputs, traces[0])
+
+
+def _outcome(lines, setting, wanted):
+    if setting.mode != "jit":
+        return _plain(lines, setting)
+    # Tracing on other values shows that none is frozen, unless a shape or an error depends on them.
+    if not wanted.errors:
+        with suppress(lt.TracingError):
+            if not (outcome := _jitted(lines, setting, decoy=True)).errors:
+                return outcome
+    return _jitted(lines, setting, decoy=False)
+
+
+def _compare_errors(lines, got, wanted):
+    for line in lines:
+        ours, theirs = got.get(line), wanted.get(line)
+        public = next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__)
+        if not isinstance(ours, public):
+            raise Mismatch("exception", f"`{line}` raised {ours!r}, and in NumPy {theirs!r}")
+
+
+def run(lines, setting, wanted):
+    """Raises `Mismatch` unless lazyt gives what is wanted. It needs the setting's `compiling_for`."""
+    guards.overruns.clear()
+    with running_as(setting):
+        got = _outcome(lines, setting, wanted)
+        _compare_errors(lines, got.errors, wanted.errors)
+        for name in reversed(wanted.arrays):
+            # A replay returns fresh arrays, and a GPU's come to the host as copies.
+            has_layout = setting.mode != "jit" and setting.level != "cuda"
+            compare(name, got.arrays.pop(name).numpy(), wanted.arrays[name], has_layout)
+        if not all(map(gaps_are_intact, got.inputs)):
+            raise Mismatch("overrun", "an input was written to between its elements")
+    del got
+    if guards.overruns:
+        raise Mismatch("overrun", f"a write went beyond a buffer of {guards.overruns[0]} bytes")
+
+
+def check(source, setting=Setting()):  # noqa: B008
+    """Run one program in this process."""
+    lines = dedent(source).strip().splitlines()
+    with quietly(), compiling_for(setting.level, setting.thresholds):
+        run(lines, setting, expected(lines))

@@ -1,0 +1,71 @@
+"""The ways to run a program, and how lazyt is put into each."""
+
+import sys
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple
+from unittest import mock
+
+import lazyt as lt
+from lazyt.fuse import limits
+from lazyt.lower_cpu import geometry, target
+from lazyt.runtime import evaluate
+from tests import harness
+from tests.fuzz.guards import Guarded
+
+LEVELS = ["host", "sse4", "avx2", "avx512"] if target.host().x86 else ["host"]
+
+# None of these may shape a kernel's code without being in its key.
+_SMALL = [
+    (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
+    (limits, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 64, "WORTH_SPLITTING": 1 << 11}),
+    (limits, {"ROW_LIMIT": 128}),
+]
+_CRAMPED = [(limits, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
+THRESHOLDS = {"real": [], "small": _SMALL, "cramped": _CRAMPED}
+
+
+class Setting(NamedTuple):
+    mode: str = "fused"  # or "unfused", or "jit"
+    level: str = "host"  # one of LEVELS, or "cuda" for the harness
+    threads: int = 1
+    thresholds: str = "real"
+    guard: str = "back"  # or "front": where arrays meet their guard page
+
+    def __repr__(self):
+        changed = (f"{k}={v!r}" for k, v in self._asdict().items() if v != self._field_defaults[k])
+        return f"Setting({', '.join(changed)})"
+
+
+@contextmanager
+def compiling_for(level, thresholds):
+    """What plans and code depend on. Changing it is slow, so many programs run inside one of these."""
+    with ExitStack() as stack:
+        if level == "cuda":
+            stack.enter_context(harness.installed())
+        elif level != "host":
+            # Where the host lacks a level, that level's lanes and masks run as the host's instructions.
+            design = target.level(level)
+            runs_here = design.vector_bytes <= target.host().vector_bytes
+            stack.enter_context(mock.patch.object(lt.cpu, "design", design))
+            stack.enter_context(mock.patch.object(lt.cpu, "target", design if runs_here else None))
+        stack.enter_context(lt.default_device(lt.gpu if level == "cuda" else lt.cpu))
+        for module, values in THRESHOLDS[thresholds]:
+            stack.enter_context(mock.patch.multiple(module, **values))
+        evaluate.program_for.cache_clear()
+        stack.callback(evaluate.program_for.cache_clear)
+        yield
+
+
+@contextmanager
+def running_as(setting):
+    """The rest of a setting. Results, temporaries and scratch memory all lie against guard pages."""
+    allocate = partial(Guarded, at_back=setting.guard == "back")
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(lt.cpu, "allocate", allocate))
+        stack.enter_context(mock.patch.object(sys.modules[type(lt.cpu).__module__], "Buffer", allocate))
+        if setting.mode == "unfused":
+            stack.enter_context(lt.unfused())
+        stack.callback(lt.set_num_threads, lt.get_num_threads())
+        lt.set_num_threads(setting.threads)
+        yield

@@ -1,0 +1,281 @@
+"""The statements that programs are made of. Each function drafts one for a `Writer`, which tries it.
+
+They are written in terms of `.shape` and of the program's parameters, so that they hold at any size.
+Where NumPy leaves a result open, as for the sign of a NaN or a float too large for an integer, a
+statement hides it.
+"""
+
+from tests.fuzz.reference import UNARY_MATH
+from tests.support import DTYPES
+
+UNARY = [
+    "negative", "positive", "abs", "fabs", "square", "sqrt", "sign", "floor", "ceil", "trunc", "rint",
+    "isnan", "isinf", "isfinite", "logical_not", "invert", "deg2rad", "rad2deg", "conj",
+]  # fmt: skip
+BINARY = [
+    "add", "subtract", "multiply", "divide", "minimum", "maximum", "fmod", "nextafter", "logical_and",
+    "logical_or", "logical_xor", "less", "floor_divide",
+]  # fmt: skip
+ARITHMETIC = ["+", "-", "*"] * 4 + ["/", "/", "//", "%"]
+COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
+BITWISE = ["&", "|", "^", "<<", ">>"]
+SLICES = [":"] * 4 + ["::-1", "::-1", "k0:", ":-k0", "k0:-k1", "::2", "k1::3", "-k0::-2", ":1"]
+
+
+def _operator(w, a):
+    return w.choice(ARITHMETIC + w.random.sample(COMPARISONS, 2) + (BITWISE if w.kind(a) != "f" else []))
+
+
+def _along(axis, item):
+    return ":, " * axis + item
+
+
+def _key(w, a):
+    items = [w.choice([*SLICES, "0", "-1", "k0", "None, :"]) for _ in range(w.rank(a))]
+    if items and w.chance(0.2):
+        return f"..., {items[-1]}"
+    return ", ".join(items[: w.random.randint(1, 4)]) or w.choice(["...", "None", "()"])
+
+
+def _axes(w, a):
+    if not w.rank(a) or w.chance(0.15):
+        return None
+    if w.chance(0.65):
+        return w.axis(a) - w.choice([0, w.rank(a)])
+    return tuple(axis for axis in range(w.rank(a)) if w.chance(0.6))
+
+
+def _mask(w, a):
+    b = w.partner(a, within=True)
+    return b if w.kind(b) == "b" else f"({b} {w.choice(COMPARISONS)} {w.scalar()})"
+
+
+def _castable(w, a, dtype):
+    """`a`, without the values whose conversion C leaves undefined."""
+    if w.kind(a) != "f" or dtype[0] in "fb":
+        return a
+    if dtype[0] == "u":
+        return f"xp.where(({a} > -1) & ({a} < 2.0 ** {dtype[4:]}), {a}, 1)"
+    return f"xp.where(abs({a}) < 2.0 ** {int(dtype[3:]) - 1}, {a}, 1)"
+
+
+def _positions(w, length):
+    """Integers from `-length` up to `length`."""
+    b = w.pick(lambda name: w.size(name) <= w.largest_extent * 8 and w.rank(name) <= 2)
+    if b is None or w.chance(0.4):
+        return w.choice([f"xp.arange({length})[::-1]", "[0, -1, 0]", f"(xp.arange(k0 + 16) * 7 % {length})"])
+    return f"({_castable(w, b, 'int32')}.astype('int64') % (2 * {length}) - {length})"
+
+
+def unary(w, a):
+    if w.chance(0.2):
+        rare = [f"xp.signbit({a}) & ({a} == {a})", f"{a} ** 2", f"xp.round({a}, {w.choice([0, 1, 2, -1])})"]
+        floats = [f"xp.reciprocal({a})", f"{a} ** 0.5", f"{a} ** -1"] if w.dtype(a) in DTYPES[-2:] else []
+        return w.choice(rare + floats)
+    return f"xp.{w.choice(UNARY)}({a})"
+
+
+def binary(w, a):
+    a, b = w.random.sample([a, w.partner(a)], 2)
+    if w.chance(0.75):
+        return f"{a} {_operator(w, a)} {b}"
+    if w.chance(0.25):
+        return w.choice(
+            [
+                f"xp.copysign({a}, xp.where({b} == {b}, {b}, 1))",
+                f"xp.{w.choice(['fmin', 'fmax'])}({a}, {b}) + 0",
+            ]
+        )
+    return f"xp.{w.choice(BINARY)}({a}, {b})"
+
+
+def with_scalar(w, a):
+    scalar = w.choice([w.scalar()] * 6 + ["True", f"np.{w.choice(DTYPES)}(k0)"])
+    return f" {_operator(w, a)} ".join(w.random.sample([a, scalar], 2))
+
+
+def math(w, a):
+    if w.chance(0.75):
+        return f"xp.{w.choice(UNARY_MATH)}({a})"
+    b = w.partner(a)
+    if w.kind(a) != "f" and w.kind(b) != "f":
+        return w.choice([f"xp.pow({a}, {b} & 7)", f"xp.pow({a}, k0)", f"xp.pow({a}, {b})"])
+    # Whether (-0.0) ** 0.5 is a square root depends, in NumPy, on the strides of its inner loop.
+    powers = [
+        f"xp.pow(abs({a}), {b})",
+        f"xp.pow({a}, xp.rint({b}))",
+        f"xp.pow({a}, {w.choice([3, 4, -2, 1.5])})",
+    ]
+    return w.choice([f"xp.atan2({a}, {b})", f"xp.hypot({a}, {b})", *powers])
+
+
+def select(w, a):
+    b, c = (w.choice([w.partner(a, within=True), w.scalar()]) for _ in range(2))
+    if w.chance(0.3):  # which zero NumPy's clip keeps depends on its inner loop too
+        return f"xp.clip({a}, {b}, {w.choice([c, c, None])})" + w.choice([" + 0", " + False"])
+    return f"xp.where({_mask(w, a)}, {a}, {b})"
+
+
+def cast(w, a):
+    dtype = w.choice(DTYPES)
+    return w.choice([f"{_castable(w, a, dtype)}.astype('{dtype}')"] * 3 + [f"{a}.copy('{w.choice('CFK')}')"])
+
+
+def view(w, a):
+    order, axis = tuple(w.random.sample(range(w.rank(a)), w.rank(a))), w.axis(a)
+    return w.choice(
+        [
+            *[f"{a}[{_key(w, a)}]"] * 5,
+            f"{a}.T",
+            f"{a}.transpose({order})",
+            f"xp.flip({a}, {_axes(w, a)})",
+            f"xp.broadcast_to({a}, ({w.choice([1, 2, 9])}, *{a}.shape))",
+            f"xp.lib.stride_tricks.sliding_window_view({a}, {w.choice([2, 3, 9])}, {axis})",
+        ]
+    )
+
+
+def reshape(w, a):
+    axis = w.axis(a)
+    return w.choice(
+        [
+            f"{a}.reshape(-1)",
+            f"{a}.ravel()",
+            f"{a}.reshape({a}.shape[::-1])",
+            f"{a}.reshape({w.pick()}.shape)",
+            f"{a}.reshape(*{a}.shape[:{axis}], -1)",
+            f"{a}.reshape(-1, *{a}.shape[{axis}:])",
+            f"{a}.reshape(-1)[: {a}.size // {(n := w.choice([2, 3, 8, 20]))} * {n}].reshape(-1, {n})",
+        ]
+    )
+
+
+def stencil(w, a):
+    axis = w.axis(a)
+    shifted = f"{a}[{_along(axis, 'k0:')}] {_operator(w, a)} {a}[{_along(axis, ':-k0')}]"
+    outer = f"{a}[..., None] {_operator(w, a)} {w.pick()}.reshape(-1)[:{w.choice([2, 3, 9, 17])}]"
+    return w.choice([shifted, shifted, outer, f"xp.diff({a}, axis={axis})", f"{a} + {a}.T"])
+
+
+def _exact_reduction(w, a, axes, keepdims):
+    name = w.choice(["sum", "sum", "sum", "mean", "max", "min", "any", "all", "prod", "argmax", "argmin"])
+    options = f"axis={axes}" + ", keepdims=True" * keepdims
+    if name in ("sum", "any", "all", "max") and w.chance(0.15):
+        options += f", where={_mask(w, a)}" + ", initial=1" * (name == "max")
+    elif name in ("sum", "prod") and w.kind(a) != "f" and w.chance(0.2):
+        options += f", dtype='{w.choice(DTYPES[1:-3])}'"
+    if name == "mean" or (name == "sum" and w.kind(a) == "f"):
+        a = f"xp.rint(xp.clip({a}, -4, 4))" if w.kind(a) == "f" else f"{a} % 4"
+    elif name == "prod" and w.kind(a) == "f":
+        a = f"{a}.astype('float32')" if w.dtype(a) == "float16" else a
+    elif name in ("max", "min") and w.kind(a) == "f":  # either zero may be the extreme
+        return f"(xp.{name}({a}, {options}) + 0)"
+    return f"xp.{name}({a}, {options})"
+
+
+def reduction(w, a):
+    return _exact_reduction(w, a, _axes(w, a), w.chance(0.3))
+
+
+def normalisation(w, a):
+    axes = w.favourite_axes.setdefault(w.rank(a), _axes(w, a))  # so that several passes share a kernel
+    return f"{w.partner(a)} {w.choice('-*/<')} {_exact_reduction(w, a, axes, True)}"
+
+
+def several_reductions(w, a):
+    axes = _axes(w, a)
+    return f" {w.choice('+*')} ".join(_exact_reduction(w, a, axes, False) for _ in range(w.choice([2, 3])))
+
+
+def rounded_reduction(w, a):
+    name = w.choice(["sum", "sum", "mean", "var", "std"])
+    options = ", keepdims=True" * w.chance(0.3) + ", ddof=1" * (name in ("var", "std") and w.chance(0.3))
+    return f"xp.{name}({a}, axis={_axes(w, a)}{options})"
+
+
+def gather(w, a):
+    axis = w.axis(a)
+    positions = _positions(w, f"{a}.shape[{axis}]")
+    extreme = f"xp.argmax({a}, axis={axis}, keepdims=True)"
+    return w.choice(
+        [
+            f"{a}[{_along(axis, positions)}]",
+            f"xp.take({a}, {positions}, axis={axis})",
+            f"xp.take_along_axis({w.partner(a, within=True)}, {extreme}, axis={axis})",
+            f"{a}[{_positions(w, f'{a}.shape[0]')}, ..., {w.choice(['0', '[-1]'])}]",
+            f"{a}[{_mask(w, a)}]",
+        ]
+    )
+
+
+def rearrangement(w, a):
+    axis, b = w.axis(a), w.partner(a)
+    widths = w.choice(["k0", "(k1, k0)", str([(w.choice([0, 2]), w.choice([0, 1]))] * w.rank(a))])
+    return w.choice(
+        [
+            f"xp.roll({a}, k2, {axis})",
+            f"xp.roll({a}, k2, {_axes(w, a)})",
+            f"xp.concat([{a}, {b}], axis={w.choice([axis, axis, None])})",
+            f"xp.concat([{a}[{_along(axis, 'k0:')}], {b}, {a}], axis={axis})",
+            f"xp.stack([{a}, {b}], axis={w.choice([axis, -1])})",
+            f"xp.pad({a}, {widths}, '{w.choice(['constant', 'edge', 'wrap', 'reflect', 'symmetric'])}')",
+            f"xp.pad({a}, {widths}, constant_values=k0)",
+            w.choice([f"xp.tile({a}, 2)", f"xp.repeat({a}, k0, {axis})", f"xp.tril({a}, k2)"]),
+        ]
+    )
+
+
+def creation(w, a):
+    dtype = w.choice(DTYPES[1:])
+    counted = f"xp.arange({a}.size).astype('{dtype}').reshape({a}.shape)"
+    return w.choice([counted, f"xp.zeros_like({a})", f"xp.full({a}.shape, k0, '{dtype}')"])
+
+
+def write(w, a):
+    key = w.choice(["...", _key(w, a), _key(w, a)])
+    b = w.partner(a, within=True)
+    in_place = w.chance(0.5)
+    b = b if in_place else _castable(w, b, w.dtype(a))
+    value = w.choice([f"{b}[{key}]", b, w.choice(["k0", "k1"]), f"{a}[{key}][::-1]"])
+    if in_place:
+        operator = w.choice(ARITHMETIC + (BITWISE if w.kind(a) != "f" else []))
+        return f"{w.choice([a, f'{a}[{key}]'])} {operator}= {value}"
+    return f"{a}[{key}] = {value}"
+
+
+def overlapping_write(w, a):
+    axis = w.axis(a)
+    pairs = [
+        ("k0:", ":-k0"),
+        (":", "::-1"),
+        ("1::2", ":-1:2"),
+        (":", ":1"),
+        ("::2", f":({a}.shape[{axis}] + 1) // 2"),
+    ]
+    target, source = (f"{a}[{_along(axis, item)}]" for item in w.random.sample(w.choice(pairs), 2))
+    if w.chance(0.25):
+        target, source = f"{a}[...]", w.choice([f"{a}.T", f"xp.roll({a}, k2, {axis})", f"xp.flip({a})"])
+    return f"{target} {w.choice(['=', '=', '+=', '*='])} {source}{w.choice(['', '', ' * 2'])}"
+
+
+def masked_write(w, a):
+    axis, b = w.axis(a), w.partner(a, within=True)
+    mask, rows = _mask(w, a), _along(axis, f"xp.arange({a}.shape[{axis}])[::-2]")
+    return w.choice(
+        [
+            f"{a}[{mask}] {w.choice(['=', '=', '+='])} k0",
+            f"{a}[{mask}] = {_castable(w, b, w.dtype(a))}[{mask}]",
+            f"{a}[{rows}] {w.choice(['=', '+='])} {a}[{_along(axis, ':1')}]",
+            f"xp.{w.choice(BINARY)}({b}, {w.partner(a, within=True)}, out={a}, where={mask})",
+            f"xp.{w.choice(BINARY)}({b}, {w.partner(a, within=True)}, out={a})",
+        ]
+    )
+
+
+# With their weights.
+EXPRESSIONS = {
+    unary: 6, binary: 16, with_scalar: 6, math: 5, select: 4, cast: 4, view: 10, reshape: 5, stencil: 4,
+    reduction: 7, normalisation: 6, several_reductions: 2, rounded_reduction: 4, gather: 4, rearrangement: 6,
+    creation: 1,
+}  # fmt: skip
+WRITES = {write: 6, overlapping_write: 4, masked_write: 3}

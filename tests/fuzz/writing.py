@@ -1,0 +1,235 @@
+"""Writes programs.
+
+Compiling is slow, and a kernel does not depend on sizes, offsets or scalars. So a structure (the
+statements, dtypes and layouts) is drawn once, and gives a family of programs that share most kernels.
+"""
+
+from math import prod
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from tests.fuzz import statements
+from tests.fuzz.inputs import VALUES
+from tests.fuzz.running import NAME, execute, numpy_scope, quietly
+from tests.fuzz.settings import LEVELS, Setting
+from tests.support import DTYPES
+
+FAMILY = 20  # programs of one structure
+CUDA_SHARE, LARGE_SHARE = 0.01, 0.01  # of the structures
+
+# The extents of one class mostly get the same kernels. They lie around vector widths and tile sizes.
+SHORT = [[1], [2], [3], [4], [5], [7]]
+NARROW = [8, 9, 11, 12, 15]
+MIDDLE = [16, 17, 23, 24, 31, 32, 33, 47, 48, 63]
+LONG = [64, 65, 71, 96, 127, 128, 129]
+LONGER = [191, 255, 256, 257, 300, 511, 513]
+LONGEST = [1023, 1024, 1025, 2049, 4095, 4097, 5000]
+CLASSES = [*SHORT, *[NARROW] * 3, *[MIDDLE] * 5, *[LONG] * 4, LONGER, LONGER, LONGEST]
+MOST_ELEMENTS = 40_000
+# For threads, split reductions and streaming stores at the real thresholds.
+LARGE = [
+    [[2**21 + 1, 2**22 + 77]],
+    [[2, 3], [2**18 + 5, 70_001]],
+    [[2**17 - 1, 100_003], [3, 5]],
+    [[600, 1025], [520, 1023]],
+    [[17, 33], [8193, 9000]],
+    [[4097, 9001], [33, 64]],
+]
+FLOATS = [0.5, -1.5, 2.0, 0.1, 3.0, 1.0, -1.0, 0.0, -0.0, 1e-3, 7.25, 1e30, 1e-42, 65520.0]
+INTEGERS = [*range(-3, 10), *range(1, 10), 31, 64, 127]
+
+
+class Case(NamedTuple):
+    lines: tuple[str, ...]
+    setting: Setting
+
+    @property
+    def structure(self):
+        """What a family's programs have in common."""
+        own = ("n", "k", "s", "del ", "evaluate(")
+        return tuple(line.partition(", seed=")[0] for line in self.lines if not line.startswith(own))
+
+    def __str__(self):
+        body = "".join(f"    {line}\n" for line in self.lines)
+        call = f'check(\n    """\n{body}    """,\n    {self.setting!r},\n)'
+        return f"from tests.fuzz.running import Setting, check\n\n{call}"
+
+
+class Writer:
+    """Draws a structure. It keeps a statement that NumPy accepts at two sample sizes, and a few others."""
+
+    def __init__(self, random, classes, for_cuda):
+        self.random, self.classes, self.for_cuda = random, classes, for_cuda
+        self.choice = random.choice
+        self.largest_extent = max(map(max, classes))
+        self.most_elements = max(3 * prod(map(max, classes)), 2000)
+        self.names, self.results, self.body, self.favourite_axes = [], [], [], {}
+        self.dtypes = random.choices([*DTYPES, "float32", "float32", "float64", "int32"], k=2)
+        self.inputs = [self.draft_input(number) for number in range(random.choice([1, 2, 2, 3, 3, 4]))]
+        self.samples = [numpy_scope(np), numpy_scope(np)]
+        for scope, extents in zip(self.samples, (map(max, classes), self.extents()), strict=True):
+            execute(self.opening(extents, plain=True), scope)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def draft_input(self, number):
+        random, axes = self.random, [f"n{axis}" for axis in range(len(self.classes))]
+        if number:
+            axes = [axis if self.chance(0.85) else "1" for axis in axes[self.choice([0] * 6 + [1, 1, 9]) :]]
+        elif len(axes) == 2 and max(self.classes[0]) < 150 and self.chance(0.15):
+            axes = ["n0", "n0"]
+        options = {
+            "order": self.chance(0.35)
+            and len(axes) > 1
+            and tuple(random.sample(range(len(axes)), len(axes))),
+            "steps": self.chance(0.3) and tuple(self.choice([1, 1, -1, -1, 2, -3]) for _ in axes),
+            "padding": self.chance(0.15) and self.choice([1, 3]),
+        }
+        if not self.for_cuda:
+            options |= {"swapped": self.chance(0.1), "shift": self.chance(0.1) and self.choice([1, 3])}
+            options |= {"packed": self.chance(0.04), "readonly": self.chance(0.03)}
+        self.names.append(f"x{number}")
+        dtype = self.choice(self.dtypes if self.chance(0.8) else DTYPES)
+        shape = f"({', '.join(axes)}{',' * (len(axes) == 1)})"
+        return f"{shape}, '{dtype}'" + "".join(f", {key}={value}" for key, value in options.items() if value)
+
+    def extents(self):
+        return [self.choice(each) for each in self.classes]
+
+    def opening(self, extents, plain=False):
+        random = self.random
+        lines = [f"n{axis} = {extent}" for axis, extent in enumerate(extents)]
+        lines += [f"k{number} = {random.randint(1, 3)}" for number in (0, 1)]
+        lines += [
+            f"k2 = {self.choice(INTEGERS if plain or self.chance(0.95) else [128, 300, -129, 2**40 + 1])}"
+        ]
+        lines += [f"s{number} = {self.choice(FLOATS)}" for number in (0, 1)]
+        for number, drafted in enumerate(self.inputs):
+            values = "plain" if plain or self.chance(0.3) else self.choice(VALUES)
+            lines.append(f"x{number} = given({drafted}, seed={random.randrange(1000)}, values='{values}')")
+        return lines
+
+    # What statements ask
+
+    def rank(self, name):
+        return self.samples[0][name].ndim
+
+    def size(self, name):
+        return self.samples[0][name].size
+
+    def dtype(self, name):
+        return self.samples[0][name].dtype.name
+
+    def kind(self, name):
+        return self.samples[0][name].dtype.kind
+
+    def axis(self, name):
+        return self.random.randrange(self.rank(name) or 1)
+
+    def scalar(self):
+        return self.choice(["k0", "k2", "s0", "s1"])
+
+    def pick(self, suits=None):
+        """Mostly a recent array, so that expressions grow deep."""
+        names = [*filter(suits, self.names)]
+        return self.choice(names[-2:] if self.chance(0.55) else names) if names else None
+
+    def partner(self, a, within=False):
+        """An array that broadcasts with `a`, or `within` its shape."""
+
+        def fits(b, scope):
+            try:
+                shape = np.broadcast_shapes(scope[a].shape, scope[b].shape)
+            except ValueError:
+                return False
+            return shape == scope[a].shape if within else prod(shape) <= self.most_elements
+
+        return self.pick(lambda b: b != a and all(fits(b, scope) for scope in self.samples)) or a
+
+    # Writing
+
+    def add_statement(self):
+        kinds = statements.EXPRESSIONS | statements.WRITES
+        (draft,) = self.random.choices(list(kinds), list(kinds.values()))
+        for _ in range(4):
+            line, name = draft(self, self.pick()), f"v{len(self.body)}"
+            line = line if draft in statements.WRITES else f"{name} = {line}"
+            if any(execute([line], scope) for scope in self.samples):
+                if self.chance(0.03):
+                    return self.body.append(line)
+            elif draft in statements.WRITES:
+                return self.body.append(line)
+            elif self.size(name) <= self.most_elements and self.rank(name) <= 5:
+                self.results.append(name)
+                if draft is not statements.rounded_reduction:
+                    self.names.append(name)
+                return self.body.append(line)
+
+    def with_evaluations(self):
+        """The body with evaluations at random points, and with most intermediate values dropped."""
+        random, lines, live = self.random, [], []
+        eagerness = self.choice([0, 0, 0.1, 0.3])
+        for number, line in enumerate(self.body):
+            lines.append(line)
+            live += [name for name in self.results if line.startswith(f"{name} = ")]
+            if live and self.chance(eagerness):
+                lines.append(
+                    f"evaluate({', '.join(random.sample(live, min(len(live), self.choice([1, 2]))))})"
+                )
+            needed = set(NAME.findall(" ".join(self.body[number + 1 :])))
+            spent = [name for name in live if name not in needed and name in NAME.findall(line)[1:]]
+            if dropped := [name for name in spent if self.chance(0.8)]:
+                lines.append(f"del {', '.join(dropped)}")
+                live = [name for name in live if name not in dropped]
+        if len(live) > 1 and self.chance(0.7):
+            lines.append(f"evaluate({', '.join(live)})")
+        return lines
+
+
+def _classes(random, is_large):
+    if is_large:
+        return random.choice(LARGE)
+    while True:
+        classes = random.choices(CLASSES, k=random.choice([1, 2, 2, 2, 2, 3, 3, 4]))
+        if prod(map(max, classes)) <= MOST_ELEMENTS:
+            return classes
+
+
+def _kind(seed, number):
+    draw = Random(f"kind {seed} {number}").random()
+    return "cuda" if draw < CUDA_SHARE else "large" if draw < CUDA_SHARE + LARGE_SHARE else "usual"
+
+
+def family_size(seed, number, most=FAMILY):
+    return min(most, 2) if _kind(seed, number) == "large" else most
+
+
+def family(seed, number, size):
+    """The programs of one structure, each as the cases in which it is run."""
+    random, kind = Random(f"{seed} {number}"), _kind(seed, number)
+    level = "cuda" if kind == "cuda" else random.choice(LEVELS)
+    thresholds = random.choice(["real", "small", "small", "cramped"]) if kind == "usual" else "real"
+    modes = ["fused", random.choice(["jit", "jit", "unfused"])]
+    with quietly():
+        writer = Writer(random, _classes(random, kind == "large"), kind == "cuda")
+        for _ in range(random.randint(2, 12 if kind == "usual" else 5)):
+            writer.add_statement()
+    bodies = [writer.with_evaluations() for _ in range(2 if kind == "usual" else 1)]
+    for member in range(size):
+        extents = writer.extents()
+        if kind == "usual" and member and writer.chance(0.06):
+            axis = random.randrange(len(extents))
+            extents[axis] = random.choice([0, 0, 1, random.randint(0, extents[axis])])
+        opening, body = writer.opening(extents), random.choice(bodies)
+        used = set(NAME.findall(" ".join(body + writer.inputs)))
+        lines = (*(line for line in opening if line.split()[0] in used), *body)
+        yield [
+            Case(
+                lines,
+                Setting(mode, level, random.choice([1, 2, 3]), thresholds, random.choice(["back", "front"])),
+            )
+            for mode in (modes if member % 3 == 0 else modes[:1])
+        ]
