@@ -13,7 +13,8 @@ from lazyt.runtime import evaluate
 from tests import harness
 from tests.fuzz.guards import Guarded
 
-LEVELS = ["host", "sse4", "avx2", "avx512"] if target.host().x86 else ["host"]
+_X86 = ["sse4", "avx2", "avx512"] if target.host().x86 else []
+LEVELS = ["host", *(name for name in _X86 if target.level(name).vector_bytes != target.host().vector_bytes)]
 
 # None of these may shape a kernel's code without being in its key.
 _SMALL = [

@@ -61,7 +61,7 @@ def _castable(w, a, dtype):
 
 def _positions(w, length):
     """Integers from `-length` up to `length`."""
-    b = w.pick(lambda name: w.size(name) <= w.largest_extent * 8 and w.rank(name) <= 2)
+    b = w.pick(lambda name: w.size(name) <= w.largest_extent * 8 and w.rank(name) in (1, 2))
     if b is None or w.chance(0.4):
         return w.choice([f"xp.arange({length})[::-1]", "[0, -1, 0]", f"(xp.arange(k0 + 16) * 7 % {length})"])
     return f"({_castable(w, b, 'int32')}.astype('int64') % (2 * {length}) - {length})"

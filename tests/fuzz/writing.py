@@ -133,9 +133,10 @@ class Writer:
         return self.choice(["k0", "k2", "s0", "s1"])
 
     def pick(self, suits=None):
-        """Mostly a recent array, so that expressions grow deep."""
+        """Mostly a recent array, so that expressions grow deep, and a large one, so that they stay large."""
         names = [*filter(suits, self.names)]
-        return self.choice(names[-2:] if self.chance(0.55) else names) if names else None
+        weights = [(self.size(name) + 1) ** 0.3 * (4 if name in names[-2:] else 1) for name in names]
+        return self.random.choices(names, weights)[0] if names else None
 
     def partner(self, a, within=False):
         """An array that broadcasts with `a`, or `within` its shape."""
@@ -180,7 +181,8 @@ class Writer:
                     f"evaluate({', '.join(random.sample(live, min(len(live), self.choice([1, 2]))))})"
                 )
             needed = set(NAME.findall(" ".join(self.body[number + 1 :])))
-            spent = [name for name in live if name not in needed and name in NAME.findall(line)[1:]]
+            target, *operands = NAME.findall(line.rpartition("out=")[2]) + NAME.findall(line)
+            spent = [name for name in live if name in operands and name not in needed | {target}]
             if dropped := [name for name in spent if self.chance(0.8)]:
                 lines.append(f"del {', '.join(dropped)}")
                 live = [name for name in live if name not in dropped]
