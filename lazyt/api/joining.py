@@ -19,6 +19,7 @@ from lazyt.ir.dtypes import BOOL, DType
 from lazyt.ir.node import POINTWISE, Node, computed_form, derived, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.recording import current
 
 MAX_FUSED_PIECES = 8  # a kernel computes every piece for every element, so more are written one by one
 
@@ -79,6 +80,10 @@ def _nodes(name: str, arrays: Any) -> list[Node]:
     return [array_node(array, device) for array in arrays]
 
 
+def _is_number(value: Any) -> bool:
+    return type(current(value)) in (int, float, complex)
+
+
 def _join(name: str, nodes: list[Node], axis: int, out: Any = None, dtype: Any = None) -> Tensor:
     if not nodes[0].form.shape:
         raise ValueError(f"{name}: zero-dimensional arrays cannot be concatenated")
@@ -97,6 +102,10 @@ def concat(arrays: Any, /, axis: int | None = 0, out: Any = None, *, dtype: Any 
     """Join arrays along an axis, or flattened. More than eight are written one by one, at once."""
     nodes = _nodes("concat", arrays)
     if axis is None:
+        if dtype is None and out is None:  # Python's numbers are weak here, and wrap if out of range
+            pairs = zip(arrays, nodes, strict=True)
+            common = common_dtype([each if _is_number(each) else node for each, node in pairs])
+            nodes = [node if node.form.dtype is common else views.copied(node, common) for node in nodes]
         nodes, axis = [views.reshaped(node, (-1,)) for node in nodes], 0
     return _join("concat", nodes, axis, out, dtype)
 
