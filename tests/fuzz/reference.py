@@ -50,6 +50,12 @@ def _like(result, values):
     return result
 
 
+def _as_tensor(value):
+    if isinstance(value, np.generic):
+        return lt.asarray(np.array(value))[()]
+    return lt.asarray(value.copy()) if isinstance(value, np.ndarray) else value
+
+
 def _math(name, *operands):
     function = getattr(np, name)
     result = function(*operands)
@@ -57,13 +63,10 @@ def _math(name, *operands):
     if dtype.kind != "f" or not result.size:
         return result
     flat = [np.broadcast_to(each, result.shape).astype(dtype).ravel() for each in operands]
-    # A Python exponent is kept, as it may choose another algorithm, in NumPy too.
-    is_number = [type(each) in (int, float) and name == "pow" for each in operands]
-    alone = [each if keep else lt.asarray(a) for each, a, keep in zip(operands, flat, is_number, strict=True)]
-    got = getattr(lt, name)(*alone).numpy().copy()
+    # A single exponent is kept as it is, as it may choose another algorithm, in NumPy too.
+    alone = operands if name == "pow" and np.size(operands[1]) == 1 else flat
+    got = getattr(lt, name)(*map(_as_tensor, alone)).numpy().flatten()
     true = function(*(each.astype(_wider(dtype)) for each in flat))
-    if is_number[-1] and flat[1][0] == 0.5 and dtype != np.float16:
-        true = np.sqrt(flat[0].astype(true.dtype))
     largest = np.finfo(dtype).max
     ulp = np.spacing(np.minimum(abs(true).astype(dtype), np.nextafter(largest, dtype.type(0))))
     close = abs(np.clip(got, -largest, largest) - np.clip(true, -largest, largest)) <= ULPS * ulp

@@ -28,6 +28,7 @@ NAME = re.compile(r"\b[nksxv]\d+\b")
 
 _is_opening = re.compile(r"[nksx]\d+ = ").match
 _ASSIGNMENT = re.compile(r"^([xv]\d+\[.*\]) = (.*)$")
+_OPERANDS_OF_OUT = re.compile(r"\((\w+), (\w+), out=")
 
 
 class Outcome(NamedTuple):
@@ -46,6 +47,7 @@ def quietly():
 def compiled(line, for_numpy):
     if for_numpy:  # which does not always read an overlapping right side first
         line = _ASSIGNMENT.sub(r"\1 = snapshot(\2)", line)
+        line = _OPERANDS_OF_OUT.sub(r"(snapshot(\1), snapshot(\2), out=", line)
     return compile(line, line, "exec"), frozenset(NAME.findall(re.sub(r"^\w+ = ", "", line)))
 
 

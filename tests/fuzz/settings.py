@@ -19,7 +19,7 @@ LEVELS = ["host", *(name for name in _X86 if target.level(name).vector_bytes != 
 # None of these may shape a kernel's code without being in its key.
 _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
-    (limits, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 64, "WORTH_SPLITTING": 1 << 11}),
+    (limits, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 24, "WORTH_SPLITTING": 1 << 11}),
     (limits, {"ROW_LIMIT": 128}),
 ]
 _CRAMPED = [(limits, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]

@@ -279,3 +279,14 @@ EXPRESSIONS = {
     creation: 1,
 }  # fmt: skip
 WRITES = {write: 6, overlapping_write: 4, masked_write: 3}
+
+# A structure has one theme, whose statements are much likelier, so that they meet each other.
+THEMES = {
+    "anything": [],
+    "arithmetic": [unary, binary, with_scalar, math, select, cast],
+    "layouts": [binary, view, reshape, stencil],
+    "reductions": [reduction, several_reductions, rounded_reduction],
+    "passes": [normalisation, math],
+    "positions": [gather, rearrangement, view],
+    "writes": [*WRITES, view],
+}

@@ -60,8 +60,10 @@ class Case(NamedTuple):
 class Writer:
     """Draws a structure. It keeps a statement that NumPy accepts at two sample sizes, and a few others."""
 
-    def __init__(self, random, classes, for_cuda):
-        self.random, self.classes, self.for_cuda = random, classes, for_cuda
+    def __init__(self, random, kind):
+        self.random, self.for_cuda = random, kind == "cuda"
+        self.theme = random.choice([*statements.THEMES])
+        self.classes = classes = random.choice(LARGE) if kind == "large" else _classes(random)
         self.choice = random.choice
         self.largest_extent = max(map(max, classes))
         self.most_elements = max(3 * prod(map(max, classes)), 2000)
@@ -82,7 +84,7 @@ class Writer:
         elif len(axes) == 2 and max(self.classes[0]) < 150 and self.chance(0.15):
             axes = ["n0", "n0"]
         options = {
-            "order": self.chance(0.35)
+            "order": self.chance(0.7 if self.theme == "layouts" else 0.35)
             and len(axes) > 1
             and tuple(random.sample(range(len(axes)), len(axes))),
             "steps": self.chance(0.3) and tuple(self.choice([1, 1, -1, -1, 2, -3]) for _ in axes),
@@ -154,7 +156,9 @@ class Writer:
 
     def add_statement(self):
         kinds = statements.EXPRESSIONS | statements.WRITES
-        (draft,) = self.random.choices(list(kinds), list(kinds.values()))
+        favoured = statements.THEMES[self.theme]
+        weights = [weight * (8 if kind in favoured else 1) for kind, weight in kinds.items()]
+        (draft,) = self.random.choices(list(kinds), weights)
         for _ in range(4):
             line, name = draft(self, self.pick()), f"v{len(self.body)}"
             line = line if draft in statements.WRITES else f"{name} = {line}"
@@ -191,11 +195,13 @@ class Writer:
         return lines
 
 
-def _classes(random, is_large):
-    if is_large:
-        return random.choice(LARGE)
+def _classes(random):
+    rank, fills_lanes = random.choice([1, 2, 2, 2, 2, 3, 3, 3, 4]), random.random() < 0.4
     while True:
-        classes = random.choices(CLASSES, k=random.choice([1, 2, 2, 2, 2, 3, 3, 4]))
+        classes = random.choices(CLASSES, k=rank)
+        if fills_lanes:  # on two axes, as tiles and columns need
+            for axis in random.sample(range(rank), min(rank, 2)):
+                classes[axis] = random.choice([MIDDLE, MIDDLE, LONG, LONGER])
         if prod(map(max, classes)) <= MOST_ELEMENTS:
             return classes
 
@@ -216,7 +222,7 @@ def family(seed, number, size):
     thresholds = random.choice(["real", "small", "small", "cramped"]) if kind == "usual" else "real"
     modes = ["fused", random.choice(["jit", "jit", "unfused"])]
     with quietly():
-        writer = Writer(random, _classes(random, kind == "large"), kind == "cuda")
+        writer = Writer(random, kind)
         for _ in range(random.randint(2, 12 if kind == "usual" else 5)):
             writer.add_statement()
     bodies = [writer.with_evaluations() for _ in range(2 if kind == "usual" else 1)]
