@@ -10,6 +10,7 @@ from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
+from timing import timed
 
 import lazyt as lt
 
@@ -84,9 +85,7 @@ PROGRAMS = {
 
 def seconds(function, arguments):
     arguments = deepcopy(arguments)
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
+    return timed(lambda: function(*arguments))[1]
 
 
 def measure(function, arguments):

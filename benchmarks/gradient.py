@@ -1,11 +1,9 @@
 """The value and gradient of mean(gelu(x * w)) by w, beside jitted JAX, which must be installed."""
 
-import statistics
-import time
-
 import jax
 import numpy as np
 from jax.scipy.special import erf
+from timing import Rival, alternate
 
 import lazyt as lt
 
@@ -32,15 +30,10 @@ def main():
     for got, want in zip(calls["lazyt"](), calls["JAX"](), strict=True):
         np.testing.assert_allclose(got.numpy(), want, rtol=1e-3, atol=1e-12)
     print(f"lazyt's kernels: {lt.stats().launches - before}")
-    times = {name: [] for name in calls}
-    for _ in range(15):
-        for name, call in calls.items():
-            time.sleep(0.03)  # for the other's threads to stop spinning
-            start = time.perf_counter()
-            call()
-            times[name].append(time.perf_counter() - start)
-    for name, samples in times.items():
-        print(f"{name:6}{statistics.median(samples) * 1e3:8.1f} ms")
+    rivals = {name: Rival(call) for name, call in calls.items()}
+    alternate(rivals, 15)
+    for name, rival in rivals.items():
+        print(f"{name:6}{rival.seconds * 1e3:8.1f} ms")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ import contextlib
 import pytest
 
 import lazyt as lt
+from benchmarks.workloads import in_namespace
+from benchmarks.workloads.standard import gelu, softmax, sqrt_abs_mul
 from tests.support import assert_same, counted, random_array
 
 SHAPE = (1024, 1024)
@@ -12,25 +14,12 @@ ARRAY = 4 * SHAPE[0] * SHAPE[1]
 COLUMN = 4 * SHAPE[0]
 
 
-def sqrt_abs_mul(x, y):
-    return lt.sqrt(abs(x)) * y
-
-
-def gelu(x, y):
-    return 0.5 * x * (1 + lt.erf(x * 0.5**0.5))
-
-
-def stencil(x, y):
+def stencil(x):
     return (x[:-2] + x[1:-1] + x[2:]) / 3
 
 
 def squared_error(x, y):
     return ((x - y) ** 2).sum()
-
-
-def softmax(x, y):
-    e = (x - x.max(axis=1, keepdims=True)).exp()
-    return e / e.sum(axis=1, keepdims=True)
 
 
 # Unfused, the kernels and the bytes that they allocate.
@@ -46,12 +35,13 @@ WORKLOADS = {
 @pytest.mark.parametrize("mode", ["fused", "unfused"])
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.__name__)
 def test_fusion(benchmark, workload, mode):
-    x, y = (lt.asarray(random_array(SHAPE, "float32", seed)) for seed in (0, 1))
+    build = in_namespace(workload, lt)
+    inputs = [lt.asarray(random_array(SHAPE, "float32", seed)) for seed in range(build.__code__.co_argcount)]
     modes = {"fused": contextlib.nullcontext, "unfused": lt.unfused}
 
     def run(mode):
         with modes[mode]():
-            result = workload(x, y).eval()
+            result = build(*inputs).eval()
         result.device.synchronize()
         return result
 
