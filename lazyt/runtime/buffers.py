@@ -44,7 +44,7 @@ class _Shelf:
     def __init__(self, size: int) -> None:
         self.cost = size + _BLOCK_OVERHEAD
         self.leases: deque[_Lease] = deque(maxlen=0)
-        self.wanted = 0  # blocks
+        self.credit = 0  # blocks that can be made before it asks for more room
         self.grown = 0  # when it last got more room
 
     @property
@@ -58,7 +58,7 @@ class _Shelf:
             while len(kept) < room:
                 kept.append(self.leases.pop())  # not copied: another thread may take one meanwhile
         deque.__init__(self.leases, reversed(kept), room)
-        self.wanted = min(self.wanted, room)
+        self.credit = 0
 
 
 class _Pool:
@@ -112,11 +112,13 @@ class _Pool:
         except MemoryError:
             self.shrink(0)
             block = _new_block(size)
-        shelf.wanted += 1
-        if shelf.wanted > shelf.room and shelf.cost <= self.limit and not self._pressed:
-            shelf.grown = next(_clock)
-            shelf.resize(shelf.wanted + min(_GROWTH, self.limit // 64) // shelf.cost)
+        if shelf.credit > 0:
+            shelf.credit -= 1
+        elif shelf.cost <= self.limit and not self._pressed:
+            shelf.grown, extra = next(_clock), min(_GROWTH, self.limit // 64) // shelf.cost
+            shelf.resize(shelf.room + 1 + extra)
             self.shrink(self.limit)
+            shelf.credit = extra
         return leases, block
 
     def _check_memory(self, nbytes: int) -> None:

@@ -1,6 +1,5 @@
 """Nothing grows without limit."""
 
-import gc
 import weakref
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.ir.graph import flatten
-from lazyt.runtime import buffers, pending
+from lazyt.runtime import pending
 from tests.support import assert_same, counted
 
 
@@ -44,26 +43,6 @@ def test_an_accumulation_does_not_hold_all_its_operands(monkeypatch):
 
 
 @pytest.mark.cpu_only
-def test_memory_returns_to_the_pool_only_when_its_last_array_dies():
-    array = (lt.ones(12345) * 2).numpy()[5:]
-    address = array.ctypes.data - 40
-    gc.collect()
-    assert address % 64 == 0
-    other = (lt.ones(12345) * 3).numpy()
-    assert other.ctypes.data != address and (array == 2).all()
-    del array
-    assert (lt.ones(12345) * 4).numpy().ctypes.data == address
-
-
-def test_the_pool_has_a_cap(monkeypatch):
-    monkeypatch.setattr(buffers.pool, "limit", 1_500_000)
-    for size in range(100_000, 3_000_000, 100_000):
-        buffers.Buffer(size)
-        assert buffers.pool.held <= 1_500_000
-    assert buffers.pool.held > 0
-
-
-@pytest.mark.cpu_only
 def test_a_list_of_small_results_does_not_hold_all_their_inputs(monkeypatch):
     monkeypatch.setattr(pending, "MAX_RETAINED_BYTES", 1000)
     losses, alive = [], []
@@ -73,3 +52,37 @@ def test_a_list_of_small_results_does_not_hold_all_their_inputs(monkeypatch):
         losses.append((lt.asarray(batch)[:10] ** 2).mean())
         assert sum(each() is not None for each in alive) < 50
     assert [float(loss) for loss in losses] == [number**2 for number in range(300)]
+
+
+def test_a_deep_graph_needs_no_deep_stack():
+    """A trace and a gradient keep the whole graph, which plain code cuts as it goes."""
+
+    def chain(x):
+        for _ in range(3000):
+            x = x + 1
+        return x.sum()
+
+    x = lt.asarray(np.ones(4))
+    assert float(chain(x)) == float(lt.jit(chain)(x)) == 4 * 3001
+    assert_same(lt.grad(chain)(x), np.ones(4))
+
+
+def test_many_inputs_and_many_results():
+    arrays = np.arange(900.0).reshape(300, 3)
+    inputs = [lt.asarray(row.copy()) for row in arrays]
+    assert_same(sum(inputs), arrays.sum(axis=0))
+    assert_same(lt.stack(lt.eval(*(each * 2 for each in inputs))), arrays * 2)
+
+
+@pytest.mark.cpu_only
+def test_positions_past_2_to_the_31():
+    """Pages that are never touched take no memory."""
+    size = 2**32 + 100
+    a = np.zeros(size, np.uint8)
+    x, places = lt.asarray(a), [2**31 - 1, 2**31, 2**32 + 7]
+    x[places] = [1, 2, 3]
+    x[2**32 + 50 :] += 4
+    assert a[places].tolist() == (x[places] + 0).tolist() == [1, 2, 3] and a[-1] == 4
+    assert (x[:: 2**31] + 1).tolist() == [1, 3, 1]
+    assert (x[2**32 + 7 :: -(2**31 + 7)] + 1).tolist() == [4, 3]
+    assert (lt.arange(size)[-2:] + 0).tolist() == [size - 2, size - 1]

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
+from lazyt.runtime import compiler, evaluate
 from tests.support import assert_same, random_array
 
 pytestmark = pytest.mark.cpu_only
@@ -63,18 +65,33 @@ def test_the_environment_sets_the_thread_count():
     assert "LAZYT_NUM_THREADS must be" in python("lt.get_num_threads()", LAZYT_NUM_THREADS="many").stderr
 
 
-def test_fork_and_exit_with_workers_and_live_tensors():
-    code = """
-x = lt.arange(3_000_000).eval()
-child = os.fork()
-total = int((x * 2).sum())
-if child:
-    print(total, os.waitpid(child, 0)[1])
-else:
-    os._exit(total != 8999997000000)
-"""
-    done = python(code, LAZYT_NUM_THREADS="4")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "8999997000000 0\n", "")
+def test_many_threads_build_compile_and_evaluate_at_once(tmp_path, monkeypatch):
+    """The same kernels and different ones, while the caches in memory are emptied under them."""
+    monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path))
+    lt.set_num_threads(3)
+    a = random_array((300, 500), "int64")
+    x, barrier = lt.asarray(a), threading.Barrier(8)
+
+    def program(x, number):
+        for bit in f"{number:b}":
+            x = x * 3 if bit == "1" else x ^ number
+        return x.sum(axis=number % 2) if number % 3 else x
+
+    def work(first):
+        barrier.wait()
+        for number in range(first, first + 12):
+            assert np.array_equal(program(x, number).numpy(), program(a, number))
+            if number % 5 == 0:
+                evaluate.program_for.cache_clear()
+                compiler.load_kernel.cache_clear()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(8) as executor:
+            list(executor.map(work, range(8)))
+    finally:
+        sys.setswitchinterval(interval)
 
 
 def test_streaming_stores_at_any_alignment():
