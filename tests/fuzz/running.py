@@ -78,7 +78,7 @@ def execute(lines, scope):
     errors = {}
     for line in lines:
         code, names = compiled(line, scope["xp"] is not lt)
-        if names <= scope.keys():
+        if not errors or names <= scope.keys():
             try:
                 exec(code, scope)
             except lt.TracingError:
