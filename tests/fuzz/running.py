@@ -8,7 +8,8 @@ import re
 import sys
 import warnings
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import getitem
 from textwrap import dedent
 from typing import NamedTuple
 
@@ -59,7 +60,8 @@ def numpy_scope(xp):
     def given(*args, **keywords):
         return laid_out(*args, **keywords, at_back=True)
 
-    return {"xp": xp, "np": np, "given": given, "snapshot": _snapshot, "evaluate": lambda *_: None}
+    own = {"borrowed": getitem, "snapshot": _snapshot, "evaluate": lambda *_: None}
+    return {"xp": xp, "np": np, "fold": reduce, "given": given, **own}
 
 
 def _lazyt_scope(setting, inputs, decoy=False):
@@ -70,7 +72,11 @@ def _lazyt_scope(setting, inputs, decoy=False):
         inputs.append(array)
         return lt.asarray(array)
 
-    return {"xp": lt, "np": np, "given": given, "evaluate": lt.eval}
+    def borrowed(tensor, key):
+        """The same memory again, as a tensor that knows nothing of the first."""
+        return lt.asarray(tensor.numpy()[key])
+
+    return {"xp": lt, "np": np, "fold": reduce, "given": given, "borrowed": borrowed, "evaluate": lt.eval}
 
 
 def execute(lines, scope):
@@ -124,9 +130,9 @@ def _jitted(lines, setting, decoy):
         arguments = {name: value for name, value in scope.items() if NAME.fullmatch(name)}
         arguments |= {name: value + 1 for name, value in arguments.items() if is_decoy and name[0] == "s"}
         results = function(**arguments)
-    if len(traces) > 1:
+    if len(traces) > 1 and "borrowed" not in "".join(opening):  # a write to an alias runs the body again
         raise Mismatch("trace", "the second call was traced again")
-    return Outcome(_arrays(scope) | results, inputs, traces[0])
+    return Outcome(_arrays(scope) | results, inputs, traces[-1])
 
 
 def _outcome(lines, setting, wanted):

@@ -91,6 +91,8 @@ def binary(w, a):
 
 def with_scalar(w, a):
     scalar = w.choice([w.scalar()] * 6 + ["True", f"np.{w.choice(DTYPES)}(k0)"])
+    if w.chance(0.1):  # a bare array
+        scalar = f"np.arange({a}.shape[-1], dtype='{w.choice(DTYPES[5:9])}')[::-1]"
     return f" {_operator(w, a)} ".join(w.random.sample([a, scalar], 2))
 
 
@@ -140,7 +142,8 @@ def reshape(w, a):
     return w.choice(
         [
             f"{a}.reshape(-1)",
-            f"{a}.ravel()",
+            f"{a}.ravel('{w.choice('CCFK')}')",
+            f"{a}.reshape({a}.shape[::-1], order='F')",
             f"{a}.reshape({a}.shape[::-1])",
             f"{a}.reshape({w.pick()}.shape)",
             f"{a}.reshape(*{a}.shape[:{axis}], -1)",
@@ -196,7 +199,7 @@ def rounded_reduction(w, a):
 def gather(w, a):
     axis = w.axis(a)
     positions = _positions(w, f"{a}.shape[{axis}]")
-    extreme = f"xp.argmax({a}, axis={axis}, keepdims=True)"
+    extreme, mode = f"xp.argmax({a}, axis={axis}, keepdims=True)", w.choice(["wrap", "clip"])
     return w.choice(
         [
             f"{a}[{_along(axis, positions)}]",
@@ -204,6 +207,9 @@ def gather(w, a):
             f"xp.take_along_axis({w.partner(a, within=True)}, {extreme}, axis={axis})",
             f"{a}[{_positions(w, f'{a}.shape[0]')}, ..., {w.choice(['0', '[-1]'])}]",
             f"{a}[{_mask(w, a)}]",
+            f"{a}[{_along(axis, positions)}, {_positions(w, f'{a}.shape[-1]')}]",
+            f"{a}[{_along(axis, 'k0:')}][{_along(axis, '[[0], [-1]]')}, ::-1]",
+            f"xp.take({a}, xp.arange(-9, k2 + 9) * 5, axis={w.choice([axis, None])}, mode='{mode}')",
         ]
     )
 
@@ -229,6 +235,41 @@ def creation(w, a):
     dtype = w.choice(DTYPES[1:])
     counted = f"xp.arange({a}.size).astype('{dtype}').reshape({a}.shape)"
     return w.choice([counted, f"xp.zeros_like({a})", f"xp.full({a}.shape, k0, '{dtype}')"])
+
+
+def library(w, a):
+    """Calls that end a kernel, and NumPy's own functions, which reach lazyt through its hooks."""
+    axis, b = w.axis(a), w.partner(a, within=True)
+    whole = f"{_castable(w, a, 'int16')}.astype('int16')"
+    return w.choice(
+        [
+            f"xp.cumulative_sum({whole}, axis={axis})",
+            f"xp.sort({whole}, axis={axis})",
+            f"{whole} @ xp.ones({a}.shape[-1], 'int8')",
+            f"np.nan_to_num({a})",
+            f"np.select([{_mask(w, a)}, {_mask(w, a)}], [{a}, {b}], k0)",
+            f"np.append({a}, {b}, axis={w.choice([axis, None])})",
+            f"np.diagonal({a}, k0 - 2)",
+            f"np.moveaxis({a}, {axis}, -1)",
+            f"xp.nanmax({a}, axis={_axes(w, a)}) + 0",
+            f"{a}.view('u{{}}'.format({a}.itemsize))"
+            if w.kind(a) in "iu" and not w.swaps
+            else f"{a}.flatten('F')",
+        ]
+    )
+
+
+def long_chain(w, a):
+    """Enough operations or operands to overfill a kernel."""
+    b, axis, steps = w.partner(a), w.axis(a), w.choice([12, 120])
+    return w.choice(
+        [
+            f"fold(lambda a, b: a {w.choice('+-*')} b {w.choice('+-')} k0, [{a}, *[{b}] * {steps}])",
+            f"fold(lambda a, b: a + b, [xp.roll({a}, n, {axis}) for n in range({w.choice([3, 6])})])",
+            f"fold(lambda a, b: a - b, [{a}[{_along(axis, 'n : n - 41')}] for n in range(40)])",
+            f"xp.concat([{a}[{_along(axis, 'n::9')}] for n in range(9)], axis={axis})",
+        ]
+    )
 
 
 def write(w, a):
@@ -268,6 +309,10 @@ def masked_write(w, a):
             f"{a}[{rows}] {w.choice(['=', '+='])} {a}[{_along(axis, ':1')}]",
             f"xp.{w.choice(BINARY)}({b}, {w.partner(a, within=True)}, out={a}, where={mask})",
             f"xp.{w.choice(BINARY)}({b}, {w.partner(a, within=True)}, out={a})",
+            f"{a}[{_along(axis, _positions(w, f'{a}.shape[{axis}]'))}] {w.choice(['=', '+='])} k0",
+            f"xp.{w.choice(['any', 'argmax'])}({b}, axis={axis}, out={a}[{_along(axis, '0, ...')}])"
+            if b != a
+            else f"{a}.fill(k0)",
         ]
     )
 
@@ -276,7 +321,7 @@ def masked_write(w, a):
 EXPRESSIONS = {
     unary: 6, binary: 16, with_scalar: 6, math: 5, select: 4, cast: 4, view: 10, reshape: 5, stencil: 4,
     reduction: 7, normalisation: 6, several_reductions: 2, rounded_reduction: 4, gather: 4, rearrangement: 6,
-    creation: 1,
+    creation: 1, library: 2, long_chain: 1,
 }  # fmt: skip
 WRITES = {write: 6, overlapping_write: 4, masked_write: 3}
 

@@ -70,6 +70,13 @@ class Writer:
         self.names, self.results, self.body, self.favourite_axes = [], [], [], {}
         self.dtypes = random.choices([*DTYPES, "float32", "float32", "float64", "int32"], k=2)
         self.inputs = [self.draft_input(number) for number in range(random.choice([1, 2, 2, 3, 3, 4]))]
+        self.swaps = "swapped" in "".join(self.inputs)
+        self.aliases = []
+        if not self.for_cuda and self.chance(0.4 if self.theme == "writes" else 0.05):
+            self.names.append(name := f"x{len(self.inputs)}")
+            self.aliases.append(
+                f"{name} = borrowed(x0, np.s_[{self.choice(['...', '::-1', '..., ::-1', 'k0:'])}])"
+            )
         self.samples = [numpy_scope(np), numpy_scope(np)]
         for scope, extents in zip(self.samples, (map(max, classes), self.extents()), strict=True):
             execute(self.opening(extents, plain=True), scope)
@@ -112,7 +119,7 @@ class Writer:
         for number, drafted in enumerate(self.inputs):
             values = "plain" if plain or self.chance(0.3) else self.choice(VALUES)
             lines.append(f"x{number} = given({drafted}, seed={random.randrange(1000)}, values='{values}')")
-        return lines
+        return lines + self.aliases
 
     # What statements ask
 
@@ -232,7 +239,7 @@ def family(seed, number, size):
             axis = random.randrange(len(extents))
             extents[axis] = random.choice([0, 0, 1, random.randint(0, extents[axis])])
         opening, body = writer.opening(extents), random.choice(bodies)
-        used = set(NAME.findall(" ".join(body + writer.inputs)))
+        used = set(NAME.findall(" ".join(body + writer.inputs + writer.aliases)))
         lines = (*(line for line in opening if line.split()[0] in used), *body)
         yield [
             Case(
