@@ -6,6 +6,7 @@ operation on a deque or a dict. Its release runs no Python code, in which a Ctrl
 
 import contextlib
 import itertools
+import time
 from collections import deque
 from weakref import ref
 
@@ -17,6 +18,8 @@ from lazyt.runtime.device import DEVICES
 ALIGNMENT = 64
 SHARE_OF_MEMORY = 8  # the pool's cap is one part in so many, and it gives way when less than that is spare
 CHECK_EVERY = 32 << 20  # bytes of new blocks, between looks at the spare memory
+CHECK_SECONDS = 1.0  # or so long, while large blocks are being reused
+_LARGE = 8 << 20  # bytes, beside whose kernel the slow path costs nothing
 _BLOCK_OVERHEAD = 384  # of its Python objects, so that the cap bounds many tiny blocks too
 _GROWTH = 1 << 18  # bytes of room that a shelf of small blocks gains at a time
 _MAX_REQUESTS = 4096
@@ -68,6 +71,7 @@ class _Pool:
         self._shelves: dict[int, _Shelf] = {}
         self._limit: int | None = None
         self._unchecked = 0
+        self._checked_at = time.monotonic()
         self._pressed = False
 
     @property
@@ -98,9 +102,13 @@ class _Pool:
         """The slow path: a block, and where it returns to."""
         size = _size_class(nbytes)
         shelf = self._shelves.get(size) or self._shelves.setdefault(size, _Shelf(size))
-        if len(_leases_for) >= _MAX_REQUESTS:
-            _leases_for.clear()
-        leases = _leases_for[nbytes] = shelf.leases
+        leases = shelf.leases
+        if size < _LARGE:
+            if len(_leases_for) >= _MAX_REQUESTS:
+                _leases_for.clear()
+            _leases_for[nbytes] = leases
+        elif time.monotonic() - self._checked_at >= CHECK_SECONDS:
+            self._check_memory(nbytes)
         if leases:
             with contextlib.suppress(IndexError):
                 return leases, leases.pop().block
@@ -122,7 +130,7 @@ class _Pool:
         return leases, block
 
     def _check_memory(self, nbytes: int) -> None:
-        self._unchecked = 0
+        self._unchecked, self._checked_at = 0, time.monotonic()
         if nbytes > (most := resources.largest_allocation()):
             raise MemoryError(
                 f"cannot allocate {nbytes / 2**30:,.1f} GiB: this process may use {most / 2**30:,.1f} GiB"

@@ -61,13 +61,14 @@ def alone(function: Callable[..., Result], *args: Any) -> Result:
 def _before_fork() -> None:
     held, deadline = this_thread.held_for_fork, time.monotonic() + FORK_PATIENCE
 
-    def take(lock: RLock) -> None:
-        if lock.acquire(timeout=max(0, deadline - time.monotonic())):
+    def take(lock: RLock, until: float) -> None:
+        if lock.acquire(timeout=max(0, until - time.monotonic())):
             held.append(lock)
 
-    take(_roster)
-    for lock in [*_every_lock(), compiling]:
-        take(lock)
+    take(_roster, deadline)
+    for lock in _every_lock():
+        take(lock, deadline)
+    take(compiling, deadline + FORK_PATIENCE)
 
 
 def _after_fork() -> None:

@@ -6,22 +6,39 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGALRM)  # those whose handlers commonly raise
+
 
 def uninterrupted(function: Callable[..., Result], *args: Any) -> Result:
-    """Call `function`. A SIGINT that comes meanwhile reaches its handler afterwards."""
-    handler = _signal.getsignal(_signal.SIGINT)
-    if not callable(handler):
-        return function(*args)
+    """Call `function`. A signal that comes meanwhile reaches its Python handler afterwards."""
     arrived: dict[int, Any] = {}
+    handlers: dict[int, Any] = {}
     try:
-        _signal.signal(_signal.SIGINT, arrived.setdefault)
-    except ValueError:  # not the main thread, which alone runs handlers
-        handler = None
-    if handler is None:
-        return function(*args)
-    try:
+        for number in _SIGNALS:
+            if callable(handler := _signal.getsignal(number)):
+                handlers[number] = handler
+                try:
+                    _signal.signal(number, arrived.setdefault)
+                except ValueError:  # not the main thread, which alone runs handlers
+                    del handlers[number]
+                    break
         return function(*args)
     finally:
-        _signal.signal(_signal.SIGINT, handler)
+        try:
+            for number in handlers:
+                _signal.signal(number, handlers[number])
+        except BaseException:  # from a handler that was already back
+            for number in handlers:
+                _signal.signal(number, handlers[number])
+            raise
         if arrived:
-            handler(*arrived.popitem())
+            _deliver(arrived, handlers)
+
+
+def _deliver(arrived: dict[int, Any], handlers: dict[int, Any]) -> None:
+    number, frame = arrived.popitem()
+    try:
+        handlers[number](number, frame)
+    finally:
+        if arrived:
+            _deliver(arrived, handlers)

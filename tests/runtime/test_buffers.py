@@ -102,6 +102,14 @@ def test_the_pool_gives_way_under_pressure_and_then_recovers(system, allocated, 
     assert allocated() > 32
 
 
+def test_a_loop_that_only_reuses_its_blocks_notices_pressure_too(system, allocated, monkeypatch):
+    Buffer(16 * MIB), Buffer(24 * MIB)
+    system({"proc/meminfo": "MemAvailable: 1024 kB"})
+    monkeypatch.setattr(buffers, "CHECK_SECONDS", 0)
+    Buffer(16 * MIB)
+    assert allocated() < 1
+
+
 def test_a_containers_limit_sets_the_cap_and_refuses_what_it_could_not_hold(system):
     system(VERSION_2 | {"cg/pod/memory.max": f"{800 * MIB}", "proc/meminfo": "SwapTotal: 0 kB"})
     assert buffers._Pool().limit == 100 * MIB

@@ -12,6 +12,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.runtime import compiler, evaluate, exclusion
+from lazyt.runtime.interrupts import uninterrupted
 from tests.runtime import children
 
 pytestmark = pytest.mark.cpu_only
@@ -124,19 +125,41 @@ def test_planning_compiling_and_caching_can_be_interrupted(check_locks, tmp_path
     assert moment > 1000
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGALRM])
+def test_a_signal_that_was_held_back_reaches_its_own_handler(number):
+    order = []
+
+    def handler(*args):
+        order.append(args[0])
+
+    before = signal.signal(number, handler)
+    try:
+        uninterrupted(lambda: (uninterrupted(signal.raise_signal, number), order.append("finished")))
+        assert order == ["finished", number] and signal.getsignal(number) is handler
+    finally:
+        signal.signal(number, before)
+
+
 def test_real_signals_during_a_long_loop():
-    """With worker threads, and with signals that come from outside at any time."""
+    """With worker threads, and with signals that come while a kernel runs."""
     code = """
-        import random, signal
+        import queue, random, signal
         a = np.arange(200_000.0)
         x = lt.asarray(a).copy().eval()
-        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        go = queue.SimpleQueue()
+
+        def press_ctrl_c():
+            while True:
+                time.sleep(go.get())
+                os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=press_ctrl_c, daemon=True).start()
         for turn in range(80):
             x[...] = a
             pair = x * 2, x + 0
             try:
-                signal.setitimer(signal.ITIMER_REAL, random.Random(turn).uniform(1e-5, 4e-3))
+                go.put(random.Random(turn).uniform(1e-5, 4e-3))
                 for _ in range(100_000):
                     pair = x * 2, (x + 0).eval()
                     x += 1
