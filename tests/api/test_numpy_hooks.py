@@ -237,4 +237,6 @@ def test_an_omitted_argument_means_the_same_to_both():
             if default not in (np._NoValue, parameter.empty, parameter.default):
                 differing.add((route.path, name))
     # These are other spellings of the same value.
-    assert differing <= {("arange", "step"), ("eye", "dtype")}
+    spellings = {("arange", "step"), ("eye", "dtype")}
+    # Before NumPy 2.4, `shape` could be left out in favour of `newshape`.
+    assert differing <= spellings | ({("reshape", "shape")} if np.__version__.startswith("2.3.") else set())

@@ -180,10 +180,9 @@ def test_powers_with_short_cuts(dtype):
 
 def test_integer_powers_wrap_and_keep_numpys_dtypes():
     check(
-        lambda xp, a, f: (a**3, a**0, a**13, 3 ** abs(a // 2), f**2, xp.power(f, 2)),
-        special_values("int8"),
-        [True],
+        lambda xp, a, f: (a**3, a**0, a**13, 3 ** abs(a // 2), xp.power(f, 2)), special_values("int8"), [True]
     )
+    assert_same(lt.asarray([True]) ** 2, np.square([True]))  # as in NumPy, but for 2.3.0, which gives int64
 
 
 def test_comparison_with_an_integer_out_of_range():

@@ -25,7 +25,7 @@ def test_the_namespace():
 
 def test_inspection(device):
     info, numpys = lt.__array_namespace_info__(), np.__array_namespace_info__()
-    assert info.capabilities() == numpys.capabilities()
+    assert info.capabilities() == {"max dimensions": 64} | numpys.capabilities()  # NumPy 2.3 omits it
     assert info.default_device() is device
     assert info.default_dtypes(device=lt.ones(1).device) == numpys.default_dtypes()
     assert info.dtypes(kind=("bool", "real floating"), device=device).keys() == {"bool", "float32", "float64"}
