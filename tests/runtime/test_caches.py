@@ -174,7 +174,7 @@ def test_many_processes_share_one_cache_while_it_is_trimmed_and_cleared(folder):
             evaluate.program_for.cache_clear()
             compiler.load_kernel.cache_clear()
             a = np.arange(9).astype("ilLfd"[turn % 5])
-            assert np.array_equal(lt.asarray(a) * 2, a * 2)
+            assert np.array_equal((lt.asarray(a) * 2).numpy(), a * 2)
             if turn == 12:
                 disk_cache.clear()
     """

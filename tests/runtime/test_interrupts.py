@@ -167,7 +167,8 @@ def test_real_signals_during_a_long_loop():
             except KeyboardInterrupt:
                 pass
             steps = float(x[0])
-            assert np.array_equal(x, a + steps) and np.array_equal(pair[0], 2 * pair[1].numpy())
+            assert np.array_equal(x.numpy(), a + steps)
+            assert np.array_equal(pair[0].numpy(), 2 * pair[1].numpy())
             assert steps - float(pair[1][0]) in (0, 1)
         print("valid")
     """

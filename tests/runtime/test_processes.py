@@ -69,7 +69,7 @@ def test_multiprocessing_takes_and_returns_tensors(method):
         x = lt.arange(300_000.0).eval()
         with multiprocessing.get_context("{method}").Pool(1) as pool:
             results = pool.map(lt.sqrt, [(x * k) ** 2 for k in range(3)])
-        print([np.array_equal(each.numpy(), x * k) for k, each in enumerate(results)])
+        print([np.array_equal(each.numpy(), x.numpy() * k) for k, each in enumerate(results)])
     """
     assert children.run(code, LAZYT_NUM_THREADS="2") == "[True, True, True]"
 

@@ -42,7 +42,7 @@ def test_a_million_steps_that_never_evaluate():
             for _ in range(100_000):
                 x, a = x * 0.9999999 + 1, a * 0.9999999 + 1
             mark()
-        assert np.array_equal(x, a)
+        assert np.array_equal(x.numpy(), a)
     """
     assert_flat_and_linear(code, warm_up=0)
 
@@ -56,16 +56,16 @@ def test_ten_thousand_distinct_kernels(tmp_path):
         x = lt.asarray(a)
 
         def program(x, number):
-            y = x
+            y = abs(x)
             for digit in f"{number:04}":
                 y = eval(("y+x", "y-x", "x-y", "y*x", "y^x", "y|x", "y&x", "-y", "~y", "y+3")[int(digit)])
             return y
 
         for tenth in range(10):
             for number in range(tenth, 10_000, 10):
-                assert np.array_equal(program(x, number), program(a, number))
+                assert np.array_equal(program(x, number).numpy(), program(a, number))
             mark()
-        assert lt.stats().compiles > 9900, lt.stats()
+        assert lt.stats().compiles == 10_000, lt.stats()
     """
     assert_flat_and_linear(code, warm_up=2, LAZYT_CACHE_DIR=str(tmp_path))
     assert 2 << 20 < sum(path.stat().st_blocks * 512 for path in tmp_path.iterdir()) <= 8 << 20
