@@ -7,7 +7,9 @@ only this user can have written. The checksum guards against damage, and the per
 import contextlib
 import os
 import stat
-from importlib.util import source_hash as digest  # 64 bits; hashlib takes longer to import than a kernel
+from importlib.util import source_hash as digest  # 64 bits; hashlib is slow to import
+
+import platformdirs
 
 MAX_BYTES = 256 << 20
 _TRIMS = 64  # listing the folder is slow, so it happens about this often while MAX_BYTES are written
@@ -17,11 +19,7 @@ _CHECKSUM_BYTES = len(digest(b""))
 
 
 def folder() -> str:
-    if chosen := os.environ.get("LAZYT_CACHE_DIR"):
-        return chosen
-    import platformdirs
-
-    return platformdirs.user_cache_dir("lazyt")
+    return os.environ.get("LAZYT_CACHE_DIR") or platformdirs.user_cache_dir("lazyt")
 
 
 def _is_private(status: os.stat_result) -> bool:
