@@ -56,6 +56,7 @@ from lazyt.api.shapes import broadcast_to, copy, expand_dims, ravel, reshape, sq
 from lazyt.api.standard import *  # noqa: F403
 from lazyt.api.tensor import Tensor
 from lazyt.interop.numpy_names import gradient, lib
+from lazyt.runtime.buffers import empty_cache
 from lazyt.runtime.counters import stats
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import unfused
@@ -74,15 +75,15 @@ clamp, concatenate = clip, concat
 __all__ = [
     "DifferentiationError", "GpuUnavailableError", "Tensor", "TracingError", "all", "amax", "amin", "any",
     "arange", "argmax", "argmin", "around", "asarray", "astype", "bool", "bool_", "broadcast_to", "clamp",
-    "clip", "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device", "diff", "e",
-    "empty", "empty_like", "eval", "expand_dims", "explain", "flip", "float16", "float32", "float64",
-    "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad", "gradient", "histc",
-    "hstack", "imag", "index_fill", "inf", "int16", "int32", "int64", "int8", "jit", "lib", "linspace",
-    "max", "mean", "min", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod",
-    "nanstd", "nansum", "nanvar", "newaxis", "norm", "ones", "ones_like", "pad", "permute_dims", "pi",
-    "prod", "profile", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round", "set_num_threads",
-    "sliding_window_view", "special", "squeeze", "stack", "stats", "std", "stop_gradient", "sum",
-    "swapaxes", "take", "take_along_axis", "tile", "transpose", "tril", "triu", "uint16", "uint32",
+    "clip", "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device",
+    "diff", "e", "empty", "empty_cache", "empty_like", "eval", "expand_dims", "explain", "flip", "float16",
+    "float32", "float64", "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad",
+    "gradient", "histc", "hstack", "imag", "index_fill", "inf", "int16", "int32", "int64", "int8", "jit",
+    "lib", "linspace", "max", "mean", "min", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin",
+    "nanprod", "nanstd", "nansum", "nanvar", "newaxis", "norm", "ones", "ones_like", "pad", "permute_dims",
+    "pi", "prod", "profile", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round",
+    "set_num_threads", "sliding_window_view", "special", "squeeze", "stack", "stats", "std", "stop_gradient",
+    "sum", "swapaxes", "take", "take_along_axis", "tile", "transpose", "tril", "triu", "uint16", "uint32",
     "uint64", "uint8", "unfused", "value_and_grad", "var", "vectorize", "vjp", "vstack", "where", "zeros",
     "zeros_like",
 ]  # fmt: skip
