@@ -79,7 +79,7 @@ def checked_power(node: Node) -> Node:
             refuse_negative(exponent.value)
         else:
             check_range(exponent, refuse_negative)
-    if isinstance(exponent.value, Variable) and form.dtype.kind == "f":
+    if form.dtype.kind == "f" and (isinstance(exponent.value, Variable) or _is_one_exponent(node)):
         return _power_by_any_number(node)
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
     simpler = powers.get(exponent.value) if is_known and form.dtype.kind != "c" else None
@@ -89,8 +89,16 @@ def checked_power(node: Node) -> Node:
     return derived(promotion.retyped_rule(simpler, form.dtype, form.device, base.form), base)
 
 
+def _is_one_exponent(power: Node) -> bool:
+    """Whether NumPy's loop would see an array exponent as a scalar, and so take its short cuts."""
+    base, exponent = (arg.form for arg in power.args)
+    if exponent.kind is SCALAR or exponent.size != 1 or power.form.dtype is FLOAT16 or base.is_scalar:
+        return False
+    return not exponent.shape or (base.shape != exponent.shape and bool(base.shape))
+
+
 def _power_by_any_number(general: Node) -> Node:
-    """For an exponent that changes between replays, the kernel chooses among NumPy's short cuts."""
+    """For an exponent that is not known yet, the kernel chooses among NumPy's short cuts."""
     form, (base, exponent), result = general.form, general.args, general
     for value in (2, -1, 0.5):
         simpler = derived(
