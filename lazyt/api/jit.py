@@ -1,5 +1,6 @@
 """`lt.jit`: trace a pure function once for each signature, then replay its launches."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -34,7 +35,7 @@ class _Call:
         if isinstance(value, tuple | list):
             return kind, *map(self._described, value)
         if isinstance(value, dict):
-            return kind, *((type(key), key, self._described(item)) for key, item in value.items())
+            return kind, *((_exactly(key), self._described(item)) for key, item in value.items())
         if kind is float:
             self.inputs.append(value)
             self.given.append(value)
@@ -47,11 +48,26 @@ class _Call:
             raise TypeError(
                 f"lt.jit: an argument of type {kind.__name__} is no array, container or hashable value"
             )
-        return kind, value  # with the type, as 1 equals True
+        return _exactly(value)
 
     def with_inputs(self, arguments: Any, inputs: list[Any]) -> Any:
         remaining, given = iter(inputs), set(map(id, self.given))
         return mapped(lambda value: next(remaining) if id(value) in given else value, arguments)
+
+
+def _exactly(value: Any) -> tuple[Any, ...]:
+    """A key that tells apart the equal values that compute differently: 1, 1.0 and True; 0.0 and -0.0."""
+    kind = type(value)
+    if isinstance(value, float | complex | np.inexact):
+        return kind, repr(value)
+    if isinstance(value, tuple):
+        return kind, *map(_exactly, value)
+    if isinstance(value, frozenset):
+        return kind, frozenset(map(_exactly, value))
+    if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
+        fields = (getattr(value, each.name) for each in dataclasses.fields(value) if each.compare)
+        return kind, value, *(_exactly(each) for each in fields if isinstance(each, Hashable))
+    return kind, value
 
 
 def _input_node(value: Any) -> Node | None:
