@@ -16,7 +16,7 @@ from lazyt.api.reindexing import Coordinate, positions, reindexed
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import dtypes, layout, promotion, views
 from lazyt.ir.dtypes import BOOL, DType
-from lazyt.ir.node import POINTWISE, Node, computed_form, derived, scalar
+from lazyt.ir.node import POINTWISE, Form, Node, computed_form, derived, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import current
@@ -26,6 +26,22 @@ MAX_FUSED_PIECES = 8  # a kernel computes every piece for every element, so more
 
 def sliced(node: Node, axis: int, start: int | None, stop: int | None) -> Node:
     return views.indexed(node, (*[slice(None)] * axis, slice(start, stop)))[0]
+
+
+def _joined_order(forms: Sequence[Form]) -> layout.Order:
+    """An axis goes outside another only if all the pieces agree. Unlike in a ufunc, zero strides count."""
+    order: list[int] = []
+    for axis in range(len(forms[0].shape)):
+        place = len(order)
+        for rival, other in reversed(list(enumerate(order))):
+            voters = (form.strides for form in forms if form.shape[axis] != 1 != form.shape[other])
+            votes = [abs(strides[axis]) > abs(strides[other]) for strides in voters]
+            if not all(votes):
+                break
+            if votes:
+                place = rival
+        order.insert(place, axis)
+    return tuple(order)
 
 
 def joined(name: str, nodes: Sequence[Node], axis: int, dtype: DType | None = None) -> Node:
@@ -40,14 +56,14 @@ def joined(name: str, nodes: Sequence[Node], axis: int, dtype: DType | None = No
     )
     ends = list(accumulate(form.shape[axis] for form in forms))
     shape = (*first[:axis], ends[-1], *first[axis + 1 :])
-    order = layout.result_order(
-        rank, [layout.broadcast_strides(form.shape, form.strides, rank) for form in forms]
-    )
+    order = _joined_order(forms)
     pieces = [
         (end - node.form.shape[axis], end, node)
         for end, node in zip(ends, nodes, strict=True)
         if node.form.size
     ]
+    if device.is_remote and len(pieces) > MAX_FUSED_PIECES:
+        raise device.lacks(f"{name} of more than {MAX_FUSED_PIECES} arrays")
     if not 0 < len(pieces) <= MAX_FUSED_PIECES:
         result = materialized(
             derived(

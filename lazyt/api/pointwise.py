@@ -14,7 +14,7 @@ from lazyt.api.library import library_call
 from lazyt.api.operands import Operand, array_node, array_operand, device_among, number, operand, operands
 from lazyt.api.operators import unary
 from lazyt.api.tensor import Function, Tensor, attribute, method, wrap
-from lazyt.ir import dtypes, views
+from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16
 from lazyt.ir.node import Node, data_form, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
@@ -135,9 +135,20 @@ def clip(
     dtype = common_dtype([node, *bounds.values()])
     # Between 0.0 and -0.0, NumPy keeps the value if both bounds are scalars, and otherwise the bound.
     keeps_value = len(bounds) == 2 and dtype is not FLOAT16 and all(map(_is_single, bounds.values()))
+    forms = [each.form for each in (node, *bounds.values()) if isinstance(each, Node)]
     for op, bound in bounds.items():
         node = apply(op, *((bound, node) if keeps_value else (node, bound)), dtype=dtype)
+    if len(forms) == 3 and (rank := len(node.form.shape)) > 1:  # all three decide the layout together
+        strides = [layout.broadcast_strides(form.shape, form.strides, rank) for form in forms]
+        node = _laid_out(node, node.form.dtype, layout.result_order(rank, strides))
     return with_out("clip", node if bounds else apply(OPS["positive"], node), out)
+
+
+def _laid_out(node: Node, dtype: dtypes.DType, order: layout.Order) -> Node:
+    form = node.form
+    if form.dtype is dtype and layout.is_dense(form.shape, form.strides, order, dtype.itemsize):
+        return node
+    return views.converted(node, dtype, form.shape, order, form.is_scalar)
 
 
 def _is_single(bound: Operand) -> bool:
@@ -176,7 +187,7 @@ def round(x: Any, /, decimals: int = 0, out: Any = None, *, ties: str = "even") 
         scale *= 10
     there, back = (OPS["multiply"], OPS["divide"])[:: 1 if decimals > 0 else -1]
     result = apply(back, to_integer(apply(there, node, scale)), scale)
-    return with_out("round", result if dtype.kind == "f" else views.copied(result, dtype), out)
+    return with_out("round", _laid_out(result, dtype, node.form.order("A")), out)
 
 
 @method("__round__")

@@ -145,7 +145,8 @@ def computed_form(
     is_scalar: bool = False,
     axes: tuple[int, ...] = (),
 ) -> Form:
-    strides = layout.dense_strides(shape, order, dtype.itemsize)
+    # NumPy gives a new empty array no strides, so it has no say in the layout of what is made from it.
+    strides = (0,) * len(shape) if 0 in shape else layout.dense_strides(shape, order, dtype.itemsize)
     return _interned(kind, dtype, shape, strides, device, op, operand_dtypes, axes, is_scalar=is_scalar)
 
 
