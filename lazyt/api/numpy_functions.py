@@ -46,17 +46,23 @@ _RENAMED = {"tile": {"reps": "repetitions"}, "arange": {"start_or_stop": "start"
 
 # Before NumPy 2.4, the functions that are written in C have no signatures.
 _SIGNATURES: dict[str, Callable[..., None]] = {
+    "arange": lambda start_or_stop, /, stop=None, step=1, *, dtype=None, device=None, like=None: None,
+    "array": lambda object, dtype=None, *, copy=True, order="K", subok=False, ndmin=0, like=None: None,
+    "asarray": lambda a, dtype=None, order=None, *, device=None, copy=None, like=None: None,
+    "ascontiguousarray": lambda a, dtype=None, *, like=None: None,
     "bincount": lambda x, /, weights=None, minlength=0: None,
     "can_cast": lambda from_, to, casting="safe": None,
     "concatenate": lambda arrays, /, axis=0, out=None, *, dtype=None, casting="same_kind": None,
     "copyto": lambda dst, src, casting="same_kind", where=True: None,
     "dot": lambda a, b, out=None: None,
+    "empty": lambda shape, dtype=None, order="C", *, device=None, like=None: None,
     "empty_like": lambda prototype, /, dtype=None, order="K", subok=True, shape=None, *, device=None: None,
     "inner": lambda a, b, /: None,
     "putmask": lambda a, /, mask, values: None,
     "result_type": lambda *arrays_and_dtypes: None,
     "vdot": lambda a, b, /: None,
     "where": lambda condition, x=None, y=None, /: None,
+    "zeros": lambda shape, dtype=None, order="C", *, device=None, like=None: None,
 }
 
 
