@@ -135,6 +135,11 @@ def _spread(name, x, axis=None, keepdims=False, ddof=0):
 class _Reference:
     """NumPy, but for the functions above."""
 
+    @staticmethod
+    def round(x, decimals=0):
+        result = np.round(x, decimals)
+        return +x if result is x else result  # before 2.4, NumPy returns an integer array itself
+
     def __getattr__(self, name):
         if name in UNARY_MATH or name in BINARY_MATH:
             return partial(_math, name)

@@ -1,6 +1,7 @@
 """Makes a failing case as short and plain as it can be while it fails in the same way."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _without_a_line(case):
 def _bypassing_a_line(case):
     """Its readers read an earlier array instead: one of the same dtype, for which they were written."""
     scope = numpy_scope(np)
-    with quietly():
+    with quietly(), suppress(Exception):  # the failure may be NumPy's
         execute([line for line in case.lines if not line.startswith("del ")], scope)
     for number, line in enumerate(case.lines):
         name, *operands = NAME.findall(line)

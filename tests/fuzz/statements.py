@@ -69,7 +69,11 @@ def _positions(w, length):
 
 def unary(w, a):
     if w.chance(0.2):
-        rare = [f"xp.signbit({a}) & ({a} == {a})", f"{a} ** 2", f"xp.round({a}, {w.choice([0, 1, 2, -1])})"]
+        rare = [
+            f"xp.signbit({a}) & ({a} == {a})",
+            f"{a} ** 2" if w.kind(a) != "b" else f"~{a}",
+            f"xp.round({a}, {w.choice([0, 1, 2, -1])})",
+        ]
         floats = [f"xp.reciprocal({a})", f"{a} ** 0.5", f"{a} ** -1"] if w.dtype(a) in DTYPES[-2:] else []
         return w.choice(rare + floats)
     return f"xp.{w.choice(UNARY)}({a})"
@@ -209,7 +213,7 @@ def gather(w, a):
             f"{a}[{_mask(w, a)}]",
             f"{a}[{_along(axis, positions)}, {_positions(w, f'{a}.shape[-1]')}]",
             f"{a}[{_along(axis, 'k0:')}][{_along(axis, '[[0], [-1]]')}, ::-1]",
-            f"xp.take({a}, xp.arange(-9, k2 + 9) * 5, axis={w.choice([axis, None])}, mode='{mode}')",
+            f"xp.take({a}, xp.arange(-9, k0 + 9) * 5, axis={w.choice([axis, None])}, mode='{mode}')",
         ]
     )
 

@@ -1,13 +1,95 @@
 """The right values for the faults that have been found, by the fuzzer or beside it."""
 
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
-from tests.support import check, random_array
+import lazyt as lt
+from tests.fuzz.running import check as check_program
+from tests.support import assert_same, check, random_array
+
+
+@pytest.mark.cpu_only
+def test_zero_strides_count_in_the_layout_of_a_concat():
+    check_program(
+        """
+        x0 = given((3,), 'int32')
+        x1 = given((4, 3), 'int32', order=(1, 0))
+        v0 = xp.broadcast_to(x0, (2, 3))
+        v1 = xp.concat([v0, v0])
+        v2 = xp.concat([v0.T, x1.T.copy('F')], axis=1)
+        """
+    )
 
 
 @pytest.mark.parametrize("number", [1.0, 1, 300, -1, True, [1.0], np.float64(1)], ids=repr)
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "float32"])
 def test_python_numbers_are_weak_in_a_flat_concat(dtype, number):
     check(lambda xp, x: xp.concat([x, number], axis=None), random_array((2, 3), dtype))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+def test_round_has_numpys_layout(dtype):
+    check_program(
+        f"""
+        x0 = given((2, 3, 4), '{dtype}', order=(1, 0, 2))
+        x1 = given((2, 3, 4), '{dtype}', order=(2, 1, 0))
+        v0, v1, v2 = xp.round(x0), xp.round(x0, 1), xp.round(x0, -1)
+        v3, v4 = xp.round(x1, -1), xp.round(x1[::-1], -1)
+        """
+    )
+
+
+@pytest.mark.cpu_only
+def test_clip_has_numpys_layout():
+    check_program(
+        """
+        x0 = given((3, 1), 'float32')
+        x1 = given((1, 4), 'float32')
+        x2 = given((3, 4), 'float32', order=(1, 0))
+        v0, v1, v2 = xp.clip(x0, x1, x2), xp.clip(x0, x0[::-1], x2), xp.clip(x2, x2.copy(), x2)
+        """
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("exponent_shape", [(), (1,), (1, 1)])
+@pytest.mark.parametrize("shape", [(), (1,), (2,), (1, 1)])
+def test_one_exponent_of_a_half_takes_numpys_short_cut(shape, exponent_shape, dtype):
+    for value in (-0.0, -np.inf):
+        check(lambda xp, x, y: x**y, np.full(shape, value, dtype), np.full(exponent_shape, 0.5, dtype))
+
+
+@dataclass(frozen=True)
+class Options:
+    scale: object
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "unwrapped"),
+    [
+        (Options, lambda options: options.scale),
+        (lambda scale: Options((Options(scale),)), lambda options: options.scale[0].scale),
+        (lambda scale: frozenset([scale]), lambda options: next(iter(options))),
+        (lambda scale: {(scale,): None}, lambda options: next(iter(options))[0]),
+    ],
+)
+def test_equal_arguments_that_compute_differently_do_not_share_a_trace(wrapped, unwrapped):
+    scaled, flags = lt.jit(lambda x, options: x * unwrapped(options)), np.array([True, False])
+    for scale in (1, 1.0, True, 0.0, -0.0):
+        assert_same(scaled(lt.asarray(flags), wrapped(scale)), flags * scale)
+
+
+@pytest.mark.cpu_only
+def test_a_new_empty_array_has_no_say_in_a_layout():
+    check_program(
+        """
+        x0 = given((0, 2, 3), 'int32', order=(2, 1, 0))
+        x1 = given((4, 2, 3), 'int32', order=(2, 1, 0))
+        v0 = xp.sum(-x0, axis=0)
+        v1 = xp.sum(x0, axis=0)
+        v2 = xp.concat([-x0, x1])
+        """
+    )
