@@ -55,6 +55,7 @@ from lazyt.api.reductions import all, any, argmax, argmin, max, mean, min, prod,
 from lazyt.api.shapes import broadcast_to, copy, expand_dims, ravel, reshape, squeeze, swapaxes, transpose
 from lazyt.api.standard import *  # noqa: F403
 from lazyt.api.tensor import Tensor
+from lazyt.interop.cluster import cluster
 from lazyt.interop.numpy_names import gradient, lib
 from lazyt.runtime.buffers import empty_cache
 from lazyt.runtime.counters import stats
@@ -75,7 +76,7 @@ clamp, concatenate = clip, concat
 __all__ = [
     "DifferentiationError", "GpuUnavailableError", "Tensor", "TracingError", "all", "amax", "amin", "any",
     "arange", "argmax", "argmin", "around", "asarray", "astype", "bool", "bool_", "broadcast_to", "clamp",
-    "clip", "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device",
+    "clip", "cluster", "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device",
     "diff", "e", "empty", "empty_cache", "empty_like", "eval", "expand_dims", "explain", "flip", "float16",
     "float32", "float64", "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad",
     "gradient", "histc", "hstack", "imag", "index_fill", "inf", "int16", "int32", "int64", "int8", "jit",

@@ -68,6 +68,10 @@ def store(target: Tensor, value: Node) -> None:
         target._node = views.shaped_like(value, target._node.form)
         track(target)
         return
+    device = target._node.form.device
+    if device.is_remote:
+        device.write(target._node, value)
+        return
     node = target._node = materialized(target._node)
     # `x[i] += 1` ends by assigning the updated view to itself.
     if not (value.form is node.form and value.buffer is node.buffer and value.value == node.value):

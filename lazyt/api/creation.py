@@ -14,17 +14,28 @@ from lazyt.ir.node import POINTWISE, computed_form, derived
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
 from lazyt.runtime.recording import recorder
+from lazyt.runtime.remote import RemoteDevice, holder_of
 from lazyt.runtime.transfer import from_host, transferred
 
 
 @is_view
 def asarray(
-    obj: Any, /, dtype: Any = None, order: str | None = None, *, device: Any = None, copy: bool | None = None
+    obj: Any,
+    /,
+    dtype: Any = None,
+    order: str | None = None,
+    *,
+    device: Any = None,
+    copy: bool | None = None,
+    chunks: Any = None,
 ) -> Tensor:
     """A tensor over `obj`. An array's memory is borrowed, unless the other arguments call for a copy.
 
     While an expression over borrowed memory is pending, write to that memory only through lazyt.
+    `chunks` is for a cluster, and means what it does in Dask.
     """
+    if chunks is not None:
+        return asarray(_chunked(obj, dtype, device, copy, chunks), dtype, order)
     if order not in (None, "K"):
         return _laid_out(obj, dtype, order, device, copy)
     if dtype is not None:
@@ -32,7 +43,9 @@ def asarray(
     if not isinstance(obj, Tensor):
         node = gpu_array(obj)
         if node is None:
-            place = chosen_device(device)
+            place = chosen_device(device) if type(obj) is np.ndarray else _place_for(obj, device)
+            if place.is_remote:
+                return asarray(_chunked(obj, dtype, place, copy, None), dtype)
             if place is not cpu and copy is not None and not copy:
                 raise ValueError(f"asarray: unable to avoid a copy from the host to {place}")
             if recorder.get():  # every replay must read the source again, and make any copy anew
@@ -56,6 +69,26 @@ def asarray(
 
 
 asarray.__module__ = "lazyt"  # the name that pickles use, whichever file it is in
+
+
+def _place_for(obj: Any, device: Any) -> Device:
+    if device is None and isinstance(obj, Tensor):
+        return obj._node.form.device
+    return (device is None and holder_of(obj)) or chosen_device(device)
+
+
+def _chunked(obj: Any, dtype: Any, device: Any, copy: bool | None, chunks: Any) -> Tensor:
+    place = _place_for(obj, device)
+    if not isinstance(place, RemoteDevice):
+        raise ValueError(f"asarray: chunks are for a cluster, and the tensor would be on {place}")
+    has_chunks = hasattr(obj, "chunks")
+    if copy is not None and not copy and (chunks is not None or not has_chunks):
+        raise ValueError(f"asarray: unable to avoid a copy into chunks on {place}")
+    if isinstance(obj, Tensor) and obj._node.form.device is place:
+        return wrap(place.adopt(obj._node, chunks))
+    if isinstance(obj, Tensor):
+        obj = obj.numpy()
+    return wrap(place.adopt(obj if has_chunks else host_array(obj, dtype), chunks))
 
 
 def _laid_out(obj: Any, dtype: Any, order: str, device: Any, copy: bool | None) -> Tensor:

@@ -9,6 +9,9 @@ from lazyt.api.operands import array_node, number
 from lazyt.api.reductions import checked_axis
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import views
+from lazyt.ir.node import Form
+
+_MOST_POSITIONS = 1 << 24  # on a cluster, where they pass through the client
 
 
 def _scalar(name: str, value: Any) -> Any:
@@ -32,8 +35,26 @@ def index_fill_(self: Tensor, axis: int, index: Any, value: Any) -> Tensor:
     positions = index_node("index_fill", index, self._node.form)
     if positions.form.dtype.kind not in "iu" or len(positions.form.shape) > 1:
         raise IndexError(f"index_fill: the index must be a vector of integers, not {positions.form}")
-    self[(*[slice(None)] * axis, wrap(views.reshaped(positions, (-1,))))] = value
+    chosen = wrap(views.reshaped(positions, (-1,)))
+    if self._node.form.device.is_remote:
+        chosen = _as_mask(chosen, self._node.form, axis)
+        if not self.size:
+            return self
+    self[(*[slice(None)] * axis, chosen)] = value
     return self
+
+
+def _as_mask(index: Tensor, form: Form, axis: int) -> Tensor:
+    """A cluster cannot scatter, but a write through a mask is pointwise."""
+    if index.size > _MOST_POSITIONS:
+        raise form.device.lacks(f"index_fill with more than {_MOST_POSITIONS:,} positions")
+    positions, extent = index.numpy(), form.shape[axis]
+    for extreme in (int(positions.min()), int(positions.max())) if positions.size else ():
+        if not -extent <= extreme < extent:
+            raise IndexError(
+                f"index_fill({form}): index {extreme} is out of bounds for axis {axis} with size {extent}"
+            )
+    return wrap(form.device.marks(positions.astype("int64") % max(extent, 1), extent))
 
 
 @calls_library

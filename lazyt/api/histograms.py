@@ -59,19 +59,30 @@ def histc(x: Any, /, bins: int = 100, min: float = 0, max: float = 0, axis: int 
         raise ValueError(
             f"histc: bins must be positive and min not above max, but they are {bins}, {low} and {high}"
         )
-    if axis is None:
+    device = node.form.device
+    if axis is not None:
+        axis = checked_axis("histc", node, axis)
+    elif not device.is_remote:
         node, axis = views.reshaped(node, (-1,)), 0
-    axis = checked_axis("histc", node, axis)
     values = wrap(node)
     if low == high and values.size:
         low, high = (each.item() for each in eval(values.min(), values.max()))
     if not math.isfinite(float(high) - float(low)):
         raise ValueError(f"histc({node.form}): the range from {low} to {high} is not finite")
     found = _bin_numbers(values, bins, low, high)
-    lines = (*values.shape[:axis], 1, *values.shape[axis + 1 :])
+    if device.is_remote:
+        axes = tuple(range(values.ndim)) if axis is None else (axis,)
+        counts = wrap(device.counts(found._node, axes, bins + 1))
+    else:
+        counts = _counts(found, axis or 0, bins + 1)
+    others, axis = list(range(counts.ndim - 1)), axis or 0
+    return counts[..., :bins].transpose(*others[:axis], len(others), *others[axis:]).copy()
+
+
+def _counts(found: Tensor, axis: int, length: int) -> Tensor:
+    """With the bins along a new last axis."""
+    lines = (*found.shape[:axis], 1, *found.shape[axis + 1 :])
     count = math.prod(lines)
-    found = found + wrap(views.reshaped(positions(count, 0, 1, node.form.device), lines)) * (bins + 1)
-    counts = library_call("bincount", found.reshape(-1), minlength=count * (bins + 1))
-    counts = counts.reshape(*lines[:axis], *lines[axis + 1 :], bins + 1)[..., :bins]
-    others = list(range(len(lines) - 1))
-    return counts.transpose(*others[:axis], len(others), *others[axis:]).copy()
+    found = found + wrap(views.reshaped(positions(count, 0, 1, found._node.form.device), lines)) * length
+    counts = library_call("bincount", found.reshape(-1), minlength=count * length)
+    return counts.reshape(*lines[:axis], *lines[axis + 1 :], length)

@@ -67,7 +67,9 @@ def library_call(
     """
     tensors = [each for each in leaves((args, keywords)) if isinstance(each, Tensor)]
     name = function if isinstance(function, str) else function.__name__
-    place = common_device(name, [tensor._node.form for tensor in tensors], None) or chosen_device(device)
+    place: Any = common_device(name, [tensor._node.form for tensor in tensors], None) or chosen_device(device)
+    if place.is_remote:
+        raise place.lacks(f"{name}({', '.join(str(tensor._node.form) for tensor in tensors)})")
     eval(*tensors)
     for array in writes:
         if isinstance(array, Tensor):

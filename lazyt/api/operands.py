@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.lookup import find_device
 from lazyt.runtime.pending import Handle
 from lazyt.runtime.recording import Variable, current, recorder
+from lazyt.runtime.remote import RemoteDevice
 from lazyt.runtime.tape import refuse_export, tapes
 from lazyt.runtime.transfer import from_host
 
@@ -83,6 +84,8 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
         return scalar(value.mapped(_python_number), dtypes.supported(np.asarray(value.value).dtype))
     if node := gpu_array(value):
         return node if borrow else materialized(views.copied(node))
+    if device.is_remote and hasattr(value, "chunks"):  # it may be too large for this machine
+        return cast(RemoteDevice, device).adopt(value)
     array = host_array(value)
     if tapes:
         refuse_export(cpu.from_host(array))

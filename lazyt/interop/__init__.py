@@ -5,6 +5,7 @@ import numpy as np
 from lazyt.api.tensor import Tensor, method
 from lazyt.interop.after_import import after_import
 
+after_import("dask.array", "lazyt.interop.dask_chunks")
 after_import("einops", "lazyt.interop.einops_backend")
 after_import("xarray", "lazyt.interop.xarray_indexing")
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from lazyt.runtime.cpu import cpu
-from lazyt.runtime.device import Device
+from lazyt.runtime.device import DEVICES, Device
 from lazyt.runtime.gpu import gpu_device
 
 
@@ -19,4 +19,6 @@ def find_device(device: Any) -> Device:
         return cpu
     if match := re.fullmatch(r"gpu(?::([0-9]+))?", device):
         return gpu_device(int(match[1] or 0))
-    raise ValueError(f"unknown device {device!r}; the devices are 'cpu', 'gpu' and 'gpu:N'")
+    if device in DEVICES:
+        return DEVICES[device]
+    raise ValueError(f"unknown device {device!r}; the devices are 'cpu', 'gpu', 'gpu:N' and lt.cluster(...)")

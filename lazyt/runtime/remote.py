@@ -27,7 +27,7 @@ class RemoteDevice(Device):
         """Replace all the values of `target`, or raise if it is only a part of an array."""
 
     @abstractmethod
-    def adopt(self, value: Any, chunks: Any) -> Node:
+    def adopt(self, value: Any, chunks: Any = None) -> Node:
         """Data with the values of a node or of any array. One that has chunks is not read here."""
 
     @abstractmethod
@@ -35,7 +35,7 @@ class RemoteDevice(Device):
         """How often each integer below `length` occurs along `axes`, on a new last axis."""
 
     @abstractmethod
-    def marks(self, positions: Node | np.ndarray, length: int) -> Node:
+    def marks(self, positions: np.ndarray, length: int) -> Node:
         """A vector of bools, true at `positions`."""
 
     def lacks(self, what: str) -> TypeError:

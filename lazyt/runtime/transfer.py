@@ -8,6 +8,7 @@ from lazyt.runtime.cpu import cpu
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import outside_kernels, recorder
+from lazyt.runtime.remote import RemoteDevice
 from lazyt.runtime.tape import note_call, tapes
 
 
@@ -15,7 +16,8 @@ def transferred(node: Node, device: Device) -> Node:
     """The values of `node`, computed where it is, as data on another device."""
 
     def move(source: Node) -> list[Node]:
-        result = device.from_host(source.form.device.to_host(source))
+        array = source.form.device.to_host(source)
+        result = device.adopt(array) if isinstance(device, RemoteDevice) else device.from_host(array)
         if source.form.is_scalar:
             result.form = scalar_snapshot_form(result.form)
         return [result]

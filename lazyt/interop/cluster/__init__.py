@@ -1,0 +1,48 @@
+"""A Dask cluster as a device. Dask is imported only when one is asked for.
+
+`stages` cuts a graph into chains that one task can compute, `tasks` writes each as a layer of a Dask
+graph, and `worker` runs one chunk of it on the CPU device.
+"""
+
+import sys
+from typing import Any
+
+from lazyt.api.tensor import Tensor, method
+from lazyt.runtime.remote import RemoteDevice, locators
+
+
+def cluster(client: Any = None) -> RemoteDevice:
+    """The workers of a `distributed.Client`, or of the current one, as a device."""
+    try:
+        from lazyt.interop.cluster.device import device_for
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in ("dask", "distributed"):
+            raise
+        raise ModuleNotFoundError(
+            'lt.cluster needs Dask: pip install "dask[array,distributed]"', name=error.name
+        ) from error
+    return device_for(client)
+
+
+@method()
+def to_dask(self: Tensor) -> Any:
+    """The present values of a tensor on a cluster, as a `dask.array` that computes them chunk by chunk."""
+    device = self._node.form.device
+    if not device.is_remote:
+        raise ValueError(f"to_dask: this tensor is on {device}; move it with to_device(lt.cluster(client))")
+    return device.to_dask(self._node)
+
+
+def is_dask_array(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def _holder(value: Any) -> RemoteDevice | None:
+    if not (is_dask_array(value) and "distributed" in sys.modules):
+        return None
+    from lazyt.interop.cluster.device import holder
+
+    return holder(value)
+
+
+locators.append(_holder)
