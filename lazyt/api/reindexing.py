@@ -55,6 +55,8 @@ def reindexed(node: Node, coordinates: Sequence[Coordinate], shape: Shape, order
     form = node.form
     if 0 in shape or not form.size:
         return views.converted(scalar(0, form.dtype), form.dtype, shape, order, device=form.device)
+    if form.device.is_remote:
+        raise form.device.lacks(f"reading {form} at computed positions (index arrays, concat, pad, roll)")
     below = [each.form for each in flatten((node,))[0]]
     # A field of packed records is no stretch of whole elements, so it cannot be gathered from.
     packed = any(stride % each.dtype.itemsize for each in below if each.size > 1 for stride in each.strides)

@@ -80,9 +80,9 @@ class Program(NamedTuple):
 
 @lru_cache(maxsize=MAX_PROGRAMS)
 def program_for(key: Key, fused: bool) -> Program | None:
-    """None if some nodes must go to a library first."""
+    """None if some nodes must go to a library first, or all to a remote device."""
     graph = graph_of(key)
-    if any(map(graph.by_library, range(len(graph.forms)))):
+    if graph.forms[0].device.is_remote or any(map(graph.by_library, range(len(graph.forms)))):
         return None
     plan, forms, device = make_plan(graph, fused), graph.forms, graph.forms[0].device
     last_use = {reference.slot: n for n, launch in enumerate(plan.launches) for reference in launch.operands}
@@ -210,6 +210,9 @@ def evaluate_pending(nodes: Sequence[Node]) -> None:
 def evaluate_library_nodes(nodes: list[Node], key: Key) -> None:
     """Turn those that have no kernel into data, one by one. The work between them still fuses."""
     graph = graph_of(key)
+    if graph.forms[0].device.is_remote:
+        graph.forms[0].device.evaluate(nodes[: graph.root_count])
+        return
     for slot in graph.arguments_first():
         if graph.by_library(slot):
             node, args = nodes[slot], [nodes[arg] for arg in graph.args[slot]]
