@@ -3,11 +3,13 @@
 from typing import Any
 
 from lazyt.api.tensor import Tensor
-from lazyt.ir.node import Node
+from lazyt.ir.node import VIEW, Node
 from lazyt.runtime.describe import Explanation, describe
 from lazyt.runtime.evaluate import evaluate, owner
 from lazyt.runtime.lookup import find_device
 from lazyt.runtime.profiling import Profile
+
+_FEW = 16
 
 
 def _pending(name: str, tensors: tuple[Any, ...]) -> list[list[Node]]:
@@ -24,8 +26,18 @@ def _pending(name: str, tensors: tuple[Any, ...]) -> list[list[Node]]:
 
 def eval(*tensors: Tensor) -> Any:
     """Evaluate tensors together, so that they share passes. Returns the one, or a tuple of several."""
-    for roots in _pending("eval", tensors):
-        evaluate(roots)
+    roots: list[Node] = []
+    for tensor in tensors:
+        node = tensor._node if type(tensor) is Tensor and len(tensors) <= _FEW else None
+        if not node or node.form.kind is VIEW or (roots and node.form.device is not roots[0].form.device):
+            for roots in _pending("eval", tensors):
+                evaluate(roots)
+            break
+        if node.args and node not in roots:
+            roots.append(node)
+    else:  # the usual case, which needs no sorting out
+        if roots:
+            evaluate(roots)
     return tensors[0] if len(tensors) == 1 else tensors
 
 

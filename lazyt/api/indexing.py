@@ -14,10 +14,11 @@ from lazyt.api.assignment import assign, assigned_node, check_writable, store
 from lazyt.api.gathers import checked_positions, gathered, index_node
 from lazyt.api.library import library_call
 from lazyt.api.reindexing import positions
-from lazyt.api.tensor import Tensor, method, wrap
+from lazyt.api.tensor import Tensor, computed, method, stored, wrap
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import BOOL, INT64
-from lazyt.ir.node import DATA, VIEW, Form, Node, scalar, scalar_snapshot_form
+from lazyt.ir.memo import remember
+from lazyt.ir.node import DATA, FORM_CACHE_SIZE, VIEW, Form, Node, scalar, scalar_snapshot_form
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import recorder
@@ -135,8 +136,44 @@ def _gather(source: Node, items: tuple[Any, ...]) -> Node:
     return gathered("index", node, indices, min(indices) if together else 0)
 
 
+# By the source's form and the key: the view's form, and how far its data starts from the source's.
+_slices: dict[tuple[Any, ...], tuple[Form, int]] = {}
+
+
 @method("__getitem__")
 def _get(self: Tensor, key: Any) -> Tensor:
+    """The short path, for a view that has been taken before."""
+    source = self._node
+    spelled: list[Any] = [source.form]
+    for item in key if type(key) is tuple else (key,):
+        if type(item) is slice:
+            start, stop, step = item.start, item.stop, item.step
+            if not (
+                (start is None or type(start) is int)
+                and (stop is None or type(stop) is int)
+                and (step is None or type(step) is int)
+            ):
+                return _any_item(self, key)
+            spelled.append((start, stop, step))
+        elif type(item) is int or item is None or item is ...:
+            spelled.append(item)
+        else:
+            return _any_item(self, key)
+    known = _slices.get(signature := tuple(spelled))
+    if known is None or source.form is not spelled[0]:  # another thread may have evaluated it
+        result = _any_item(self, key)
+        form = result._node.form
+        if source.form is spelled[0] and source.form.kind is not VIEW and source.form.shape and form.shape:
+            remember(_slices, signature, (form, result._node.value - source.value), FORM_CACHE_SIZE)
+        return result
+    form, offset = known
+    if form.kind is DATA:
+        return stored(form, source.value + offset, source.buffer)
+    source.viewed = True
+    return computed(form, (source,), source.depth + 1)
+
+
+def _any_item(self: Tensor, key: Any) -> Tensor:
     source = _current(self)
     items, is_basic = _parsed(key, source.form)
     if any(map(_is_mask, items)):

@@ -11,8 +11,8 @@ from lazyt.api.execution import eval
 from lazyt.api.library import leaves, mapped
 from lazyt.api.operands import default, gpu_array, host_array
 from lazyt.api.tensor import Tensor, wrap
-from lazyt.api.tracing import Trace, as_given, trace, translated
-from lazyt.ir.node import Node, scalar_snapshot_form
+from lazyt.api.tracing import Trace, are_current, as_given, trace, translated
+from lazyt.ir.node import Form, Node, scalar_snapshot_form
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import fusing
 from lazyt.runtime.readers import addresses, protect
@@ -107,6 +107,7 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
         raise TypeError(f"jit takes a function, not {type(function).__name__}")
     traces: dict[Hashable, Trace] = {}
     quick: dict[Hashable, Trace] = {}  # those that write nothing, by a key of positional tensors and scalars
+    latest: Callable[..., Any] = _no_entry  # of the last among those to be used
 
     def remember(cache: dict[Hashable, Any], key: Hashable, value: Any) -> None:
         if len(cache) >= MAX_SIGNATURES:
@@ -148,36 +149,69 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
         eval(*(each for each in leaves(result) if isinstance(each, Tensor)))
         return result
 
+    def by_key(args: tuple[Any, ...]) -> Any:
+        nonlocal latest
+        parts: list[Any] = [fusing.get(), default.get().name]
+        for arg in args:
+            if type(arg) is Tensor and not arg._node.args:
+                parts.append(arg._node.form)
+            elif type(arg) is float or type(arg) is int:
+                parts.append(None if type(arg) is float else arg)
+            else:
+                return general((args, {}), None)
+        key = tuple(parts)
+        traced = quick.get(key)
+        if traced is None or not traced.is_current():
+            return general((args, {}), key)
+        latest = traced.entry = traced.entry or _entry(traced, key)
+        return traced.replay(
+            *[arg if type(arg) is float else arg._node for arg in args if type(arg) is not int]
+        )
+
     @functools.wraps(function)
     def jitted(*args: Any, **keywords: Any) -> Any:
         if recorder.get():  # it becomes part of the caller's trace
             return translated(function)(*args, **keywords)
+        if not (keywords or tapes):
+            return latest(args, by_key)
         if differentiating.get():
             return function(*args, **keywords)
-        if keywords or tapes:
-            return general((args, keywords), None)
-        inputs: list[Any] = []
-        key: list[Any] = [fusing.get(), default.get().name]
-        for arg in args:
-            if type(arg) is Tensor:
-                node = arg._node
-                inputs.append(node)
-                key.append(node.form)
-                if node.args:
-                    return general((args, keywords), None)
-            elif type(arg) is float:
-                inputs.append(arg)
-                key.append(None)
-            elif type(arg) is int:
-                key.append(arg)
-            else:
-                return general((args, keywords), None)
-        traced = quick.get(tuple(key))
-        if traced is None or (traced.guards and not traced.is_current()):
-            return general((args, keywords), tuple(key))
-        return traced.replay(*inputs)
+        return general((args, keywords), None)
 
     return jitted
+
+
+def _no_entry(args: tuple[Any, ...], otherwise: Callable[..., Any]) -> Any:
+    return otherwise(args)
+
+
+def _entry(traced: Trace, key: tuple[Any, ...]) -> Callable[..., Any]:
+    """A function that replays if its arguments have this key, which is quicker to test than to build."""
+    names = [f"arg{number}" for number in range(len(key) - 2)]
+    scope = {f"wanted_{name}": part for name, part in zip(names, key[2:], strict=True)}
+    scope.update(Tensor=Tensor, fusing=fusing, default=default, device=default.get(), replay=traced.replay)
+    tests, inputs = [f"fusing.get() is {key[0]}", "default.get() is device"], []
+    for name, part in zip(names, key[2:], strict=True):
+        if isinstance(part, Form):
+            tests.append(f"type({name}) is Tensor and ({name} := {name}._node).form is wanted_{name}")
+        else:
+            tests.append(
+                f"type({name}) is float"
+                if part is None
+                else f"type({name}) is int and {name} == wanted_{name}"
+            )
+        inputs += [name] * (type(part) is not int)
+    if traced.guards:
+        scope["is_current"] = functools.partial(are_current, traced.guards)
+        tests.append("is_current()")
+    source = f"""def entry(args, otherwise):
+        if len(args) == {len(names)}:
+            {", ".join(names)}, = args
+            if {" and ".join(tests)}:
+                return replay({", ".join(inputs)})
+        return otherwise(args)"""
+    exec(compile(source, "<lazyt.jit>", "exec"), scope)
+    return scope.pop("entry")
 
 
 def _unless_written(call: _Call, traced: Trace, value: Any) -> Any:

@@ -12,11 +12,12 @@ import numpy as np
 from lazyt.api.apply import POW, apply, power_operator
 from lazyt.api.assignment import check_writable, runs_now, store_result
 from lazyt.api.operands import is_array_like, operands
-from lazyt.api.tensor import Tensor, method, wrap
+from lazyt.api.tensor import Tensor, computed, method, wrap
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.node import Node, scalar
+from lazyt.ir.memo import remember
+from lazyt.ir.node import Form, Node, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
-from lazyt.ir.promotion import ufunc_rule
+from lazyt.ir.promotion import Rule, ufunc_rule
 from lazyt.ir.views import converted
 
 IN_PLACE: list[str] = []
@@ -24,11 +25,44 @@ _NUMPYS = np.ndarray.__array_ufunc__
 
 
 def unary(op: Op) -> Callable[[Tensor], Tensor]:
+    forms: dict[Form, Form] = {}
+
     def operator(self: Tensor) -> Tensor:
         node = self._node
-        return wrap(Node(ufunc_rule(op, None, None, node.form)[0], (node,), node.depth + 1))
+        form = forms.get(node.form) or remember(forms, node.form, ufunc_rule(op, None, None, node.form).form)
+        return computed(form, (node,), node.depth + 1)
 
     return operator
+
+
+def binary(op: Op, reflected: bool, otherwise: Callable[[Tensor, Any], Any]) -> Callable[[Tensor, Any], Any]:
+    """The short path for a tensor with another, or with a Python number."""
+    forms: dict[tuple[Form, Form], Form] = {}
+    rules: dict[tuple[Form, type], Rule] = {}
+
+    def operator(self: Tensor, other: Any) -> Any:
+        node = self._node
+        kind: Any = type(other)
+        if kind is Tensor and not reflected:
+            second = other._node
+            pair = node.form, second.form
+            form = forms.get(pair) or remember(forms, pair, ufunc_rule(op, None, None, *pair).form)
+            return computed(
+                form, (node, second), (node.depth if node.depth > second.depth else second.depth) + 1
+            )
+        if kind is not float and kind is not int:
+            return otherwise(self, other)
+        key = node.form, kind
+        form, ((described, convert),) = rules.get(key) or remember(
+            rules, key, ufunc_rule(op, None, None, *(key[::-1] if reflected else key))
+        )
+        try:
+            second = Node(described, (), 0, convert(other))
+        except OverflowError:
+            return otherwise(self, other)
+        return computed(form, (second, node) if reflected else (node, second), node.depth + 1)
+
+    return otherwise if op is POW else operator
 
 
 def _builder(op: Op) -> Callable[..., Node]:
@@ -39,7 +73,7 @@ def _has_own_ufuncs(value: Any) -> bool:
     return not isinstance(value, Tensor) and getattr(type(value), "__array_ufunc__", _NUMPYS) is not _NUMPYS
 
 
-def _binary(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
+def _binary_operator(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
     build = _builder(op)
 
     def general(self: Tensor, other: Any) -> Any:
@@ -54,28 +88,15 @@ def _binary(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
             return op.typed_like(*pair)  # as for an ndarray, which lets that type keep its labels
         return wrap(build(*operands(pair)))
 
-    def operator(self: Tensor, other: Any) -> Any:
-        node = self._node
-        kind: Any = type(other)
-        if kind is Tensor and not reflected:
-            second = other._node
-            depth = node.depth if node.depth > second.depth else second.depth
-            return wrap(
-                Node(ufunc_rule(op, None, None, node.form, second.form)[0], (node, second), depth + 1)
-            )
-        if kind is not float and kind is not int:
-            return general(self, other)
-        if reflected:
-            form, ((described, convert),) = ufunc_rule(op, None, None, kind, node.form)
-        else:
-            form, ((described, convert),) = ufunc_rule(op, None, None, node.form, kind)
-        try:
-            second = Node(described, (), 0, convert(other))
-        except OverflowError:
-            return general(self, other)
-        return wrap(Node(form, (second, node) if reflected else (node, second), node.depth + 1))
+    def power(self: Tensor, other: Any) -> Any:
+        if type(other) is int and other == 2 and not self._node.form.is_scalar:
+            return _square(self)
+        return general(self, other)
 
-    return general if op is POW else operator
+    return power if op is POW and not reflected else binary(op, reflected, general)
+
+
+_square = unary(OPS["square"])
 
 
 def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
@@ -99,9 +120,9 @@ for _op in UFUNC_OPS:
     if _op.arity == 1:
         method(f"__{_op.operator}__")(unary(_op))
         continue
-    method(f"__{_op.operator}__")(_binary(_op, reflected=False))
+    method(f"__{_op.operator}__")(_binary_operator(_op, reflected=False))
     if not _op.is_predicate:
-        method(f"__r{_op.operator}__")(_binary(_op, reflected=True))
+        method(f"__r{_op.operator}__")(_binary_operator(_op, reflected=True))
         IN_PLACE.append(f"__i{_op.operator}__")
         method(IN_PLACE[-1])(_in_place(_op))
 

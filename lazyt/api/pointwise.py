@@ -12,7 +12,7 @@ from lazyt.api.assignment import destination, runs_now, store_result, with_out
 from lazyt.api.catalogue import fuses, is_view
 from lazyt.api.library import library_call
 from lazyt.api.operands import Operand, array_node, array_operand, device_among, number, operand, operands
-from lazyt.api.operators import unary
+from lazyt.api.operators import binary, unary
 from lazyt.api.tensor import Function, Tensor, attribute, method, wrap
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16
@@ -53,11 +53,12 @@ _SCALED = (OPS["add"], OPS["subtract"])
 
 
 def _function(op: Op) -> Callable[..., Tensor]:
-    quickly = unary(op) if op.arity == 1 else None
+    arity = op.arity
+    quickly: Any = unary(op) if arity == 1 else binary(op, False, lambda *args: call(op, args))
 
     def function(*args: Any, **keywords: Any) -> Tensor:
-        if quickly and not keywords and len(args) == 1 and type(args[0]) is Tensor:
-            return quickly(args[0])
+        if not keywords and len(args) == arity and type(args[0]) is Tensor:
+            return quickly(args[0]) if arity == 1 else quickly(args[0], args[1])
         if op in _SCALED and "alpha" in keywords and len(args) > 1:
             args = (args[0], _scaled(op, args, keywords.pop("alpha")), *args[2:])
         if unknown := keywords.keys() - {"out", "where", "dtype"}:

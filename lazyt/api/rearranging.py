@@ -1,6 +1,7 @@
 """The same elements in other places: reversed, rotated, repeated, padded or masked by position."""
 
 import operator
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -19,6 +20,8 @@ from lazyt.ir import layout, views
 from lazyt.ir.layout import Shape
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS
+from lazyt.ir.recipes import by_graph, is_plain
+from lazyt.runtime.tape import tapes
 
 
 @is_view
@@ -54,10 +57,19 @@ def sliding_window_view(x: Any, /, window_shape: Any, axis: Any = None) -> Tenso
 @fuses
 def roll(x: Any, /, shift: Any, axis: Any = None) -> Tensor:
     """Shifted along axes, or flattened, with what falls off one end coming in at the other."""
-    node = array_node(x)
+    return wrap(_remembered(_rolled, array_node(x), shift, axis))
+
+
+def _remembered(build: Callable[..., Node], node: Node, *options: Any) -> Node:
+    """Working out the positions takes as long as moving a million elements."""
+    can_remember = is_plain(options) and not tapes  # under a tape, other nodes are built
+    return by_graph(build, node, *options) if can_remember else build(node, *options)
+
+
+def _rolled(node: Node, shift: Any, axis: Any) -> Node:
     form, rank = node.form, len(node.form.shape)
     if axis is None:
-        return wrap(views.reshaped(roll(wrap(views.reshaped(node, (-1,))), shift, 0)._node, form.shape))
+        return views.reshaped(_rolled(views.reshaped(node, (-1,)), shift, 0), form.shape)
     totals = dict.fromkeys(range(rank), 0)
     pairs = np.broadcast_arrays(
         np.array(layout.as_integers(shift), object), np.array(layout.as_integers(axis), int)
@@ -69,7 +81,7 @@ def roll(x: Any, /, shift: Any, axis: Any = None) -> Tensor:
         amount = totals[each] % extent if extent else 0
         wraps = apply(OPS["less"], positions(extent, each, rank, form.device), amount)
         coordinates.append(Coordinate(each, select(wraps, extent - amount, -amount) if amount else None))
-    return wrap(views.copied(reindexed(node, coordinates, form.shape, form.order())))
+    return views.copied(reindexed(node, coordinates, form.shape, form.order()))
 
 
 def _spread(node: Node, before: Shape, after: Shape) -> Node:
@@ -162,15 +174,19 @@ def _folded(position: Node, extent: int, mode: str, is_near: bool) -> Node:
 def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Tensor:
     """With a border. The modes constant, edge, wrap, reflect and symmetric fuse; others are library calls."""
     node = array_node(x)
-    form, rank = node.form, len(node.form.shape)
     if isinstance(pad_width, dict):
         given = {checked_axis("pad", node, axis): _pairs(width, 1)[0] for axis, width in pad_width.items()}
-        pad_width = [given.get(axis, (0, 0)) for axis in range(rank)]
+        pad_width = [given.get(axis, (0, 0)) for axis in range(len(node.form.shape))]
     if np.asarray(pad_width).dtype.kind not in "iu":
-        raise TypeError(f"pad({form}): pad_width must be of integral type")
+        raise TypeError(f"pad({node.form}): pad_width must be of integral type")
     known = {"constant_values"} if mode == "constant" else set()
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric") or options.keys() - known:
         return library_call("pad", wrap(node), pad_width, mode, **options)
+    return wrap(_remembered(_padded, node, pad_width, mode, options.get("constant_values", 0)))
+
+
+def _padded(node: Node, pad_width: Any, mode: str, constant_values: Any) -> Node:
+    form, rank = node.form, len(node.form.shape)
     widths = _pairs(pad_width, rank)
     if min(map(min, widths), default=0) < 0:
         raise ValueError(f"pad({form}): a width cannot be negative")
@@ -189,7 +205,7 @@ def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Te
         )
         coordinates.append(Coordinate(axis, apply(OPS["subtract"], source, places[axis])))
     result = reindexed(node, coordinates, shape, order)
-    values = _pairs(options.get("constant_values", 0), rank) if mode == "constant" else []
+    values = _pairs(constant_values, rank) if mode == "constant" else []
     for axis, (first, last) in enumerate(values):  # in NumPy's order, which decides the corners
         before, after = widths[axis]
         for width, test, bound, value in (
@@ -198,4 +214,4 @@ def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Te
         ):
             if width:
                 result = select(apply(OPS[test], places[axis], bound), assigned_node(form, value), result)
-    return wrap(views.converted(result, form.dtype, shape, order))
+    return views.converted(result, form.dtype, shape, order)

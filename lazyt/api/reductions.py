@@ -18,6 +18,7 @@ from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS, REDUCTIONS
+from lazyt.ir.recipes import by_form, is_plain
 from lazyt.ir.reductions import reduced
 from lazyt.runtime.cpu import cpu
 
@@ -74,6 +75,25 @@ def _widened(node: Node, out: Any) -> DType:
     return apply(OPS["add"], node, scalar(0, dtypes.supported(out.dtype))).form.dtype
 
 
+def _check_identity(name: str, node: Node, axes: tuple[int, ...], mask: Node | None) -> None:
+    if REDUCTIONS[name].identity is None:
+        if mask is not None:
+            raise ValueError(f"{name}({node.form}): the reduction has no identity, so where= needs initial=")
+        if not _count(node, axes):
+            raise ValueError(f"{name}({node.form}): zero-size array to a reduction that has no identity")
+
+
+def _is_usual(x: Any, axis: Axis, dtype: Any, out: Any, where: Any) -> bool:
+    """Whether a call is so simple that its nodes can be remembered."""
+    return type(x) is Tensor and dtype is None and out is None and where is True and is_plain(axis)
+
+
+def _usual_reduction(node: Node, name: str, axis: Axis, keepdims: bool) -> Node:
+    axes = _reduced_axes(name, node, axis)
+    _check_identity(name, node, axes, None)
+    return reduced(name, node, axes, keepdims)
+
+
 def _reduce(
     name: str,
     x: Any,
@@ -84,14 +104,13 @@ def _reduce(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
+    if initial is None and _is_usual(x, axis, dtype, out, where):
+        return wrap(by_form(_usual_reduction, x._node, name, axis, bool(keepdims)))
     node = array_node(x) if where is True else array_node(x, device_among((where, out)))
     axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
     identity = REDUCTIONS[name].identity
-    if identity is None and initial is None:
-        if mask is not None:
-            raise ValueError(f"{name}({node.form}): the reduction has no identity, so where= needs initial=")
-        if not _count(node, axes):
-            raise ValueError(f"{name}({node.form}): zero-size array to a reduction that has no identity")
+    if initial is None:
+        _check_identity(name, node, axes, mask)
     if dtype is not None:
         dtype = dtypes.supported(dtype)
     elif hasattr(out, "dtype") and (name in ("sum", "prod") or initial is not None):
@@ -265,16 +284,22 @@ def mean(
     where: Any = True,
 ) -> Tensor:
     """Integers are averaged in float64, and float16 in float32."""
-    node = array_node(x, device_among((where, out)))
-    axes, widens = _reduced_axes("mean", node, axis), dtype is None and node.form.dtype is FLOAT16
-    dtype = FLOAT32 if widens else _statistic_dtype(node, dtype, out)
-    result = _average(node, _mask("mean", node, where), axes, keepdims, dtype, out)
-    if widens and out is None:
-        result = views.copied(result, FLOAT16)
+    if _is_usual(x, axis, dtype, out, where):
+        return wrap(by_form(_mean, x._node, axis, bool(keepdims)))
+    result = _mean(array_node(x, device_among((where, out))), axis, keepdims, dtype, out, where)
     return with_out("mean", result, out, "unsafe", broadcasts=False)
 
 
-def _variance(
+def _mean(
+    node: Node, axis: Axis, keepdims: bool, dtype: Any = None, out: Any = None, where: Any = True
+) -> Node:
+    axes, widens = _reduced_axes("mean", node, axis), dtype is None and node.form.dtype is FLOAT16
+    dtype = FLOAT32 if widens else _statistic_dtype(node, dtype, out)
+    result = _average(node, _mask("mean", node, where), axes, keepdims, dtype, out)
+    return views.copied(result, FLOAT16) if widens and out is None else result
+
+
+def _spread(
     name: str,
     x: Any,
     axis: Axis,
@@ -284,16 +309,35 @@ def _variance(
     where: Any,
     ddof: float,
     correction: float | None,
-) -> Node:
+) -> Tensor:
     if correction is not None and ddof:
         raise ValueError(f"{name}: ddof and correction cannot be given together")
+    ddof = float(ddof if correction is None else correction)
+    if _is_usual(x, axis, dtype, out, where):
+        return wrap(by_form(_variance_or_root, x._node, name, axis, bool(keepdims), ddof))
     node = array_node(x, device_among((where, out)))
+    result = _variance_or_root(node, name, axis, keepdims, ddof, dtype, out, where)
+    return with_out(name, result, out, "unsafe", broadcasts=False)
+
+
+def _variance_or_root(
+    node: Node,
+    name: str,
+    axis: Axis,
+    keepdims: bool,
+    ddof: float,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+) -> Node:
     axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
     deviations = apply(OPS["subtract"], node, _average(node, mask, axes, True, _statistic_dtype(node, dtype)))
     if deviations.form.dtype.kind == "c":
         deviations, dtype = apply(OPS["abs"], deviations), None
-    squares, ddof = apply(OPS["square"], deviations), float(ddof if correction is None else correction)
-    return _average(squares, mask, axes, keepdims, _statistic_dtype(squares, dtype, out), out, ddof)
+    squares = apply(OPS["square"], deviations)
+    variance = _average(squares, mask, axes, keepdims, _statistic_dtype(squares, dtype, out), out, ddof)
+    result = variance if name == "var" else apply(OPS["sqrt"], variance)
+    return result if result.form.dtype is variance.form.dtype else views.copied(result, variance.form.dtype)
 
 
 @fuses
@@ -311,8 +355,7 @@ def var(
     correction: float | None = None,
 ) -> Tensor:
     """The variance, in two passes. `ddof`, or `correction`, is taken from the count that divides it."""
-    result = _variance("var", x, axis, dtype, out, keepdims, where, ddof, correction)
-    return with_out("var", result, out, "unsafe", broadcasts=False)
+    return _spread("var", x, axis, dtype, out, keepdims, where, ddof, correction)
 
 
 @fuses
@@ -330,8 +373,4 @@ def std(
     correction: float | None = None,
 ) -> Tensor:
     """The square root of `var`."""
-    variance = _variance("std", x, axis, dtype, out, keepdims, where, ddof, correction)
-    result = apply(OPS["sqrt"], variance)
-    if result.form.dtype is not variance.form.dtype:
-        result = views.copied(result, variance.form.dtype)
-    return with_out("std", result, out, "unsafe", broadcasts=False)
+    return _spread("std", x, axis, dtype, out, keepdims, where, ddof, correction)

@@ -7,7 +7,8 @@ from lazyt.api.operands import array_node
 from lazyt.api.reductions import checked_axes, checked_axis
 from lazyt.api.tensor import Tensor, attribute, method, wrap
 from lazyt.ir import layout, views
-from lazyt.ir.node import Node
+from lazyt.ir.node import VIEW, Node
+from lazyt.ir.recipes import by_form
 from lazyt.ir.reductions import iteration_order
 
 
@@ -58,7 +59,7 @@ def transpose(x: Any, /, axes: Any = None) -> Tensor:
     """A view with the axes in the given order, or else reversed."""
     node = array_node(x)
     if axes is None:
-        return wrap(_reversed(node))
+        return wrap(_reversed(node) if node.form.kind is VIEW else by_form(_reversed, node))
     axes = layout.as_integers(axes)
     if len(axes) != len(node.form.shape):
         raise ValueError(f"transpose({node.form}): axes {axes} don't match the array")

@@ -5,16 +5,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import ref
 
 import numpy as np
 
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape, Strides
-from lazyt.ir.node import Node
+from lazyt.ir.node import VIEW, Form, Node
 from lazyt.ir.views import copied
 from lazyt.runtime.cpu import cpu
-from lazyt.runtime.evaluate import materialized
-from lazyt.runtime.pending import Handle, track
+from lazyt.runtime.evaluate import evaluate, materialized
+from lazyt.runtime.pending import CHECK_EVERY, Handle, keep_within_bounds, references, registry, track
 from lazyt.runtime.recording import refuse_reading
 from lazyt.runtime.tape import refuse_export
 
@@ -65,7 +66,11 @@ class Tensor(Handle):
 
     def eval(self) -> Tensor:
         """Compute the values now, if that has not happened yet. Returns this tensor."""
-        self._node = materialized(self._node)
+        node = self._node
+        if node.form.kind is VIEW:
+            self._node = materialized(node)
+        elif node.args:
+            evaluate((node,))
         return self
 
     def _exported(self) -> Node:
@@ -170,6 +175,37 @@ def wrap(node: Node) -> Tensor:
     tensor._node = node
     if node.args:
         track(tensor)
+    return tensor
+
+
+def computed(form: Form, args: tuple[Node, ...], depth: int) -> Tensor:
+    """`wrap(Node(form, args, depth))`, spelled out: the calls would be a third of an operation."""
+    node = _new(Node)
+    node.form = form
+    node.args = args
+    node.depth = depth
+    node.value = node.runs = 0
+    node.buffer = None
+    node.viewed = False
+    tensor = _new(Tensor)
+    tensor._node = node
+    references.append(ref(tensor))
+    if depth >= CHECK_EVERY or len(references) > registry.limit:
+        keep_within_bounds(node)
+    return tensor
+
+
+def stored(form: Form, address: int, buffer: Any) -> Tensor:
+    """The same for data."""
+    node = _new(Node)
+    node.form = form
+    node.args = ()
+    node.depth = node.runs = 0
+    node.value = address
+    node.buffer = buffer
+    node.viewed = False
+    tensor = _new(Tensor)
+    tensor._node = node
     return tensor
 
 

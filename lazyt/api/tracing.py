@@ -15,7 +15,7 @@ from lazyt.api.library import leaves, mapped, refilled
 from lazyt.api.local_arrays import LocalArray, from_engine
 from lazyt.api.operands import array_node, default
 from lazyt.api.rebinding import rebound
-from lazyt.api.tensor import Tensor, wrap
+from lazyt.api.tensor import Tensor, stored, wrap
 from lazyt.api.traced_float import TracedFloat
 from lazyt.ir import dtypes, views
 from lazyt.ir.node import VIEW, Node
@@ -41,6 +41,7 @@ class Trace:
     guards: dict[Callable[[], Any], Any] = field(default_factory=dict)
     stand_ins: dict[int, Any] = field(default_factory=dict)
     moved: list[Memory] = field(default_factory=list)  # copies of NumPy's arrays on a GPU
+    entry: Callable[..., Any] | None = None  # recognises its arguments, and replays
 
     def brought(self, node: Node) -> Node:
         """A NumPy array's node, on the device of the tensors."""
@@ -52,10 +53,14 @@ class Trace:
 
     def is_current(self) -> bool:
         """Whether the variables through which it found arrays still hold those."""
-        try:
-            return all(read() is value for read, value in self.guards.items())
-        except (LookupError, NameError, TypeError):
-            return False
+        return are_current(self.guards)
+
+
+def are_current(guards: dict[Callable[[], Any], Any]) -> bool:
+    try:
+        return all(read() is value for read, value in guards.items())
+    except (LookupError, NameError, TypeError):
+        return False
 
 
 _tracing: ContextVar[Trace] = ContextVar("tracing")
@@ -211,7 +216,9 @@ def _source(value: Any, recording: Recording, names: dict[int, str]) -> str:
         if id(value) in names:
             return names[id(value)]
         names[id(value)] = name = recording.fresh("result")
-        return f"({name} := {recording.constant(wrap)}({recording.node(value.eval()._node)}))"
+        node = value.eval()._node
+        arguments = f"{recording.constant(node.form)}, {recording.place(node)}"
+        return f"({name} := {recording.constant(stored)}({arguments}))"
     if isinstance(value, dict):
         items = (
             f"{recording.constant(key)}: {_source(item, recording, names)}" for key, item in value.items()

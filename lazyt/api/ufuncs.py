@@ -9,8 +9,7 @@ import numpy as np
 from lazyt.api import numpy_functions, numpy_methods, reductions  # noqa: F401  (they attach the other hooks)
 from lazyt.api.fallback import NEEDS_LIBRARY, NoCounterpartError, counterpart, fall_back
 from lazyt.api.operands import array_node, device_among
-from lazyt.api.operators import unary
-from lazyt.api.pointwise import call
+from lazyt.api.pointwise import FUNCTIONS, call
 from lazyt.api.scipy_functions import FUSED
 from lazyt.api.standard.calling import tensors
 from lazyt.api.standard.products import matmul, vecdot
@@ -21,7 +20,7 @@ from lazyt.runtime.cpu import cpu
 
 _OPS = {op.typed_like: op for op in UFUNC_OPS if op.is_numpys}
 _OPS |= {np.degrees: _OPS[np.rad2deg], np.radians: _OPS[np.deg2rad]}
-_UNARY = {ufunc: unary(op) for ufunc, op in _OPS.items() if op.arity == 1}
+_FUNCTIONS = {ufunc: FUNCTIONS[op.name] for ufunc, op in _OPS.items()}
 _DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True, "dtype": None}
 
 _COMMON = {"axis", "out", "keepdims", "where"}
@@ -116,8 +115,8 @@ _NUMPYS_OWN = np.ndarray.__array_ufunc__
 @method("__array_ufunc__")
 def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
     is_plain = how == "__call__" and not keywords
-    if is_plain and ufunc in _UNARY:
-        return _UNARY[ufunc](self)
+    if is_plain and len(args) == 1 and ufunc in _FUNCTIONS:
+        return _FUNCTIONS[ufunc](self)
     for each in (*args, *keywords.get("out", ())):
         if (
             type(each) is not Tensor
@@ -128,7 +127,7 @@ def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords
             return _through_library(ufunc, how, args, keywords) if is_pandas else NotImplemented
     try:
         result = (
-            call(_OPS[ufunc], args) if is_plain and ufunc in _OPS else _lazily(ufunc, how, args, keywords)
+            _FUNCTIONS[ufunc](*args) if is_plain and ufunc in _OPS else _lazily(ufunc, how, args, keywords)
         )
     except NEEDS_LIBRARY:
         result = None

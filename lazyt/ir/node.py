@@ -170,7 +170,11 @@ class Node:
 
 
 def derived(form: Form, *args: Node) -> Node:
-    return Node(form, args, 1 + max(arg.depth for arg in args))
+    depth = 0
+    for arg in args:
+        if arg.depth > depth:
+            depth = arg.depth
+    return Node(form, args, depth + 1)
 
 
 def scalar(value: Any, dtype: DType) -> Node:

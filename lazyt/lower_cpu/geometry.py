@@ -81,6 +81,16 @@ def map_tile(kernel: Kernel) -> tuple[int, int]:
     return (FOLDED_ROWS, 16) if kernel.folded else (TILE_ROWS, TILE_COLUMNS * 4 // max(widest, 4))
 
 
+def _work(launch: Launch) -> int:
+    widths = [operand.dtype.itemsize for operand in launch.kernel.operands]
+    return prod(launch.extents) * (launch.kernel.cost + 2 * len(widths)) * max(widths) // 4
+
+
+def is_brief(launch: Launch) -> bool:
+    """Whether it ends before another Python thread could make use of the GIL."""
+    return _work(launch) <= TASK_COST
+
+
 def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tuple[Settings, int]:
     """The settings of a launch, and the bytes of scratch memory that it needs."""
     kernel, extents = launch.kernel, launch.extents
@@ -110,8 +120,7 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
         scratch = units * (tile_width or 1) * state_bytes(kernel)
 
     widths = [operand.dtype.itemsize for operand in kernel.operands]
-    work = size * (kernel.cost + 2 * len(widths)) * max(widths) // 4
-    units_per_task = ceil_div(units, max(1, min(work // TASK_COST, 1024)))
+    units_per_task = ceil_div(units, max(1, min(_work(launch) // TASK_COST, 1024)))
     if kernel.schedule is Schedule.MAP:
         units_per_task = ceil_div(units_per_task, 1024) * 1024
     written = sum(size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is Step.UNIT)

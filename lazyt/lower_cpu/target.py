@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-import llvmlite.binding as llvm
-
 
 @dataclass(frozen=True)
 class Target:
@@ -49,6 +47,8 @@ class Target:
 
 @cache
 def host() -> Target:
+    import llvmlite.binding as llvm  # slow to load, and not needed while the disk cache answers
+
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 

@@ -2,8 +2,10 @@
 
 import ctypes
 import struct
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,36 @@ import numpy as np
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import Node, data_form
-from lazyt.lower_cpu import geometry, lowering
-from lazyt.lower_cpu.target import Target, host
+from lazyt.lower_cpu import geometry
+from lazyt.lower_cpu.target import Target
 from lazyt.runtime import compiler, threads
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
 
-_Entry = ctypes.CFUNCTYPE(None, ctypes.c_char_p)  # ctypes releases the GIL around the call
+# Each takes the packed arguments as bytes, which is quickest undeclared. The first releases the GIL.
+_Entry, _BriefEntry = ctypes.CFUNCTYPE(None), ctypes.PYFUNCTYPE(None)
+_THREAD_SCRATCH = 1 << 14  # bytes
+
+
+@cache
+def _launcher(count: int, has_scratch: bool, is_shared: bool) -> Callable[..., Callable[..., None]]:
+    """With its parameters spelled out, since passing `*values` on takes as long as the foreign call."""
+    values = ", ".join(f"v{number}" for number in range(count))
+    entry, scratch = "pool.run" if is_shared else "alone", "thread.scratch_address" if has_scratch else "0"
+    run = f"lambda {values}: {entry}(pack(address, {scratch}, {values}))"
+    return eval(compile(f"lambda alone, pool, pack, address, thread: {run}", "<lazyt.launch>", "eval"), {})
+
+
+class _Scratch(threading.local):
+    """Memory for the partial results of the one launch that a thread can be in."""
+
+    def __init__(self) -> None:
+        self.scratch = np.empty(_THREAD_SCRATCH, np.uint8)
+        self.scratch_address = self.scratch.ctypes.data
+
+
+_this_thread = _Scratch()
 
 
 class _Export:
@@ -53,22 +77,30 @@ class Cpu(Device):
         """Nothing to wait for: a kernel has finished when its launch returns."""
 
     def source(self, kernel: Kernel) -> str:
-        return lowering.lower(kernel, self.design or host())
+        from lazyt.lower_cpu import lowering
+
+        return lowering.lower(kernel, self.design or compiler.host())
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
-        design = self.design or host()
-        library = compiler.load_kernel(launch.kernel, design, self.target or host())
+        design = self.design or compiler.host()
+        library = compiler.load_kernel(launch.kernel, design, self.target or compiler.host())
         settings, scratch_bytes = geometry.settings(launch, design, library["units"], library["finish"])
         words = np.array(geometry.settings_words(launch, settings), np.int64)
         address, pack = words.ctypes.data, struct.Struct(geometry.argument_format(launch.kernel)).pack
-        alone = _Entry(library["whole"]) if settings.units <= settings.units_per_task else None
+        alone = None
+        if settings.units <= settings.units_per_task:
+            alone = (_BriefEntry if geometry.is_brief(launch) else _Entry)(library["whole"])
         pool = threads.pool
 
-        # The default keeps the code and its settings alive for as long as anyone can call it.
-        def run(*values: Any, _owners: Any = (library, words)) -> None:
-            scratch = Buffer(scratch_bytes) if scratch_bytes else None
-            (alone or pool.run)(pack(address, scratch.address if scratch else 0, *values))
+        def run_with_new_scratch(*values: Any) -> None:
+            scratch = Buffer(scratch_bytes)
+            (alone or pool.run)(pack(address, scratch.address, *values))
 
+        run: Any = run_with_new_scratch
+        if scratch_bytes <= _THREAD_SCRATCH:
+            launcher = _launcher(len(launch.operands) + len(launch.scalars), bool(scratch_bytes), not alone)
+            run = launcher(alone, pool, pack, address, _this_thread)
+        run.owners = library, words  # the code and its settings live for as long as anyone can call it
         return run
 
     def from_host(self, array: np.ndarray, copy: bool = False) -> Node:

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from lazyt.fuse import make_plan
-from lazyt.ir.graph import Key, flatten, graph_of
+from lazyt.ir.graph import Graph, Key, flatten, graph_of
 from lazyt.ir.kernel import Plan
 from lazyt.ir.layout import Shape, Strides, byte_range
 from lazyt.ir.node import (
@@ -30,6 +30,7 @@ from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
 from lazyt.runtime.exclusion import this_thread
 from lazyt.runtime.recording import outside_kernels, recorder
+from lazyt.runtime.shortcuts import Usage, candidates, note_run
 from lazyt.runtime.tape import DifferentiationError, Tape, Value, is_differentiated, saving, tapes, watching
 from lazyt.runtime.timing import PlannedLaunch, observers, timed
 
@@ -76,6 +77,8 @@ class Program(NamedTuple):
     bytes_allocated: int
     computed: list[int]  # the slots that are computed and not kept
     last_reads: list[LastRead]
+    graph: Graph
+    usage: Usage
 
 
 @lru_cache(maxsize=MAX_PROGRAMS)
@@ -108,6 +111,8 @@ def program_for(key: Key, fused: bool) -> Program | None:
         sum(nbytes for step in steps for _, nbytes in step.allocations),
         [slot for slot in range(graph.root_count, len(forms)) if forms[slot].kind not in LEAVES],
         _last_reads(plan, forms) if is_write else [],
+        graph,
+        Usage(),
     )
 
 
@@ -191,11 +196,18 @@ def save_for_gradients(target: Node) -> None:
 def evaluate(roots: Sequence[Node]) -> None:
     """Turn distinct computed nodes of one device into data."""
     with this_thread.lock:
+        kind, fused = (roots[0].form, roots[0].depth), fusing.get()
+        is_plain = fused and not (tapes or observers or recorder.get())
+        for reference in candidates.get(kind, ()) if is_plain else ():
+            if (shortcut := reference()) and shortcut(roots):
+                return
         nodes, key, spent = flatten(roots)
         if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, len(roots))):
             nodes, key, _ = flatten([*roots, *more])
-        if program := program_for(key, fusing.get()):
+        if program := program_for(key, fused):
             run(program, nodes)
+            if is_plain and not spent:
+                note_run(program, kind)
         else:
             evaluate_library_nodes(nodes, key)
             evaluate_pending(roots)

@@ -13,6 +13,7 @@ MAX_OPERATIONS = 192
 MAX_RETAINED_BYTES = 256 << 20
 SMALL_BYTES = 1 << 20
 BATCH = 8  # unrelated expressions that are evaluated together
+_FEW_INPUTS = 8
 _SWEEP_EVERY = 48  # new handles
 
 
@@ -41,8 +42,7 @@ class _Registry:
             kept: dict[int, ref[Handle]] = {}
             nodes: dict[Node, None] = {}
             for reference in self.references[:count]:
-                handle = reference()
-                if handle is not None and (node := owner(handle._node)).args:
+                if (handle := reference()) is not None and (node := owner(handle._node)).args:
                     kept[id(handle)], nodes[node] = reference, None
             self.references[:count] = kept.values()
             self.limit = _SWEEP_EVERY + len(kept) * 5 // 4
@@ -51,16 +51,21 @@ class _Registry:
 
 registry = _Registry()
 os.register_at_fork(after_in_child=registry.new_lock)
-_references = registry.references
+references = registry.references
 
 
 def track(handle: Handle) -> None:
     """Call this whenever a handle gets a pending node."""
-    _references.append(ref(handle))
-    if len(_references) > registry.limit:
-        _release_inputs(registry.sweep())
-    if handle._node.depth >= CHECK_EVERY:
-        _bound(handle._node)
+    references.append(ref(handle))
+    if len(references) > registry.limit or handle._node.depth >= CHECK_EVERY:
+        keep_within_bounds(handle._node)
+
+
+def keep_within_bounds(newest: Node) -> None:
+    if len(references) > registry.limit and len(pending := registry.sweep()) >= BATCH:
+        _release_inputs(pending)
+    if newest.depth >= CHECK_EVERY:
+        _bound(newest)
 
 
 def evaluate_in_batches(nodes: list[Node]) -> None:
@@ -72,7 +77,7 @@ def evaluate_in_batches(nodes: list[Node]) -> None:
 def _retains_too_much(data: list[Node]) -> bool:
     """A few large inputs are what an expression is for, but not an ever longer series of them."""
     sizes = {id(each.buffer): getattr(each.buffer, "nbytes", each.form.nbytes) for each in data}.values()
-    return sum(sizes) > MAX_RETAINED_BYTES + 8 * max(sizes, default=0)
+    return sum(sizes) > MAX_RETAINED_BYTES + _FEW_INPUTS * max(sizes, default=0)
 
 
 def _release_inputs(pending: list[Node]) -> None:
@@ -87,14 +92,21 @@ def _release_inputs(pending: list[Node]) -> None:
 
 def _bound(node: Node) -> None:
     """Evaluate an expression that has grown too long, or that keeps too many arrays alive."""
-    nodes = flatten((node,))[0]
+    nodes, seen, data, operations = [node], {node}, [], 0
     for each in nodes:
         each.depth = 0
+        if args := each.args:
+            operations += 1
+            for arg in args:
+                if arg not in seen:
+                    seen.add(arg)
+                    nodes.append(arg)
+        elif each.form.kind is DATA:
+            data.append(each)
     node = owner(node)
-    if not node.args or node.form.device.is_symbolic:
+    is_small = operations < MAX_OPERATIONS and len(data) <= _FEW_INPUTS
+    if is_small or not node.args or node.form.device.is_symbolic:
         return
-    data = [each for each in nodes if each.form.kind is DATA]
-    operations = sum(1 for each in nodes if each.args)
     # A table that is larger than its inputs is probably about to be reduced, so it gets more rope.
     is_table = node.form.size > max(1 << 20, *(4 * each.form.size for each in data), 0)
     if operations >= MAX_OPERATIONS * (8 if is_table else 1) or _retains_too_much(data):

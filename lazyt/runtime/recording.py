@@ -126,8 +126,12 @@ class Recording:
         """Source that makes the like of a DATA or SCALAR node."""
         if node.form.kind is SCALAR:
             return f"Node({self.constant(node.form)}, (), 0, {self.number(node.value)})"
+        return f"Node({self.constant(node.form)}, (), 0, {self.place(node)})"
+
+    def place(self, node: Node) -> str:
+        """Source for the address and the buffer of a DATA node."""
         memory = self.memory(node.buffer, node)
-        return f"Node({self.constant(node.form)}, (), 0, {self._address(memory, node.value)}, {memory.name})"
+        return f"{self._address(memory, node.value)}, {memory.name}"
 
     def note_write(self, node: Node) -> None:
         memories = [self.memory(node.buffer, node)]
