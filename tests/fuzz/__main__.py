@@ -4,7 +4,9 @@ import argparse
 import sys
 
 from tests.fuzz.campaign import fuzz
-from tests.fuzz.writing import FAMILY
+from tests.fuzz.settings import LEVELS
+from tests.fuzz.statements import THEMES
+from tests.fuzz.writing import FAMILY, KINDS
 
 
 def main():
@@ -16,6 +18,9 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="how many programs run at once")
     parser.add_argument("--first", type=int, default=0, help="the number of the structure to start from")
     parser.add_argument("--family", type=int, default=FAMILY, help="how many programs share a structure")
+    parser.add_argument("--kind", choices=KINDS, help="only programs of this kind")
+    parser.add_argument("--theme", choices=THEMES, help="only programs on this theme")
+    parser.add_argument("--level", choices=LEVELS, help="only this instruction set, on the CPU")
     options = parser.parse_args()
     if not (options.programs or options.seconds):
         parser.error("give --programs or --seconds")

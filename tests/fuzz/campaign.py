@@ -12,10 +12,17 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from tests.fuzz.child import Child, Verdict, forking
-from tests.fuzz.shrinking import shrunk
-from tests.fuzz.writing import FAMILY, Case, family, family_size
+from tests.fuzz.settings import Setting
+from tests.fuzz.shrinking import reproducible
+from tests.fuzz.writing import FAMILY, Aim, Case, family, family_size, kind_of
 
 _child = Child()  # each process of the pool has its own
+
+_ROWS = [
+    "programs by kind", *(f"runs by {field}" for field in Setting._fields), "jitted runs", "statements",
+    "arrays compared", "elements", "kernels", "CPU launches planned", "those of several tasks",
+    "those set to stream",
+]  # fmt: skip
 
 
 class Failure(NamedTuple):
@@ -38,47 +45,45 @@ class Summary:
 
     def __str__(self):
         counts = self.counts
-        rows = [(name, f"{counts[name]:,}") for name in ("programs", "runs", "kernels compiled", "launches")]
-        rows.insert(1, ("distinct structures", f"{len(self.structures):,}"))
-        for group in ("mode", "level", "threads", "thresholds", "guard"):
-            keys = sorted(key for key in counts if key[0] == group)
-            rows.append((f"runs by {group}", ", ".join(f"{key[1]}: {counts[key]:,}" for key in keys)))
+        rows = [("programs", f"{counts['programs']:,}"), ("distinct structures", f"{len(self.structures):,}")]
+        for row in _ROWS:
+            keys = sorted(key for key in counts if key[0] == row)
+            rows.append((row, "; ".join(f"{key[1]}: {counts[key]:,}" for key in keys) or "none"))
         rows.append(("seconds", f"{self.seconds:,.0f}"))
         rows.append(("failed programs", f"{counts['failed']:,}, of {len(self.failures):,} structures"))
         return tabulate(rows, tablefmt="plain", disable_numparse=True)
 
 
-def _run_family(seed, number, size):
+def _run_family(seed, number, size, aim):
     """Only the first failure of a structure is shrunk, as the others are likely to be the same."""
     summary, first = Summary(), None
-    for cases in family(seed, number, size):
+    for cases in family(seed, number, size, aim):
         verdicts = [_child.judge(case) for case in cases]
         for case, verdict in zip(cases, verdicts, strict=True):
-            summary.counts.update(case.setting._asdict().items())
-            summary.counts.update(
-                {"runs": 1, "kernels compiled": verdict.compiles, "launches": verdict.launches}
-            )
+            summary.counts.update((f"runs by {key}", value) for key, value in case.setting._asdict().items())
+            summary.counts.update(verdict.counts)
             first = first or (verdict.kind and (case, verdict))
         summary.counts.update(programs=1, failed=any(verdict.kind for verdict in verdicts))
+    summary.counts["programs by kind", kind_of(seed, number, aim)] += size
     summary.structures.add(hash(cases[0].structure))
     if first:
-        summary.failures.append(Failure(number, first[0], *shrunk(*first, _child.judge)))
+        summary.failures.append(Failure(number, first[0], *reproducible(*first, _child)))
     return summary
 
 
-def _families(seed, first, programs, most):
+def _families(seed, first, programs, most, aim):
     for number in itertools.count(first):
-        size = min(family_size(seed, number, most), programs)
+        size = min(family_size(seed, number, most, aim), programs)
         if not size:
             return
         programs -= size
-        yield seed, number, size
+        yield seed, number, size, aim
 
 
-def fuzz(seed, programs=None, seconds=None, jobs=1, failures=None, first=0, family=FAMILY):
+def fuzz(seed, programs=None, seconds=None, jobs=1, failures=None, first=0, family=FAMILY, **aim):
     """Run until `programs` are done, `seconds` have passed or `failures` are found, whichever is first."""
     summary, start, running = Summary(), time.monotonic(), set()
-    waiting = _families(seed, first, programs or inf, family)
+    waiting = _families(seed, first, programs or inf, family, Aim(**aim))
     with ProcessPoolExecutor(jobs, forking) as pool:
         pool.submit(int).result()  # which forks, before the bar starts its thread
         with tqdm(total=programs, unit=" programs", disable=None, smoothing=0) as bar:

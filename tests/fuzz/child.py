@@ -5,14 +5,15 @@ import multiprocessing
 import resource
 import signal
 import traceback
+from collections import Counter
 from contextlib import ExitStack
 from typing import NamedTuple
 
-import lazyt as lt
 from lazyt.runtime import compiler, disk_cache
 from tests.fuzz.reference import Mismatch
 from tests.fuzz.running import expected, quietly, run
 from tests.fuzz.settings import compiling_for
+from tests.fuzz.tally import counting_plans, tally
 
 PATIENCE = 300  # seconds for one case
 _MOST_KEPT = 20_000  # compiled kernels
@@ -23,8 +24,7 @@ forking = multiprocessing.get_context("fork")  # so that a child has the faults 
 class Verdict(NamedTuple):
     kind: str = ""  # of failure
     detail: str = ""
-    compiles: int = 0
-    launches: int = 0
+    counts: Counter | None = None
 
 
 def _isolate():
@@ -47,14 +47,15 @@ def _serve(connection, parents_end):
     parents_end.close()
     _isolate()
     entered = known = wanted = None
-    with quietly(), ExitStack() as stack:
+    with quietly(), counting_plans(), ExitStack() as stack:
         while case := connection.recv():
             lines, setting = case
             if entered != (entered := (setting.level, setting.thresholds)):
                 stack.close()
                 stack.enter_context(compiling_for(*entered))
                 known = None
-            before, kind, detail = lt.stats(), "", ""
+            kind = detail = ""
+            tally.clear()
             try:
                 if lines != known:
                     wanted, known = expected(lines), lines
@@ -63,10 +64,7 @@ def _serve(connection, parents_end):
                 kind, detail = mismatch.kind, str(mismatch)
             except Exception as error:
                 kind, detail = type(error).__name__, "".join(traceback.format_exception(error, limit=-3))
-            after = lt.stats()
-            connection.send(
-                Verdict(kind, detail, after.compiles - before.compiles, after.launches - before.launches)
-            )
+            connection.send(Verdict(kind, detail, tally))
 
 
 class Child:
@@ -90,6 +88,11 @@ class Child:
             self.process.join()
             code = self.stop()
             return Verdict("crash", f"crash: {signal.Signals(-code).name if code < 0 else f'exit {code}'}")
+
+    def judge_afresh(self, case):
+        """With nothing of earlier cases in lazyt's caches."""
+        self.stop()
+        return self.judge(case)
 
     def stop(self):
         process, self.process = self.process, None

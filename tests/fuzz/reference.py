@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 import lazyt as lt
+from tests.fuzz.tally import tally
 
 UNARY_MATH = [
     "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan",
@@ -180,3 +181,10 @@ def compare(name, got, want, layout):
         raise Mismatch("value", f"{name}{list(at)} is {got[at]!r}, and should be {wanted}; {wrong}")
     if layout and like.size and _layout(got) != _layout(like):
         raise Mismatch("layout", f"{name} {got.shape} has strides {got.strides}, and NumPy's {like.strides}")
+    tally["arrays compared", "with strides" if layout else "without strides"] += 1
+    if isinstance(want, Range):
+        free = np.count_nonzero(np.broadcast_to(want.free, like.shape))
+        tally["elements", "within a sum's bound"] += like.size - free
+        tally["elements", "not compared, as a sum may overflow"] += free
+    else:
+        tally["elements", "bit for bit"] += like.size

@@ -20,6 +20,7 @@ from tests.fuzz import guards
 from tests.fuzz.inputs import gaps_are_intact, laid_out
 from tests.fuzz.reference import Mismatch, compare, reference
 from tests.fuzz.settings import Setting, compiling_for, running_as
+from tests.fuzz.tally import tally
 from tests.lower_cuda.placing import placed
 
 __all__ = ["Setting", "check"]
@@ -76,11 +77,14 @@ def _lazyt_scope(setting, inputs, decoy=False):
         """The same memory again, as a tensor that knows nothing of the first."""
         return lt.asarray(tensor.numpy()[key])
 
-    return {"xp": lt, "np": np, "fold": reduce, "given": given, "borrowed": borrowed, "evaluate": lt.eval}
+    def evaluate(first, *others):
+        return lt.eval(first, *others) if others else first.eval()
+
+    return {"xp": lt, "np": np, "fold": reduce, "given": given, "borrowed": borrowed, "evaluate": evaluate}
 
 
 def execute(lines, scope):
-    """The errors. A line is skipped if it needs what an earlier one failed to make."""
+    """The errors. A line is skipped, with None, if it needs what an earlier one failed to make."""
     errors = {}
     for line in lines:
         code, names = compiled(line, scope["xp"] is not lt)
@@ -91,6 +95,8 @@ def execute(lines, scope):
                 raise
             except REFUSALS as error:
                 errors.setdefault(line, error.with_traceback(None))
+        else:
+            errors.setdefault(line, None)
     return errors
 
 
@@ -104,6 +110,26 @@ def expected(lines):
     return Outcome(_arrays(scope), [], errors)
 
 
+def _parts(lines):
+    return [*filter(_is_opening, lines)], [line for line in lines if not _is_opening(line)]
+
+
+def _arguments(opening, setting, inputs, decoy):
+    """A decoy has other values in its inputs and floats."""
+    scope = _lazyt_scope(setting, inputs, decoy)
+    execute(opening, scope)
+    arguments = {name: value for name, value in scope.items() if NAME.fullmatch(name)}
+    return arguments | {name: value + 1 for name, value in arguments.items() if decoy and name[0] == "s"}
+
+
+def _warm_up(lines, setting):
+    opening, body = _parts(lines)
+    scope = _lazyt_scope(setting, []) | _arguments(opening, setting, [], decoy=True)
+    execute(body, scope)
+    for tensor in reversed(_arrays(scope).values()):
+        tensor.numpy()
+
+
 def _plain(lines, setting):
     inputs = []
     scope = _lazyt_scope(setting, inputs)
@@ -113,36 +139,39 @@ def _plain(lines, setting):
 
 def _jitted(lines, setting, decoy):
     """The second call of the program as a function, which replays what the first one traced."""
-    opening, body = [*filter(_is_opening, lines)], [line for line in lines if not _is_opening(line)]
+    opening, body = _parts(lines)
+    names = " ".join(line.split()[0] for line in opening)
     traces = []  # the errors of each
 
     @lt.jit
     @lru_cache(maxsize=0)  # a wrapper that jit cannot see into, or it would rebind this module's `np`
-    def function(**arguments):
+    def function(*values):
+        arguments = dict(zip(names.split(), values, strict=True))
         scope = _lazyt_scope(setting, []) | arguments
         traces.append(execute(body, scope))
         return {name: value for name, value in _arrays(scope).items() if name not in arguments}
 
     for is_decoy in (decoy, False):
         inputs = []
-        scope = _lazyt_scope(setting, inputs, is_decoy)
-        execute(opening, scope)
-        arguments = {name: value for name, value in scope.items() if NAME.fullmatch(name)}
-        arguments |= {name: value + 1 for name, value in arguments.items() if is_decoy and name[0] == "s"}
-        results = function(**arguments)
+        arguments = _arguments(opening, setting, inputs, is_decoy)
+        results = function(*arguments.values())
     if len(traces) > 1 and "borrowed" not in "".join(opening):  # a write to an alias runs the body again
         raise Mismatch("trace", "the second call was traced again")
-    return Outcome(_arrays(scope) | results, inputs, traces[-1])
+    return Outcome(_arrays(arguments) | results, inputs, traces[-1])
 
 
 def _outcome(lines, setting, wanted):
+    if setting.mode == "warm":
+        _warm_up(lines, setting)
     if setting.mode != "jit":
         return _plain(lines, setting)
     # Tracing on other values shows that none is frozen, unless a shape or an error depends on them.
     if not wanted.errors:
         with suppress(lt.TracingError):
             if not (outcome := _jitted(lines, setting, decoy=True)).errors:
+                tally["jitted runs", "traced on other values"] += 1
                 return outcome
+    tally["jitted runs", "traced on the same values"] += 1
     return _jitted(lines, setting, decoy=False)
 
 
@@ -152,11 +181,15 @@ def _compare_errors(lines, got, wanted):
         public = next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__)
         if not isinstance(ours, public):
             raise Mismatch("exception", f"`{line}` raised {ours!r}, and in NumPy {theirs!r}")
+        if not _is_opening(line) and not line.startswith(("del ", "evaluate(")):
+            fate = "run" if line not in wanted else "refused by both" if theirs else "skipped after a refusal"
+            tally["statements", fate] += 1
 
 
 def run(lines, setting, wanted):
     """Raises `Mismatch` unless lazyt gives what is wanted. It needs the setting's `compiling_for`."""
     guards.overruns.clear()
+    before = lt.stats()
     with running_as(setting):
         got = _outcome(lines, setting, wanted)
         _compare_errors(lines, got.errors, wanted.errors)
@@ -167,6 +200,10 @@ def run(lines, setting, wanted):
         if not all(map(gaps_are_intact, got.inputs)):
             raise Mismatch("overrun", "an input was written to between its elements")
     del got
+    after = lt.stats()
+    tally["kernels", "compiled"] += after.compiles - before.compiles
+    tally["kernels", "launched"] += after.launches - before.launches
+    tally["kernels", "runs that launched none"] += after.launches == before.launches
     if guards.overruns:
         raise Mismatch("overrun", f"a write went beyond a buffer of {guards.overruns[0]} bytes")
 

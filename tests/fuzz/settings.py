@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextvars import ContextVar
 from typing import NamedTuple
 from unittest import mock
 
@@ -10,6 +10,7 @@ import lazyt as lt
 from lazyt.fuse import limits
 from lazyt.lower_cpu import geometry, target
 from lazyt.runtime import evaluate
+from lazyt.runtime.buffers import Buffer
 from tests import harness
 from tests.fuzz.guards import Guarded
 
@@ -24,18 +25,28 @@ _SMALL = [
 ]
 _CRAMPED = [(limits, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
 THRESHOLDS = {"real": [], "small": _SMALL, "cramped": _CRAMPED}
+GUARDS = ["back", "back", "front", "front", "pool"]
 
 
 class Setting(NamedTuple):
-    mode: str = "fused"  # or "unfused", or "jit"
+    mode: str = "fused"  # or "unfused", "jit", or "warm": fused, after a run on other values
     level: str = "host"  # one of LEVELS, or "cuda" for the harness
     threads: int = 1
     thresholds: str = "real"
-    guard: str = "back"  # or "front": where arrays meet their guard page
+    guard: str = "back"  # or "front": where arrays meet their guard page; or "pool", for lazyt's own buffers
 
     def __repr__(self):
         changed = (f"{k}={v!r}" for k, v in self._asdict().items() if v != self._field_defaults[k])
         return f"Setting({', '.join(changed)})"
+
+
+_guard = ContextVar("guard", default="pool")
+
+
+def _allocate(nbytes):
+    """For results, temporaries and scratch memory. A cached plan may hold on to this function."""
+    guard = _guard.get()
+    return Buffer(nbytes) if guard == "pool" else Guarded(nbytes, at_back=guard == "back")
 
 
 @contextmanager
@@ -53,6 +64,8 @@ def compiling_for(level, thresholds):
         stack.enter_context(lt.default_device(lt.gpu if level == "cuda" else lt.cpu))
         for module, values in THRESHOLDS[thresholds]:
             stack.enter_context(mock.patch.multiple(module, **values))
+        stack.enter_context(mock.patch.object(lt.cpu, "allocate", _allocate))
+        stack.enter_context(mock.patch.object(sys.modules[type(lt.cpu).__module__], "Buffer", _allocate))
         evaluate.program_for.cache_clear()
         stack.callback(evaluate.program_for.cache_clear)
         yield
@@ -60,11 +73,9 @@ def compiling_for(level, thresholds):
 
 @contextmanager
 def running_as(setting):
-    """The rest of a setting. Results, temporaries and scratch memory all lie against guard pages."""
-    allocate = partial(Guarded, at_back=setting.guard == "back")
+    """The rest of a setting."""
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(lt.cpu, "allocate", allocate))
-        stack.enter_context(mock.patch.object(sys.modules[type(lt.cpu).__module__], "Buffer", allocate))
+        stack.callback(_guard.reset, _guard.set(setting.guard))
         if setting.mode == "unfused":
             stack.enter_context(lt.unfused())
         stack.callback(lt.set_num_threads, lt.get_num_threads())

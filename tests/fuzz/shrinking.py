@@ -74,7 +74,7 @@ def _plainer_openings(case):
             yield case._replace(lines=(*case.lines[:number], other, *case.lines[number + 1 :]))
 
 
-def shrunk(case, verdict, judge):
+def _shrunk(case, verdict, judge):
     """The smallest case found, and its verdict."""
     tried, progress = {case}, True
     while progress:
@@ -87,3 +87,13 @@ def shrunk(case, verdict, judge):
                     if (found := judge(candidate)).kind == verdict.kind:
                         case, verdict, progress, candidates = candidate, found, True, simpler(candidate)
     return case, verdict
+
+
+def reproducible(case, verdict, child):
+    """A short case that fails in a new process too. One that needs a stale cache is slower to shrink."""
+    if child.judge_afresh(case).kind != verdict.kind:
+        return case, verdict._replace(detail=f"only after earlier programs, {verdict.detail}")
+    short = _shrunk(case, verdict, child.judge)
+    if child.judge_afresh(short[0]).kind == verdict.kind:
+        return short
+    return _shrunk(case, verdict, child.judge_afresh)

@@ -19,7 +19,15 @@ BINARY = [
 ARITHMETIC = ["+", "-", "*"] * 4 + ["/", "/", "//", "%"]
 COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
 BITWISE = ["&", "|", "^", "<<", ">>"]
-SLICES = [":"] * 4 + ["::-1", "::-1", "k0:", ":-k0", "k0:-k1", "::2", "k1::3", "-k0::-2", ":1"]
+SLICES = [":"] * 4 + ["::-1", "::-1", "k0:", ":-k0", "k0:-k1", "::2", "k1::3", "-k0::-2", ":1", "1::4"]
+PADDINGS = ["constant", "edge", "wrap", "reflect", "symmetric"]
+# Equal as keys of a dict, or alike in type, and yet different to NumPy.
+EQUALS = [
+    ["1", "1.0", "True", "np.int64(1)", "np.float32(1)", "np.float64(1)"],
+    ["0", "0.0", "-0.0", "False"],
+    ["2", "2.0", "np.int8(2)"],
+]
+EDGES = ["-1", "-2", "127", "128", "256", "2**31", "2**63", "2**64"]
 
 
 def _operator(w, a):
@@ -166,7 +174,7 @@ def stencil(w, a):
 
 def _exact_reduction(w, a, axes, keepdims):
     name = w.choice(["sum", "sum", "sum", "mean", "max", "min", "any", "all", "prod", "argmax", "argmin"])
-    options = f"axis={axes}" + ", keepdims=True" * keepdims
+    given, options = a, f"axis={axes}" + ", keepdims=True" * keepdims
     if name in ("sum", "any", "all", "max") and w.chance(0.15):
         options += f", where={_mask(w, a)}" + ", initial=1" * (name == "max")
     elif name in ("sum", "prod") and w.kind(a) != "f" and w.chance(0.2):
@@ -176,7 +184,9 @@ def _exact_reduction(w, a, axes, keepdims):
     elif name == "prod" and w.kind(a) == "f":
         a = f"{a}.astype('float32')" if w.dtype(a) == "float16" else a
     elif name in ("max", "min") and w.kind(a) == "f":  # either zero may be the extreme
-        return f"(xp.{name}({a}, {options}) + 0)"
+        return "(" + w.choice([f"xp.{name}({a}, ", f"{a}.{name}("]) + f"{options}) + 0)"
+    if w.chance(0.4) and (name not in ("sum", "mean", "prod") or w.kind(given) != "f"):
+        return f"({a}).{name}({options.removeprefix(w.choice(['', 'axis=']))})"
     return f"xp.{name}({a}, {options})"
 
 
@@ -228,7 +238,7 @@ def rearrangement(w, a):
             f"xp.concat([{a}, {b}], axis={w.choice([axis, axis, None])})",
             f"xp.concat([{a}[{_along(axis, 'k0:')}], {b}, {a}], axis={axis})",
             f"xp.stack([{a}, {b}], axis={w.choice([axis, -1])})",
-            f"xp.pad({a}, {widths}, '{w.choice(['constant', 'edge', 'wrap', 'reflect', 'symmetric'])}')",
+            f"xp.pad({a}, {widths}, '{w.choice(PADDINGS)}')",
             f"xp.pad({a}, {widths}, constant_values=k0)",
             w.choice([f"xp.tile({a}, 2)", f"xp.repeat({a}, k0, {axis})", f"xp.tril({a}, k2)"]),
         ]
@@ -251,6 +261,7 @@ def library(w, a):
             f"xp.sort({whole}, axis={axis})",
             f"{whole} @ xp.ones({a}.shape[-1], 'int8')",
             f"np.nan_to_num({a})",
+            f"xp.conj({a}.astype('complex{w.choice([64, 128])}') + 2j).{w.choice(['real', 'imag'])}",
             f"np.select([{_mask(w, a)}, {_mask(w, a)}], [{a}, {b}], k0)",
             f"np.append({a}, {b}, axis={w.choice([axis, None])})",
             f"np.diagonal({a}, k0 - 2)",
@@ -272,6 +283,69 @@ def long_chain(w, a):
             f"fold(lambda a, b: a + b, [xp.roll({a}, n, {axis}) for n in range({w.choice([3, 6])})])",
             f"fold(lambda a, b: a - b, [{a}[{_along(axis, 'n : n - 41')}] for n in range(40)])",
             f"xp.concat([{a}[{_along(axis, 'n::9')}] for n in range(9)], axis={axis})",
+        ]
+    )
+
+
+def scheduled(w, a):
+    """The plain kernels that have schedules of their own."""
+    axis, operator, step = w.axis(a), w.choice("+-*"), w.choice([2, 2, 3, 4])
+    order = tuple(w.random.sample(range(w.rank(a)), w.rank(a)))
+    end = f"{a}.shape[{axis}] // {step} * {step}"
+    phases = [f"{a}[{_along(axis, f'{w.random.randrange(step)} : {end} : {step}')}]" for _ in range(2)]
+    rolls = [f"xp.roll({a}, {shift}, {w.axis(a)})" for shift in ("k0", "-k1", "k2")]
+    padded = f"xp.pad({a}, k0, '{w.choice(PADDINGS)}')"
+    window = f"p[{_along(axis, '2 * k0 :')}] {operator} p[{_along(axis, ': -2 * k0')}]"
+    return w.choice(
+        [
+            f"{a}.transpose({order}).copy()",
+            f"{a}.T.copy() {operator} {a}.T",
+            f"xp.ascontiguousarray({a}.T {operator} {w.scalar()})",
+            f" {operator} ".join(phases),
+            f"{a}[{', '.join([f'::{w.choice([step, step, -1, -step])}'] * w.rank(a)) or '...'}].copy()",
+            f"{a}[..., 0] * {w.scalar()} + {a}[..., -1]",
+            f"{a} {operator} {a}[{w.choice(['..., :1', '..., ::-1', '0, ' * (w.rank(a) - 1) + '...'])}]",
+            f"{a} {operator} {w.partner(a)}",
+            _exact_reduction(w, a, w.choice([-1, -1, 0]) if w.rank(a) else None, w.chance(0.3)),
+            f"xp.stack([{a}] + [{a} {operator} k0] * {step - 1}, axis=-1)",
+            f" {operator} ".join([a, *rolls[: w.choice([1, 3])]]),
+            rolls[-1],
+            padded,
+            f"(lambda p: {window})({padded})",
+        ]
+    )
+
+
+def lookalikes(w, a):
+    """Several expressions, which differ only in a number."""
+    operator, equals = _operator(w, a), w.choice(EQUALS)
+    with_numbers = [f"{a} {operator} ?", f"? {operator} {a}", f"xp.{w.choice(BINARY[:6])}({a}, ?)"]
+    others = [
+        f"{a} ** ?" if w.kind(a) != "b" else f"{a} & ?",
+        f"xp.where({_mask(w, a)}, {a}, ?)",
+        *(f"{a}[{key}]" for key in ("?", "..., ?", "?:", "::?") if w.rank(a)),
+        w.choice([f"{a}.any(?)", f"xp.argmax({a}, axis=?)", f"{a}.all(axis=(?,))", f"{a}.reshape(?, -1)"]),
+    ]
+    template = w.choice(with_numbers + others)
+    numbers = EDGES if template in with_numbers and w.chance(0.3) else equals
+    return [template.replace("?", f"({number})") for number in w.random.sample(numbers, 3)]
+
+
+def update(w, a):
+    """What a loop does to its state."""
+    axis, operator, b = w.axis(a), w.choice("+-*"), w.partner(a, within=True)
+    middle, before, after, spaced = (
+        _along(axis, each) for each in ("1:-1", ":-2", "2:", f"::{w.choice('234')}")
+    )
+    return w.choice(
+        [
+            f"{a} {operator}= {b} * k0",
+            f"{a} {operator}= {w.scalar()}",
+            f"{a}[...] = {a} * {a} + {a}",
+            f"{a}[...] = {_castable(w, b, w.dtype(a))}",
+            f"{a}[{middle}] = {a}[{before}] {operator} {a}[{after}]",
+            f"{a}[{spaced}] {operator}= {b}[{spaced}]",
+            f"{a}[..., 0] {operator}= {a}[..., -1]",
         ]
     )
 
@@ -325,9 +399,9 @@ def masked_write(w, a):
 EXPRESSIONS = {
     unary: 6, binary: 16, with_scalar: 6, math: 5, select: 4, cast: 4, view: 10, reshape: 5, stencil: 4,
     reduction: 7, normalisation: 6, several_reductions: 2, rounded_reduction: 4, gather: 4, rearrangement: 6,
-    creation: 1, library: 2, long_chain: 1,
+    creation: 1, library: 2, long_chain: 1, scheduled: 2, lookalikes: 1,
 }  # fmt: skip
-WRITES = {write: 6, overlapping_write: 4, masked_write: 3}
+WRITES = {write: 6, overlapping_write: 4, masked_write: 3, update: 2}
 
 # A structure has one theme, whose statements are much likelier, so that they meet each other.
 THEMES = {
@@ -338,4 +412,7 @@ THEMES = {
     "passes": [normalisation, math],
     "positions": [gather, rearrangement, view],
     "writes": [*WRITES, view],
+    "schedules": [scheduled, update],
+    "repeats": [lookalikes, binary, view, reduction, with_scalar, update],
 }
+FAVOUR = {scheduled: 150, update: 40, lookalikes: 60}  # how much likelier, where that is not eight times

@@ -8,22 +8,45 @@ import pytest
 
 import lazyt as lt
 from lazyt.fuse import merging, scheduling
+from lazyt.ir.kernel import Schedule
+from lazyt.ir.node import Form
 from lazyt.lower_cpu import geometry, memory, sweep
+from lazyt.runtime import evaluate
 from tests.fuzz.campaign import fuzz
 from tests.fuzz.child import Child
 from tests.fuzz.reference import Mismatch, compare, reference
-from tests.fuzz.settings import Setting
+from tests.fuzz.settings import LEVELS, Setting
+from tests.fuzz.shrinking import reproducible
 from tests.fuzz.writing import Case
 
 pytestmark = pytest.mark.cpu_only
 
 
+def passing(**options):
+    summary = fuzz(**options)
+    assert not summary.failures, "\n".join(map(str, summary.failures))
+    assert summary.counts["programs"] == options["programs"]
+    return summary.counts
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_programs_give_numpys_answers(seed):
-    summary = fuzz(seed, programs=400, family=6)
-    assert not summary.failures, "\n".join(map(str, summary.failures))
-    assert summary.counts["programs"] == 400
-    assert all(summary.counts["mode", mode] for mode in ("fused", "unfused", "jit"))
+    counts = passing(seed=seed, programs=400, family=6, kind="usual")
+    assert all(counts["runs by mode", mode] for mode in ("fused", "unfused", "jit", "warm"))
+    assert all(counts["runs by level", level] for level in LEVELS)
+    assert all(counts["those of several tasks", schedule.value] for schedule in Schedule)
+    assert counts["those set to stream", "map"]
+
+
+@pytest.mark.slow
+def test_large_programs_reach_threads_and_streaming_stores():
+    counts = passing(seed=1, programs=5, kind="large", theme="schedules", level="host")
+    assert counts["those of several tasks", "map"] and counts["those set to stream", "map"]
+
+
+def test_programs_give_numpys_answers_through_the_cuda_harness():
+    counts = passing(seed=1, programs=6, family=2, kind="cuda")
+    assert counts["kernels", "launched"] and not counts["CPU launches planned", "map"]
 
 
 def join_axes_that_only_the_result_keeps_together(monkeypatch):
@@ -101,11 +124,43 @@ def planted(name, plant, *kinds, slow=False):
 def test_a_planted_fault_is_found_and_shrunk(plant, kinds, monkeypatch):
     with monkeypatch.context() as patches:
         plant(patches)
-        (failure,) = fuzz(seed=3, programs=3000, family=3, failures=1).failures
+        (failure,) = fuzz(seed=3, programs=3000, family=3, failures=1, kind="usual").failures
     assert failure.verdict.kind in kinds
     statements = [line for line in failure.case.structure if " = given(" not in line]
     assert len(statements) <= 3 and len(failure.case.lines) < len(failure.original.lines), str(failure)
     exec(str(failure), {})  # without the fault, the program that was printed passes
+
+
+@pytest.fixture
+def plans_that_forget_their_operations(monkeypatch):
+    program_for, plans = evaluate.program_for, {}
+
+    def careless(key, fused):
+        short = [(f.kind, f.dtype, f.shape, f.strides) if isinstance(f, Form) else f for f in key]
+        return plans.setdefault((*short, fused), program_for(key, fused))
+
+    careless.cache_clear = lambda: (plans.clear(), program_for.cache_clear())
+    monkeypatch.setattr(evaluate, "program_for", careless)
+
+
+@pytest.mark.slow
+def test_a_stale_cache_is_found(plans_that_forget_their_operations):
+    (failure,) = fuzz(seed=3, programs=600, family=1, failures=1, kind="usual", theme="repeats").failures
+    assert failure.verdict.kind == "value"
+
+
+def test_shrinking_keeps_what_made_a_cache_stale(plans_that_forget_their_operations):
+    opening, child = "x0 = given((9,), 'int16')", Child()
+    stale = Case((opening, "v0 = x0 + x0", "v1 = x0[::2]", "v2 = x0 * x0"), Setting())
+    alone = Case((opening, "v0 = x0 + x0"), Setting())
+    try:
+        short, _ = reproducible(stale, child.judge(stale), child)
+        assert short.lines == (opening, "v0 = x0 + x0", "v2 = x0 * x0")
+        child.judge_afresh(stale)
+        _, verdict = reproducible(alone, child.judge(alone), child)
+        assert verdict.detail.startswith("only after earlier programs, value")
+    finally:
+        child.stop()
 
 
 def test_the_run_goes_on_after_a_crash():

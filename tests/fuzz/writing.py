@@ -4,6 +4,7 @@ Compiling is slow, and a kernel does not depend on sizes, offsets or scalars. So
 statements, dtypes and layouts) is drawn once, and gives a family of programs that share most kernels.
 """
 
+import re
 from math import prod
 from random import Random
 from typing import NamedTuple
@@ -13,11 +14,11 @@ import numpy as np
 from tests.fuzz import statements
 from tests.fuzz.inputs import VALUES
 from tests.fuzz.running import NAME, execute, numpy_scope, quietly
-from tests.fuzz.settings import LEVELS, Setting
+from tests.fuzz.settings import GUARDS, LEVELS, Setting
 from tests.support import DTYPES
 
-FAMILY = 20  # programs of one structure
-CUDA_SHARE, LARGE_SHARE = 0.01, 0.01  # of the structures
+FAMILY = 30  # programs of one structure
+KINDS = {"usual": 96, "large": 3, "cuda": 1}  # with their shares of the structures
 
 # The extents of one class mostly get the same kernels. They lie around vector widths and tile sizes.
 SHORT = [[1], [2], [3], [4], [5], [7]]
@@ -37,8 +38,32 @@ LARGE = [
     [[17, 33], [8193, 9000]],
     [[4097, 9001], [33, 64]],
 ]
+# For the theme "schedules": tiles, short rows and pixels, and then the same with results of 16 MiB.
+SCHEDULED = [
+    [LONGEST], [LONG, LONG], [LONG, LONGER], [LONGER, MIDDLE], [MIDDLE, NARROW, LONG], [[3], MIDDLE, LONGER],
+    [LONGEST, NARROW], *([LONGEST, each] for each in SHORT[1:]),
+    *([MIDDLE, LONG, each] for each in SHORT[1:4]),
+]  # fmt: skip
+STREAMED = [
+    [[2**22 + 77, 2**22 + 4096]],
+    [[2049, 2176], [2048, 2101]],
+    [[2**20 + 9, 1_100_000], [4]],
+    [[1200, 1217], [1216, 1201], [3]],
+]
 FLOATS = [0.5, -1.5, 2.0, 0.1, 3.0, 1.0, -1.0, 0.0, -0.0, 1e-3, 7.25, 1e30, 1e-42, 65520.0]
 INTEGERS = [*range(-3, 10), *range(1, 10), 31, 64, 127]
+
+_BRIEF = ("schedules", "repeats")  # the first needs plain kernels, and the second doubles its statements
+_PARAMETER = re.compile(r"\b[ks][01]\b|axis=-?\d")
+_NEIGHBOURS = {"k": ["k0", "k1"], "s": ["s0", "s1"], "a": ["axis=0", "axis=1", "axis=-1"]}
+
+
+class Aim(NamedTuple):
+    """What a run is confined to. None leaves it to chance."""
+
+    kind: str | None = None
+    theme: str | None = None
+    level: str | None = None
 
 
 class Case(NamedTuple):
@@ -60,16 +85,21 @@ class Case(NamedTuple):
 class Writer:
     """Draws a structure. It keeps a statement that NumPy accepts at two sample sizes, and a few others."""
 
-    def __init__(self, random, kind):
+    def __init__(self, random, kind, theme):
         self.random, self.for_cuda = random, kind == "cuda"
-        self.theme = random.choice([*statements.THEMES])
-        self.classes = classes = random.choice(LARGE) if kind == "large" else _classes(random)
+        self.theme = theme or random.choice([*statements.THEMES, *["schedules"] * 8 * (kind == "large")])
+        self.classes = classes = _classes(random, kind, self.theme)
         self.choice = random.choice
         self.largest_extent = max(map(max, classes))
         self.most_elements = max(3 * prod(map(max, classes)), 2000)
         self.names, self.results, self.body, self.favourite_axes = [], [], [], {}
         self.dtypes = random.choices([*DTYPES, "float32", "float32", "float64", "int32"], k=2)
-        self.inputs = [self.draft_input(number) for number in range(random.choice([1, 2, 2, 3, 3, 4]))]
+        if classes in STREAMED:  # narrower results are too small
+            self.dtypes = [self.choice(["float32", "float32", "int32", "float64"])]
+        count = random.choice([1, 2] if kind == "large" else [1, 2, 2, 3, 3, 4])
+        self.inputs = [self.draft_input(number) for number in range(count)]
+        if self.theme == "repeats":  # so that `a + a` meets an `a + b` of the same forms
+            self.inputs[-1] = self.inputs[0]
         self.swaps = "swapped" in "".join(self.inputs)
         self.aliases = []
         if not self.for_cuda and self.chance(0.4 if self.theme == "writes" else 0.05):
@@ -94,7 +124,8 @@ class Writer:
             "order": self.chance(0.7 if self.theme == "layouts" else 0.35)
             and len(axes) > 1
             and tuple(random.sample(range(len(axes)), len(axes))),
-            "steps": self.chance(0.3) and tuple(self.choice([1, 1, -1, -1, 2, -3]) for _ in axes),
+            "steps": self.chance(0.3)
+            and tuple(self.choice([1, 1, 1, -1, -1, 2, 2, -2, 3, -3, 4]) for _ in axes),
             "padding": self.chance(0.15) and self.choice([1, 3]),
         }
         if not self.for_cuda:
@@ -164,21 +195,53 @@ class Writer:
     def add_statement(self):
         kinds = statements.EXPRESSIONS | statements.WRITES
         favoured = statements.THEMES[self.theme]
-        weights = [weight * (8 if kind in favoured else 1) for kind, weight in kinds.items()]
+        others = 0 if self.classes in STREAMED else 1  # some take seconds at that size
+        weights = [
+            weight * (statements.FAVOUR.get(kind, 8) if kind in favoured else others)
+            for kind, weight in kinds.items()
+        ]
         (draft,) = self.random.choices(list(kinds), weights)
         for _ in range(4):
-            line, name = draft(self, self.pick()), f"v{len(self.body)}"
-            line = line if draft in statements.WRITES else f"{name} = {line}"
-            if any(execute([line], scope) for scope in self.samples):
-                if self.chance(0.03):
-                    return self.body.append(line)
-            elif draft in statements.WRITES:
-                return self.body.append(line)
-            elif self.size(name) <= self.most_elements and self.rank(name) <= 5:
-                self.results.append(name)
-                if draft is not statements.rounded_reduction:
-                    self.names.append(name)
-                return self.body.append(line)
+            a, state = self.pick(), self.random.getstate()
+            text = draft(self, a)
+            if draft is statements.lookalikes:
+                for each in text:
+                    self.attempt(draft, each, tolerance=1)
+                return
+            if self.attempt(draft, text, tolerance=0.03):
+                if self.chance(0.6 if self.theme == "repeats" else 0.03):
+                    self.attempt(draft, self.echo(draft, text, a, state), tolerance=0.3)
+                return
+
+    def echo(self, draft, text, a, state):
+        """Nearly the same statement again, which a cache with too short a key would take for the first."""
+        nearly = _PARAMETER.sub(lambda found: self.choice(_NEIGHBOURS[found[0][0]]), text)
+        if nearly != text and self.chance(0.5):
+            return nearly
+        forms = {name: [(s[name].dtype, s[name].shape) for s in self.samples] for name in self.names}
+        if (twin := self.pick(lambda name: name != a and forms[name] == forms[a])) and self.chance(0.5):
+            return text if draft in statements.WRITES else re.sub(rf"\b{a}\b", twin, text)
+        other, now = self.pick(lambda name: name != a) or a, self.random.getstate()
+        self.random.setstate(state)
+        text = draft(self, other)
+        self.random.setstate(now)
+        return text
+
+    def attempt(self, draft, text, tolerance):
+        """Whether the statement was kept. `tolerance` is the chance of that if NumPy refuses it."""
+        name = f"v{len(self.body)}"
+        line = text if draft in statements.WRITES else f"{name} = {text}"
+        if any(execute([line], scope) for scope in self.samples):
+            if not self.chance(tolerance):
+                return False
+        elif draft not in statements.WRITES:
+            if self.size(name) > self.most_elements or self.rank(name) > 5:
+                return False
+            self.results.append(name)
+            if draft is not statements.rounded_reduction:
+                self.names.append(name)
+        self.body.append(line)
+        return True
 
     def with_evaluations(self):
         """The body with evaluations at random points, and with most intermediate values dropped."""
@@ -202,7 +265,11 @@ class Writer:
         return lines
 
 
-def _classes(random):
+def _classes(random, kind, theme):
+    if kind == "large":
+        return random.choice(STREAMED + LARGE[1:4] if theme == "schedules" else LARGE)
+    if theme == "schedules":
+        return random.choice(SCHEDULED)
     rank, fills_lanes = random.choice([1, 2, 2, 2, 2, 3, 3, 3, 4]), random.random() < 0.4
     while True:
         classes = random.choices(CLASSES, k=rank)
@@ -213,28 +280,29 @@ def _classes(random):
             return classes
 
 
-def _kind(seed, number):
-    draw = Random(f"kind {seed} {number}").random()
-    return "cuda" if draw < CUDA_SHARE else "large" if draw < CUDA_SHARE + LARGE_SHARE else "usual"
+def kind_of(seed, number, aim):
+    return aim.kind or Random(f"kind {seed} {number}").choices([*KINDS], KINDS.values())[0]
 
 
-def family_size(seed, number, most=FAMILY):
-    return min(most, 2) if _kind(seed, number) == "large" else most
+def family_size(seed, number, most, aim):
+    return min(most, {"large": 1, "cuda": 10}.get(kind_of(seed, number, aim), most))
 
 
-def family(seed, number, size):
+def family(seed, number, size, aim):
     """The programs of one structure, each as the cases in which it is run."""
-    random, kind = Random(f"{seed} {number}"), _kind(seed, number)
-    level = "cuda" if kind == "cuda" else random.choice(LEVELS)
+    random, kind = Random(f"{seed} {number}"), kind_of(seed, number, aim)
+    level = "cuda" if kind == "cuda" else aim.level or random.choice(["host", *LEVELS])
     thresholds = random.choice(["real", "small", "small", "cramped"]) if kind == "usual" else "real"
-    modes = ["fused", random.choice(["jit", "jit", "unfused"])]
+    modes = [["fused", random.choice(["jit", "jit", "unfused"])], ["warm"], ["fused"]]
     with quietly():
-        writer = Writer(random, kind)
-        for _ in range(random.randint(2, 12 if kind == "usual" else 5)):
+        writer = Writer(random, kind, aim.theme)
+        for _ in range(random.randint(2, 12 if kind == "usual" and writer.theme not in _BRIEF else 5)):
             writer.add_statement()
     bodies = [writer.with_evaluations() for _ in range(2 if kind == "usual" else 1)]
     for member in range(size):
-        extents = writer.extents()
+        if not member or writer.chance(0.6):  # the others meet warm plans, with new scalars and values
+            usual = writer.extents()
+        extents = [*usual]
         if kind == "usual" and member and writer.chance(0.06):
             axis = random.randrange(len(extents))
             extents[axis] = random.choice([0, 0, 1, random.randint(0, extents[axis])])
@@ -242,9 +310,6 @@ def family(seed, number, size):
         used = set(NAME.findall(" ".join(body + writer.inputs + writer.aliases)))
         lines = (*(line for line in opening if line.split()[0] in used), *body)
         yield [
-            Case(
-                lines,
-                Setting(mode, level, random.choice([1, 2, 3]), thresholds, random.choice(["back", "front"])),
-            )
-            for mode in (modes if member % 3 == 0 else modes[:1])
+            Case(lines, Setting(mode, level, random.choice([1, 2, 3]), thresholds, random.choice(GUARDS)))
+            for mode in modes[member % 3]
         ]
