@@ -20,7 +20,7 @@ _child = Child()  # each process of the pool has its own
 
 _ROWS = [
     "programs by kind", *(f"runs by {field}" for field in Setting._fields), "jitted runs", "statements",
-    "arrays compared", "elements", "kernels", "CPU launches planned", "those of several tasks",
+    "arrays compared", "elements", "kernels", "shortcuts", "CPU launches planned", "those of several tasks",
     "those set to stream",
 ]  # fmt: skip
 

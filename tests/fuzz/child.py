@@ -13,7 +13,7 @@ from lazyt.runtime import compiler, disk_cache
 from tests.fuzz.reference import Mismatch
 from tests.fuzz.running import expected, quietly, run
 from tests.fuzz.settings import compiling_for
-from tests.fuzz.tally import counting_plans, tally
+from tests.fuzz.tally import counting_plans, counting_shortcuts, tally
 
 PATIENCE = 300  # seconds for one case
 _MOST_KEPT = 20_000  # compiled kernels
@@ -47,7 +47,7 @@ def _serve(connection, parents_end):
     parents_end.close()
     _isolate()
     entered = known = wanted = None
-    with quietly(), counting_plans(), ExitStack() as stack:
+    with quietly(), counting_plans(), counting_shortcuts(), ExitStack() as stack:
         while case := connection.recv():
             lines, setting = case
             if entered != (entered := (setting.level, setting.thresholds)):

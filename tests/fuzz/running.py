@@ -19,7 +19,7 @@ import lazyt as lt
 from tests.fuzz import guards
 from tests.fuzz.inputs import gaps_are_intact, laid_out
 from tests.fuzz.reference import Mismatch, compare, reference
-from tests.fuzz.settings import Setting, compiling_for, running_as
+from tests.fuzz.settings import JIT_MODES, Setting, compiling_for, running_as
 from tests.fuzz.tally import tally
 from tests.lower_cuda.placing import placed
 
@@ -28,6 +28,7 @@ __all__ = ["Setting", "check"]
 REFUSALS = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError)
 NAME = re.compile(r"\b[nksxv]\d+\b")
 
+_REPLAYS = {True: "traced on other values", False: "traced on the same values"}
 _is_opening = re.compile(r"[nksx]\d+ = ").match
 _ASSIGNMENT = re.compile(r"^([xv]\d+\[.*\]) = (.*)$")
 _OPERANDS_OF_OUT = re.compile(r"\((\w+), (\w+), out=")
@@ -138,7 +139,7 @@ def _plain(lines, setting):
 
 
 def _jitted(lines, setting, decoy):
-    """The second call of the program as a function, which replays what the first one traced."""
+    """The last of several calls of the program as a function."""
     opening, body = _parts(lines)
     names = " ".join(line.split()[0] for line in opening)
     traces = []  # the errors of each
@@ -151,27 +152,30 @@ def _jitted(lines, setting, decoy):
         traces.append(execute(body, scope))
         return {name: value for name, value in _arrays(scope).items() if name not in arguments}
 
-    for is_decoy in (decoy, False):
-        inputs = []
-        arguments = _arguments(opening, setting, inputs, is_decoy)
-        results = function(*arguments.values())
-    if len(traces) > 1 and "borrowed" not in "".join(opening):  # a write to an alias runs the body again
-        raise Mismatch("trace", "the second call was traced again")
+    has_rival = setting.mode == "rival jit" and "k" in names
+    for _ in range(1 if setting.mode == "jit" else 2):
+        arguments = _arguments(opening, setting, [], decoy)
+        function(*(value + 1 if has_rival and name[0] == "k" else value for name, value in arguments.items()))
+    arguments = _arguments(opening, setting, inputs := [], decoy=False)
+    results = function(*arguments.values())
+    if len(traces) > 1 + has_rival and "borrowed" not in "".join(
+        opening
+    ):  # a write to an alias runs it again
+        raise Mismatch("trace", "a call was traced again")
+    tally["jitted runs", "traced for the call" if has_rival else _REPLAYS[decoy]] += 1
     return Outcome(_arrays(arguments) | results, inputs, traces[-1])
 
 
 def _outcome(lines, setting, wanted):
     if setting.mode == "warm":
         _warm_up(lines, setting)
-    if setting.mode != "jit":
+    if setting.mode not in JIT_MODES:
         return _plain(lines, setting)
     # Tracing on other values shows that none is frozen, unless a shape or an error depends on them.
     if not wanted.errors:
         with suppress(lt.TracingError):
             if not (outcome := _jitted(lines, setting, decoy=True)).errors:
-                tally["jitted runs", "traced on other values"] += 1
                 return outcome
-    tally["jitted runs", "traced on the same values"] += 1
     return _jitted(lines, setting, decoy=False)
 
 
@@ -195,7 +199,7 @@ def run(lines, setting, wanted):
         _compare_errors(lines, got.errors, wanted.errors)
         for name in reversed(wanted.arrays):
             # A replay returns fresh arrays, and a GPU's come to the host as copies.
-            has_layout = setting.mode != "jit" and setting.level != "cuda"
+            has_layout = setting.mode not in JIT_MODES and setting.level != "cuda"
             compare(name, got.arrays.pop(name).numpy(), wanted.arrays[name], has_layout)
         if not all(map(gaps_are_intact, got.inputs)):
             raise Mismatch("overrun", "an input was written to between its elements")

@@ -9,7 +9,7 @@ from unittest import mock
 import lazyt as lt
 from lazyt.fuse import limits
 from lazyt.lower_cpu import geometry, target
-from lazyt.runtime import evaluate
+from lazyt.runtime import evaluate, shortcuts
 from lazyt.runtime.buffers import Buffer
 from tests import harness
 from tests.fuzz.guards import Guarded
@@ -17,6 +17,10 @@ from tests.fuzz.guards import Guarded
 _X86 = ["sse4", "avx2", "avx512"] if target.host().x86 else []
 LEVELS = ["host", *(name for name in _X86 if target.level(name).vector_bytes != target.host().vector_bytes)]
 
+_CPU = sys.modules[type(lt.cpu).__module__]
+
+# Shortcuts from a program's second run on, and all scratch memory from the allocator.
+_EAGER = [(shortcuts, {"AFTER_RUNS": 1}), (_CPU, {"_THREAD_SCRATCH": 0})]
 # None of these may shape a kernel's code without being in its key.
 _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
@@ -24,12 +28,14 @@ _SMALL = [
     (limits, {"ROW_LIMIT": 128}),
 ]
 _CRAMPED = [(limits, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
-THRESHOLDS = {"real": [], "small": _SMALL, "cramped": _CRAMPED}
+THRESHOLDS = {"real": [], "small": _SMALL + _EAGER, "cramped": _CRAMPED + _EAGER}
+# The call that is compared is a function's second; its third; or its third, after two with other integers.
+JIT_MODES = ["jit", "hot jit", "rival jit"]
 GUARDS = ["back", "back", "front", "front", "pool"]
 
 
 class Setting(NamedTuple):
-    mode: str = "fused"  # or "unfused", "jit", or "warm": fused, after a run on other values
+    mode: str = "fused"  # or "unfused"; "warm": fused, after a run on other values; or one of JIT_MODES
     level: str = "host"  # one of LEVELS, or "cuda" for the harness
     threads: int = 1
     thresholds: str = "real"
@@ -65,7 +71,7 @@ def compiling_for(level, thresholds):
         for module, values in THRESHOLDS[thresholds]:
             stack.enter_context(mock.patch.multiple(module, **values))
         stack.enter_context(mock.patch.object(lt.cpu, "allocate", _allocate))
-        stack.enter_context(mock.patch.object(sys.modules[type(lt.cpu).__module__], "Buffer", _allocate))
+        stack.enter_context(mock.patch.object(_CPU, "Buffer", _allocate))
         evaluate.program_for.cache_clear()
         stack.callback(evaluate.program_for.cache_clear)
         yield

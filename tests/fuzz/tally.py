@@ -4,6 +4,7 @@ from collections import Counter
 from unittest import mock
 
 from lazyt.lower_cpu import geometry
+from lazyt.runtime import shortcuts
 
 tally = Counter()  # by row of the summary, and item in the row
 
@@ -21,3 +22,19 @@ def counting_plans():
         return result
 
     return mock.patch.object(geometry, "settings", counted)
+
+
+def counting_shortcuts():
+    written = shortcuts._written
+
+    def counted(program):
+        shortcut = written(program)
+
+        def tried(roots):
+            taken = shortcut(roots)
+            tally["shortcuts", "taken" if taken else "refused"] += 1
+            return taken
+
+        return tried
+
+    return mock.patch.object(shortcuts, "_written", counted)

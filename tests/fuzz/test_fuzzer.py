@@ -15,7 +15,7 @@ from lazyt.runtime import evaluate
 from tests.fuzz.campaign import fuzz
 from tests.fuzz.child import Child
 from tests.fuzz.reference import Mismatch, compare, reference
-from tests.fuzz.settings import LEVELS, Setting
+from tests.fuzz.settings import JIT_MODES, LEVELS, Setting
 from tests.fuzz.shrinking import reproducible
 from tests.fuzz.writing import Case
 
@@ -32,7 +32,8 @@ def passing(**options):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_programs_give_numpys_answers(seed):
     counts = passing(seed=seed, programs=400, family=6, kind="usual")
-    assert all(counts["runs by mode", mode] for mode in ("fused", "unfused", "jit", "warm"))
+    assert all(counts["runs by mode", mode] for mode in ("fused", "unfused", "warm", *JIT_MODES))
+    assert counts["shortcuts", "taken"] and counts["shortcuts", "refused"]
     assert all(counts["runs by level", level] for level in LEVELS)
     assert all(counts["those of several tasks", schedule.value] for schedule in Schedule)
     assert counts["those set to stream", "map"]

@@ -14,7 +14,7 @@ import numpy as np
 from tests.fuzz import statements
 from tests.fuzz.inputs import VALUES
 from tests.fuzz.running import NAME, execute, numpy_scope, quietly
-from tests.fuzz.settings import GUARDS, LEVELS, Setting
+from tests.fuzz.settings import GUARDS, JIT_MODES, LEVELS, Setting
 from tests.support import DTYPES
 
 FAMILY = 30  # programs of one structure
@@ -293,7 +293,7 @@ def family(seed, number, size, aim):
     random, kind = Random(f"{seed} {number}"), kind_of(seed, number, aim)
     level = "cuda" if kind == "cuda" else aim.level or random.choice(["host", *LEVELS])
     thresholds = random.choice(["real", "small", "small", "cramped"]) if kind == "usual" else "real"
-    modes = [["fused", random.choice(["jit", "jit", "unfused"])], ["warm"], ["fused"]]
+    modes = [["fused", random.choice([*JIT_MODES, "unfused", "unfused"])], ["warm"], ["fused"]]
     with quietly():
         writer = Writer(random, kind, aim.theme)
         for _ in range(random.randint(2, 12 if kind == "usual" and writer.theme not in _BRIEF else 5)):
