@@ -21,6 +21,7 @@ from tests.fuzz.inputs import gaps_are_intact, laid_out
 from tests.fuzz.reference import Mismatch, compare, reference
 from tests.fuzz.settings import JIT_MODES, Setting, compiling_for, running_as
 from tests.fuzz.tally import tally
+from tests.harness.machine import READ_ONLY
 from tests.lower_cuda.placing import placed
 
 __all__ = ["Setting", "check"]
@@ -70,7 +71,8 @@ def _lazyt_scope(setting, inputs, decoy=False):
     def given(shape, dtype, seed=0, **keywords):
         array = laid_out(shape, dtype, seed + decoy, **keywords, at_back=setting.guard == "back")
         if setting.level == "cuda":
-            return placed(sys.modules["cupy"], array)
+            # A concat reads each piece at every position, anywhere within its span, and then chooses.
+            return placed(sys.modules["cupy"], array, gaps=READ_ONLY)
         inputs.append(array)
         return lt.asarray(array)
 

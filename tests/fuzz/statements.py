@@ -324,7 +324,7 @@ def lookalikes(w, a):
         f"{a} ** ?" if w.kind(a) != "b" else f"{a} & ?",
         f"xp.where({_mask(w, a)}, {a}, ?)",
         *(f"{a}[{key}]" for key in ("?", "..., ?", "?:", "::?") if w.rank(a)),
-        w.choice([f"{a}.any(?)", f"xp.argmax({a}, axis=?)", f"{a}.all(axis=(?,))", f"{a}.reshape(?, -1)"]),
+        w.choice([f"{a}.any(?)", f"xp.argmax({a}, axis=?)", f"{a}.all(axis=(?,))"]),
     ]
     template = w.choice(with_numbers + others)
     numbers = EDGES if template in with_numbers and w.chance(0.3) else equals

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
+from tests.fuzz.running import Setting
 from tests.fuzz.running import check as check_program
 from tests.support import assert_same, check, random_array
 
@@ -60,6 +61,18 @@ def test_clip_has_numpys_layout():
 def test_one_exponent_of_a_half_takes_numpys_short_cut(shape, exponent_shape, dtype):
     for value in (-0.0, -np.inf):
         check(lambda xp, x, y: x**y, np.full(shape, value, dtype), np.full(exponent_shape, 0.5, dtype))
+
+
+@pytest.mark.cpu_only
+def test_a_concat_on_cuda_stays_within_the_span_of_padded_rows():
+    check_program(
+        """
+        x0 = given((3, 2), 'float32', padding=1)
+        x1 = given((3, 2), 'float64')
+        v0 = xp.concat([x0, x1, x0], axis=1)
+        """,
+        Setting(level="cuda"),
+    )
 
 
 @dataclass(frozen=True)

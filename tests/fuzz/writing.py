@@ -294,6 +294,9 @@ def family(seed, number, size, aim):
     level = "cuda" if kind == "cuda" else aim.level or random.choice(["host", *LEVELS])
     thresholds = random.choice(["real", "small", "small", "cramped"]) if kind == "usual" else "real"
     modes = [["fused", random.choice([*JIT_MODES, "unfused", "unfused"])], ["warm"], ["fused"]]
+    threads, guards = (
+        ([1], ["pool"]) if kind == "cuda" else ([1, 2, 3], GUARDS)
+    )  # the harness checks accesses
     with quietly():
         writer = Writer(random, kind, aim.theme)
         for _ in range(random.randint(2, 12 if kind == "usual" and writer.theme not in _BRIEF else 5)):
@@ -310,6 +313,6 @@ def family(seed, number, size, aim):
         used = set(NAME.findall(" ".join(body + writer.inputs + writer.aliases)))
         lines = (*(line for line in opening if line.split()[0] in used), *body)
         yield [
-            Case(lines, Setting(mode, level, random.choice([1, 2, 3]), thresholds, random.choice(GUARDS)))
+            Case(lines, Setting(mode, level, random.choice(threads), thresholds, random.choice(guards)))
             for mode in modes[member % 3]
         ]

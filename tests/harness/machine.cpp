@@ -28,7 +28,7 @@ void (*entry)(const void*);
 const void* parameter;
 char fault[200];
 uintptr_t memory, memory_bytes;
-const unsigned char* allowed;  // for each byte of that memory
+const unsigned char* allowed;  // for each byte of that memory: 0 for nothing, 1 for anything, 2 for reading
 
 // Counts to `count` forwards, backwards, or in large steps from the middle.
 unsigned nth(unsigned n, unsigned count, int order) {
@@ -137,12 +137,18 @@ static inline void check(uintptr_t address, size_t bytes) {
     abandon("an access outside the arrays");
 }
 
+static inline void check_store(uintptr_t address, size_t bytes) {
+  check(address, bytes);
+  if (address - memory < memory_bytes && memchr(allowed + (address - memory), 2, bytes))
+    abandon("a write to memory that may only be read");
+}
+
 #define SIZED(bytes)                                                                \
   void __asan_load##bytes##_noabort(uintptr_t address) { check(address, bytes); }   \
-  void __asan_store##bytes##_noabort(uintptr_t address) { check(address, bytes); }
+  void __asan_store##bytes##_noabort(uintptr_t address) { check_store(address, bytes); }
 SIZED(1) SIZED(2) SIZED(4) SIZED(8) SIZED(16)
 void __asan_loadN_noabort(uintptr_t address, size_t bytes) { check(address, bytes); }
-void __asan_storeN_noabort(uintptr_t address, size_t bytes) { check(address, bytes); }
+void __asan_storeN_noabort(uintptr_t address, size_t bytes) { check_store(address, bytes); }
 void __asan_handle_no_return() {}
 
 #define UNDEFINED(name, what) void __ubsan_handle_##name() { abandon(what); }

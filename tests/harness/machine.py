@@ -29,6 +29,7 @@ MEMORY_BYTES = 1 << 35  # of address space; only what is touched is ever real
 GUARD = 512  # bytes between arrays, and their alignment, as in CuPy's pool
 UNTOUCHED_ABOVE = 1 << 28  # a larger array is neither filled nor accessible until `allow` says so
 RUBBISH = 0xCD
+READ_ONLY = 2  # for `allow`, beside True and False
 _MAP_NORESERVE = 0x4000
 
 ORDERS = FORWARDS, BACKWARDS, SCATTERED = range(3)

@@ -22,6 +22,7 @@ FAULTS = {
     "past_shared_memory": ("__shared__ int s[8]; s[t] = t; p[t] = s[0];", "outside a local or shared"),
 }
 SOUND = {
+    "read_the_second": "if (t == 0) p[0] = p[1] + 1;",
     "reverse": "__shared__ int s[64]; s[t] = t; __syncthreads();"
     "p[t] = __shfl_sync(~0U, s[63 - t], t % 32 ^ 1);",
     "race": "__shared__ int s; if (t == 0) s = 1; p[t] = s;",
@@ -37,8 +38,9 @@ def run():
         for name, body in bodies.items()
     )
 
-    def run(name, order=host.FORWARDS):
+    def run(name, order=host.FORWARDS, access=True):
         address = ctypes.c_void_p(host.machine().allocate(256, run))
+        host.machine().allow(host.machine().view(address.value + 4, (1,), np.int32), access)
         host.machine().run(host.Function(library, name), ctypes.addressof(address), range(1), 64, order)
         return host.machine().view(address.value, (64,), np.int32).copy()
 
@@ -51,6 +53,13 @@ def test_a_fault_is_reported_and_the_next_kernel_runs(run, name):
     with pytest.raises(host.KernelFault, match=FAULTS[name][1]):
         run(name)
     assert run("reverse")[0] == 62
+
+
+def test_read_only_memory_may_be_read_and_not_written(run):
+    values = run("read_the_second", access=host.READ_ONLY)
+    assert values[0] == values[1] + 1
+    with pytest.raises(host.KernelFault, match="may only be read"):
+        run("reverse", access=host.READ_ONLY)
 
 
 @pytest.mark.parametrize("order", host.ORDERS)

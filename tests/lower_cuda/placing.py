@@ -10,12 +10,13 @@ from lazyt.runtime.gpu import from_cuda_array_interface
 from tests.harness.machine import machine
 
 
-def placed(cupy, array):
-    """A tensor with the same strides and alignment. Touching the gaps between its elements is a fault."""
+def placed(cupy, array, gaps=False):
+    """A tensor with the same strides and alignment. `gaps` is the access allowed between its elements."""
     low, high = byte_range(array.shape, array.strides, array.itemsize)
     start = (array.ctypes.data + low) % 16
     memory = cupy.cuda.alloc(start + high - low)
     machine().allow(machine().view(memory.ptr, (start + high - low,), "u1"), False)
+    machine().allow(machine().view(memory.ptr + start, (high - low,), "u1"), gaps)
     mirror = cupy.ndarray(
         array.shape, array.dtype, cupy.cuda.MemoryPointer(memory, start - low), array.strides
     )
