@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.catalogue import fuses, is_view
-from lazyt.api.operands import array_node, array_operand, chosen_device, gpu_array, host_array
+from lazyt.api.operands import array_node, array_operand, chosen_device, gpu_array, host_array, is_chunked
 from lazyt.api.tensor import Tensor, method, wrap
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.layout import Order, Shape
@@ -81,7 +81,7 @@ def _chunked(obj: Any, dtype: Any, device: Any, copy: bool | None, chunks: Any) 
     place = _place_for(obj, device)
     if not isinstance(place, RemoteDevice):
         raise ValueError(f"asarray: chunks are for a cluster, and the tensor would be on {place}")
-    has_chunks = hasattr(obj, "chunks")
+    has_chunks = is_chunked(obj)
     if copy is not None and not copy and (chunks is not None or not has_chunks):
         raise ValueError(f"asarray: unable to avoid a copy into chunks on {place}")
     if isinstance(obj, Tensor) and obj._node.form.device is place:
@@ -160,8 +160,7 @@ def _like(name: str, x: Any, value: Any, dtype: Any, order: str, shape: Any, dev
     layout.check_shape(shape, 1)
     if len(shape) != len(axes):
         axes = layout.c_order(len(shape))[:: -1 if order == "F" else 1]
-    place = form.device if device is None and isinstance(x, Tensor) else chosen_device(device)
-    return _filled(name, value, form.dtype if dtype is None else dtype, shape, axes, place)
+    return _filled(name, value, form.dtype if dtype is None else dtype, shape, axes, _place_for(x, device))
 
 
 @fuses

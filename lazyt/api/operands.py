@@ -16,7 +16,7 @@ from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.lookup import find_device
 from lazyt.runtime.pending import Handle
 from lazyt.runtime.recording import Variable, current, recorder
-from lazyt.runtime.remote import RemoteDevice
+from lazyt.runtime.remote import RemoteDevice, holder_of
 from lazyt.runtime.tape import refuse_export, tapes
 from lazyt.runtime.transfer import from_host
 
@@ -26,6 +26,7 @@ Operand: TypeAlias = Node | complex | Variable
 default: ContextVar[Device] = ContextVar("default_device", default=cpu)
 _GPU_TYPES = (gpu_dlpack.CUDA, gpu_dlpack.CUDA_MANAGED)
 _PLAIN = (np.ndarray, np.generic, int, float, list, tuple, range)
+_ALWAYS_HERE = {np.ndarray, bool, int, float, type(None)}
 
 
 def chosen_device(device: Any = None) -> Device:
@@ -38,11 +39,14 @@ def chosen_device(device: Any = None) -> Device:
 
 
 def device_among(values: Iterable[Any]) -> Device:
-    """Where the bare operands among these go: to the first tensor."""
+    """Where the bare operands among these go: to the first tensor, or else to a cluster that has one."""
+    holder = None
     for value in values:
         if isinstance(value, Handle):
             return value._node.form.device
-    return default.get()
+        if not (holder or type(value) in _ALWAYS_HERE):
+            holder = holder_of(value)
+    return holder or default.get()
 
 
 def _is_masked(value: Any) -> bool:
@@ -71,6 +75,11 @@ def gpu_array(value: Any) -> Node | None:
     return gpu.from_cuda_array_interface(value) if hasattr(value, "__cuda_array_interface__") else None
 
 
+def is_chunked(value: Any) -> bool:
+    """If so, it may be too large for this machine."""
+    return hasattr(value, "chunks") or holder_of(value) is not None
+
+
 def _python_number(value: Any) -> Any:
     return np.asarray(value).item()
 
@@ -84,7 +93,7 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
         return scalar(value.mapped(_python_number), dtypes.supported(np.asarray(value.value).dtype))
     if node := gpu_array(value):
         return node if borrow else materialized(views.copied(node))
-    if device.is_remote and hasattr(value, "chunks"):  # it may be too large for this machine
+    if device.is_remote and is_chunked(value):
         return cast(RemoteDevice, device).adopt(value)
     array = host_array(value)
     if tapes:
@@ -114,6 +123,8 @@ def array_node(value: Any, device: Device | None = None, borrow: bool = False) -
     if isinstance(value, Handle):
         return value._node
     device = device or default.get()
+    if not (device.is_remote or type(value) in _ALWAYS_HERE):
+        device = holder_of(value) or device
     node = array_operand(value, device, borrow)
     return node if node.form.device else views.converted(node, node.form.dtype, (), (), device=device)
 

@@ -1,5 +1,8 @@
 """What optional libraries need to be told about tensors. None of them is imported from here."""
 
+import os
+import sys
+
 import numpy as np
 
 from lazyt.api.tensor import Tensor, method
@@ -8,6 +11,11 @@ from lazyt.interop.after_import import after_import
 after_import("dask.array", "lazyt.interop.dask_chunks")
 after_import("einops", "lazyt.interop.einops_backend")
 after_import("xarray", "lazyt.interop.xarray_indexing")
+
+# Dask's workers have a thread for each core already, so it limits NumPy's libraries there in the same way.
+_process = getattr(sys.modules.get("multiprocessing"), "current_process", None)
+if _process and _process().name.startswith("Dask Worker"):
+    os.environ.setdefault("LAZYT_NUM_THREADS", "1")
 
 
 @method()

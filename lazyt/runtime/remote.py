@@ -67,4 +67,7 @@ locators: list[Callable[[Any], RemoteDevice | None]] = []
 
 
 def holder_of(value: Any) -> RemoteDevice | None:
-    return next(filter(None, (locate(value) for locate in locators)), None)
+    for locate in locators:
+        if device := locate(value):
+            return device
+    return None

@@ -1,10 +1,13 @@
 """Starting a cluster, and watching what it does."""
 
 import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest import mock
 
+import dask
 import numpy as np
 from distributed import Client, LocalCluster
 
@@ -12,17 +15,22 @@ import lazyt as lt
 from tests.support import assert_same
 
 WORKERS, MEMORY_LIMIT = 2, 400 << 20
+QUIET = {  # by default, workers spend processor time on watching themselves
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+}
 
 
 @contextmanager
-def local_client(workers=WORKERS, threads=2, **options):
+def local_client(workers=WORKERS, threads=2, memory_limit=MEMORY_LIMIT, **options):
     """Worker processes on the loopback interface. It is no one's default, so other tests never meet it."""
     with (
         mock.patch.dict(os.environ),  # which Dask changes for its children
+        dask.config.set(QUIET),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
-            memory_limit=MEMORY_LIMIT,
+            memory_limit=memory_limit,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
@@ -31,6 +39,22 @@ def local_client(workers=WORKERS, threads=2, **options):
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+@contextmanager
+def extra_worker(client, folder):
+    """One more worker process, which imports from `folder` first."""
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address, "--name=extra"]
+    command += ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    command += ["--no-nanny", "--nthreads=1"]
+    environment = {**os.environ, "PYTHONPATH": str(folder)}
+    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL) as process:
+        try:
+            client.wait_for_workers(WORKERS + 1, timeout=120)
+            yield
+        finally:
+            client.retire_workers(names=["extra"], close_workers=False)
+            process.kill()
 
 
 def uneven(shape, seed=0):

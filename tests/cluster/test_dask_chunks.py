@@ -1,5 +1,7 @@
 """Tensors as the chunks of a plain Dask array."""
 
+from unittest import mock
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -32,6 +34,15 @@ def test_on_workers(client):
     assert isinstance(result, lt.Tensor)
     assert_same(result, np.abs(A * 2).max(0))
     assert_same(lt.asarray(x, device=lt.cluster(client)) + 1, A + 1)
+
+
+def test_dasks_own_tasks_take_one_thread_on_a_worker(client):
+    def threads(chunk):
+        with mock.patch("lazyt.runtime.resources.cores", lambda: 8):
+            return np.array([lt.get_num_threads()])
+
+    one = da.ones(1).map_blocks(threads, meta=np.empty(0, int))
+    assert client.compute(one).result().tolist() == [1]
 
 
 def test_without_a_client_a_dask_array_is_computed_here():

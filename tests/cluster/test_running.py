@@ -4,6 +4,7 @@ import io
 import os
 import pickle
 import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ import lazyt as lt
 from lazyt.interop.cluster.device import MAX_DEPTH
 from lazyt.ir.graph import flatten
 from lazyt.runtime.pending import MAX_OPERATIONS
-from tests.cluster.support import MEMORY_LIMIT, WORKERS, tasks_run
+from tests.cluster.support import MEMORY_LIMIT, WORKERS, extra_worker, local_client, tasks_run
 from tests.support import assert_same, random_array
 
 A = random_array((64, 40), "float64")
@@ -56,16 +57,18 @@ def test_kernels_take_one_thread_in_a_task(client, cluster):
             spy_on_worker.seen.add(lt.get_num_threads())
             usual(roots)
 
-        lt.set_num_threads(4)
         spy_on_worker = worker.spy = mock.patch.object(worker, "evaluate_pending", evaluate)
-        spy_on_worker.seen = set()
+        spy_on_worker.seen, spy_on_worker.threads = set(), lt.get_num_threads()
+        lt.set_num_threads(4)
         spy_on_worker.start()
 
     def report():
         from lazyt.interop.cluster import worker
 
         worker.spy.stop()
-        return worker.spy.seen, lt.get_num_threads()
+        afterwards = lt.get_num_threads()
+        lt.set_num_threads(worker.spy.threads)
+        return worker.spy.seen, afterwards
 
     client.run(spy)
     (lt.asarray(A, device=cluster, chunks=(4, -1)) + 1).eval()
@@ -123,14 +126,22 @@ def test_a_killed_worker_costs_time_and_not_the_answer(client, cluster, tmp_path
     assert len(processes & set(client.run(os.getpid).values())) == WORKERS - 1
 
 
-def test_a_worker_with_another_version(cluster):
-    with (
-        mock.patch("lazyt.interop.cluster.tasks.version", lambda: "9.9"),
-        pytest.raises(
-            RuntimeError, match=rf"a worker has lazyt {lt.__version__}\+\w+ and the client has 9\.9"
-        ),
-    ):
-        lt.ones(5, device=cluster).eval()
+@pytest.mark.parametrize(
+    ("left_out", "message"),
+    [
+        ("cluster", r"lazyt is missing, or too old, on 1 of 3 workers \(tcp://"),
+        ("", rf"a worker has lazyt 9\.9\+\w+ and the client has {lt.__version__}\+"),
+    ],
+    ids=["too old", "newer"],
+)
+def test_one_worker_with_another_version(client, cluster, tmp_path, left_out, message):
+    ignored = shutil.ignore_patterns(left_out)
+    package = shutil.copytree(lt.__path__[0], tmp_path / "lazyt", ignore=ignored)
+    with (package / "__init__.py").open("a") as file:
+        file.write('__version__ = "9.9"\n')
+    with extra_worker(client, tmp_path), pytest.raises(RuntimeError, match=message):
+        lt.asarray(lt.ones(24, device=cluster), chunks=1).sum().eval()
+    assert_same(lt.ones(5, device=cluster), np.ones(5))
 
 
 def test_a_worker_without_lazyt(client, cluster):
@@ -165,6 +176,17 @@ lt.cluster()
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stderr.endswith('lt.cluster needs Dask: pip install "dask[array,distributed]"\n')
+
+
+@pytest.mark.cpu_only
+def test_workers_that_are_threads_of_the_client():
+    threads = lt.get_num_threads()
+    with local_client(processes=False, protocol="tcp://", memory_limit=None) as inside:
+        x = lt.asarray(A, device=lt.cluster(inside), chunks=(20, -1))
+        before = x[1:] * 2
+        x -= x.max(0)
+        assert_same(before + x[1:], A[1:] * 2 + (A - A.max(0))[1:])
+    assert lt.get_num_threads() == threads
 
 
 def test_a_closed_client(client, cluster):

@@ -2,11 +2,13 @@
 
 import copy
 import pickle
+from unittest import mock
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
+import xarray as xr
 
 import lazyt as lt
 from tests.cluster.support import compare, fetches, tasks_run
@@ -51,6 +53,16 @@ def test_expressions_keep_their_values_and_views_see_writes(cluster):
         return x, view, twin, before, of_view, element, total, between, row, square
 
     compare(cluster, program, *(random_array((6, 5), "int64", seed) for seed in (1, 2)))
+
+
+def test_readers_that_only_a_view_or_a_dask_array_holds_keep_their_values(client, x):
+    shifted, exported, flat = (x * 2)[1:], (x + 1).to_dask(), x.T.reshape(-1)
+    x -= x.max(0)
+    x *= x
+    assert_same(shifted, A[1:] * 2)
+    assert_same(client.compute(exported).result(), A + 1)
+    assert_same(flat, A.T.reshape(-1))
+    assert_same(x, (A - A.max(0)) ** 2)
 
 
 def test_arrays_are_copied_when_they_are_given(client, cluster, x):
@@ -177,6 +189,39 @@ def test_dask_arrays_in_and_out(client, cluster):
     assert lt.asarray(x + 1, chunks=(25, 10)).to_dask().chunks == ((25, 25), (10,) * 4)
     assert lt.asarray(source, "int8", device=cluster, chunks=10).to_dask().npartitions == 20
     assert_same(lt.asarray(source, device="cpu"), A.astype(">f4"))
+
+
+@pytest.fixture
+def held(client):
+    """A Dask array on the workers, which may not be computed on the client."""
+    with mock.patch.object(da.Array, "compute", side_effect=AssertionError("gathered")):
+        yield client.persist(da.from_array(A, chunks=(30, 40)))
+
+
+def test_a_bare_dask_array_stays_on_its_cluster(cluster, held):
+    def program(d):
+        made = lt.zeros_like(d), lt.asarray(xr.DataArray(d)), lt.stack([d, d])
+        return *made, lt.abs(d), lt.add(A, d), lt.where(d > 0, d, 0), lt.max(d, 0), lt.clip(d, 0, 1)
+
+    for got, want in zip(program(held), program(A), strict=True):
+        assert got.device == cluster
+        assert_same(got, want)
+
+
+def test_a_bare_dask_array_is_refused_where_a_tensor_is(cluster, x, held):
+    calls = [
+        lambda: lt.sort(held),
+        lambda: lt.matmul(held, held.T),
+        lambda: lt.sum([A, held]),
+        lambda: lt.asarray([[held]], device=cluster),
+        lambda: x + [held],  # noqa: RUF005
+        lambda: x[held > 0],
+    ]
+    for call in calls:
+        with pytest.raises(TypeError, match=r"not available on cluster:\d"):
+            call()
+    x[held > 0] = 0
+    assert_same(x, np.minimum(A, 0))
 
 
 def test_dask_arrays_that_mislead(cluster):

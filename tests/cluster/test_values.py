@@ -7,7 +7,7 @@ import pytest
 import lazyt as lt
 from lazyt.ir.ops import UFUNC_OPS
 from tests.cluster.support import compare, uneven
-from tests.support import assert_same, random_array, special_values
+from tests.support import DTYPES, assert_same, random_array, special_values
 
 A, B = random_array((13, 11), "float64", 1), random_array((13, 11), "float32", 2)
 CUBE = random_array((6, 7, 8), "int32")
@@ -70,6 +70,26 @@ def test_float_reductions(cluster):
     compare(cluster, program, abs(A), rtol=1e-14)
 
 
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        pytest.param(dtype, marks=() if dtype in ("bool", "float16", "complex64") else pytest.mark.slow)
+        for dtype in (*DTYPES, "complex64", "complex128")
+    ],
+)
+def test_every_dtype_with_a_nan(cluster, dtype):
+    def program(x):
+        return x[1:] * x[:-1], x.sum(0), x.mean(0), x.var(0), x.max(0), x.argmax(0), x.any(0), x.prod(0)
+
+    a = random_array((5, 4), dtype)
+    if a.dtype.kind in "fc":
+        a[3, 1] = np.nan
+    if a.dtype.kind == "c":
+        a.imag = a.real[::-1]
+    rtol = 4 * np.finfo(a.dtype if a.dtype.kind in "fc" else float).eps
+    compare(cluster, program, a, chunks=[(3, -1)], rtol=rtol)
+
+
 def test_a_deep_tree_and_float16_that_rounds_once(cluster):
     compare(cluster, lambda x: (x.sum(), x.argmax()), random_array(300, "int16"), chunks=[1])
     halves = np.array([60000, 60000, 1, -60000, -60000, 2], "float16")
@@ -102,6 +122,13 @@ def test_empty_and_0_dimensional_arrays(cluster):
         return empty + 1, empty.sum(0), empty.sum(), one * 2, one.max(), one + empty, lt.histc(empty, 3)
 
     compare(cluster, program, np.empty((0, 3)), np.array(2.5), chunks=[2, ()])
+
+
+def test_chunks_without_elements(cluster):
+    def program(x, y):
+        return x[1:] + y[1:], x.max(), y.argmin(0), lt.asarray(x, order="F")
+
+    compare(cluster, program, A, B, chunks=[((0, 6, 0, 7), 11), ((13, 0), (4, 0, 7))])
 
 
 def test_awkward_arrays(cluster):

@@ -5,6 +5,7 @@ graph, and `worker` runs one chunk of it on the CPU device.
 """
 
 import sys
+from numbers import Number
 from typing import Any
 
 from lazyt.api.tensor import Tensor, method
@@ -37,12 +38,25 @@ def is_dask_array(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
+def unwrapped(value: Any) -> Any:
+    """The Dask array inside one of xarray's arrays, or else `value`."""
+    if hasattr(value, "__dask_graph__") and getattr(value, "chunks", None):
+        return getattr(value, "data", value)
+    return value
+
+
 def _holder(value: Any) -> RemoteDevice | None:
-    if not (is_dask_array(value) and "distributed" in sys.modules):
+    if "distributed" not in sys.modules:
+        return None
+    if isinstance(value, list | tuple):
+        # Beside a number there can be no array, so long lists of numbers are not searched.
+        is_flat = not value or isinstance(value[0], Number)
+        return None if is_flat else next(filter(None, map(_holder, value)), None)
+    if not is_dask_array(array := unwrapped(value)):
         return None
     from lazyt.interop.cluster.device import holder
 
-    return holder(value)
+    return holder(array)
 
 
 locators.append(_holder)

@@ -14,7 +14,7 @@ from dask.utils import parse_bytes
 from distributed import Client, futures_of
 
 from lazyt.api.operands import host_array
-from lazyt.interop.cluster import grids, methods, tasks  # noqa: F401  (it attaches the methods)
+from lazyt.interop.cluster import grids, methods, tasks, unwrapped  # noqa: F401  (it attaches the methods)
 from lazyt.interop.cluster.grids import Capacity, Grid
 from lazyt.interop.cluster.recipes import checked_chunk, version
 from lazyt.interop.cluster.stages import Stages
@@ -147,7 +147,7 @@ class Cluster(RemoteDevice):
         if not self._is_whole(target):
             raise ValueError(
                 f"cannot write through a slice or other view ({target.form}) of a tensor on {self};"
-                " assign to the whole tensor, as in x[...] = lt.where(mask, new, x)"
+                " assign to the whole tensor, as in x[...] = lt.where(mask, new, x), or to the view's copy()"
             )
         stored = materialized(target).buffer
         new = self._planned(value, stored.form, grids.from_chunks(stored.array.chunks))
@@ -212,6 +212,9 @@ class Cluster(RemoteDevice):
             wanted = da.core.normalize_chunks(chunks, form.shape, dtype=form.dtype)
             grid = grids.from_chunks([tuple(filter(None, widths)) or (0,) for widths in wanted])
             return self._planned(value, grid=grid).node()
+        value = unwrapped(value)
+        if isinstance(value, list | tuple):
+            raise self.lacks("using Dask arrays in a list")
         if not isinstance(value, da.Array):
             if not (getattr(value, "chunks", None) and hasattr(value, "oindex")):  # a Zarr array
                 return self._uploaded(host_array(value), chunks, spread=True)

@@ -88,6 +88,11 @@ def _adopting(self: Tensor, values: Any) -> Any:
     return mapped(lambda value: wrap(device.adopt(value)) if is_dask_array(value) else value, values)
 
 
+@_on_a_cluster("__getitem__", "__setitem__")
+def _indexed(usual: Callable[..., Any], self: Tensor, key: Any, *value: Any) -> Any:
+    return usual(self, _adopting(self, key), *value)
+
+
 @_on_a_cluster("__array_ufunc__")
 def _ufunc(usual: Callable[..., Any], self: Tensor, ufunc: Any, how: str, *args: Any, **keywords: Any) -> Any:
     """Dask arrays follow the tensor. Left to Dask, the tensor would be taken for a chunk."""
