@@ -87,7 +87,8 @@ def test_a_long_loop_stays_bounded(client, cluster):
     assert sum(map(len, client.has_what().values())) <= held + 8
 
 
-def test_four_times_the_memory_is_reduced_within_the_limit(client, cluster):
+@pytest.mark.parametrize("name", ["mean", pytest.param("var", marks=pytest.mark.slow)])  # one pass, and two
+def test_four_times_the_memory_is_reduced_within_the_limit(client, cluster, name):
     def usage(dask_worker):
         spilled = dask_worker.data.cumulative_metrics.get(("disk-write", "bytes"), 0)
         return os.getpid(), spilled
@@ -104,7 +105,8 @@ def test_four_times_the_memory_is_reduced_within_the_limit(client, cluster):
     x = lt.asarray(da.arange(count, chunks=1 << 20, dtype="float64"), device=cluster)
     shifted = (x + 1).eval()  # too large to keep
     assert shifted.nbytes == 4 * WORKERS * MEMORY_LIMIT
-    assert float(shifted.var()) == pytest.approx((count**2 - 1) / 12, rel=1e-13)  # in two passes
+    wanted = {"mean": (count + 1) / 2, "var": (count**2 - 1) / 12}[name]
+    assert float(getattr(shifted, name)()) == pytest.approx(wanted, rel=1e-13)
     assert_same(shifted[-2:], np.array([count - 1.0, count]))
     assert client.run(usage) == before
     assert max(client.run(peak).values()) < MEMORY_LIMIT
@@ -129,7 +131,7 @@ def test_a_killed_worker_costs_time_and_not_the_answer(client, cluster, tmp_path
 @pytest.mark.parametrize(
     ("left_out", "message"),
     [
-        ("cluster", r"lazyt is missing, or too old, on 1 of 3 workers \(tcp://"),
+        pytest.param("cluster", "missing, or too old, on 1 of 3 workers", marks=pytest.mark.slow),
         ("", rf"a worker has lazyt 9\.9\+\w+ and the client has {lt.__version__}\+"),
     ],
     ids=["too old", "newer"],

@@ -13,6 +13,12 @@ A, B = random_array((13, 11), "float64", 1), random_array((13, 11), "float32", 2
 CUBE = random_array((6, 7, 8), "int32")
 
 
+def cases(values, usual):
+    """Each case compiles its own kernels on each worker, so only the usual ones are in every run."""
+    return [pytest.param(value, marks=() if value in usual else pytest.mark.slow) for value in values]
+
+
+@pytest.mark.slow
 def test_pointwise_bits_equal_one_machines(cluster):
     def program(x, y):
         ops = [op for op in UFUNC_OPS if "ff"[: op.arity] + "->" in "".join(op.typed_like.types)]
@@ -44,7 +50,7 @@ VIEWS = {
 }
 
 
-@pytest.mark.parametrize("name", VIEWS)
+@pytest.mark.parametrize("name", cases(VIEWS, ["slices", "shifted", "reshapes"]))
 def test_views(cluster, name):
     compare(cluster, VIEWS[name], CUBE)
 
@@ -54,7 +60,7 @@ def test_rows_against_columns_of_large_chunks(cluster):
     compare(cluster, lambda x, y: (x[1:] - x[:-1]) * y[1:], a, a + 1, chunks=[(120, -1), (-1, 128)])
 
 
-@pytest.mark.parametrize("axis", [None, 0, (0, 2), -1])
+@pytest.mark.parametrize("axis", cases([None, 0, (0, 2), -1], [0]))
 def test_exact_reductions(cluster, axis):
     def program(x):
         results = [x.sum(axis), x.min(axis), x.max(axis, keepdims=True), (x > 90).any(axis), x.all(axis)]
@@ -70,13 +76,7 @@ def test_float_reductions(cluster):
     compare(cluster, program, abs(A), rtol=1e-14)
 
 
-@pytest.mark.parametrize(
-    "dtype",
-    [
-        pytest.param(dtype, marks=() if dtype in ("bool", "float16", "complex64") else pytest.mark.slow)
-        for dtype in (*DTYPES, "complex64", "complex128")
-    ],
-)
+@pytest.mark.parametrize("dtype", cases([*DTYPES, "complex64", "complex128"], ["float16", "complex64"]))
 def test_every_dtype_with_a_nan(cluster, dtype):
     def program(x):
         return x[1:] * x[:-1], x.sum(0), x.mean(0), x.var(0), x.max(0), x.argmax(0), x.any(0), x.prod(0)
@@ -108,7 +108,7 @@ def test_ties_and_nan_give_the_first_position(cluster):
     compare(cluster, program, ties, holes, chunks=[3, 3])
 
 
-@pytest.mark.parametrize("chunks", [(4, -1), (-1, 4), (5, 5)])
+@pytest.mark.parametrize("chunks", cases([(4, -1), (-1, 4), (5, 5)], [(5, 5)]))
 def test_softmax_with_its_rows_whole_or_cut(cluster, chunks):
     def program(x):
         weights = lt.exp(x - x.max(1, keepdims=True))
@@ -131,6 +131,7 @@ def test_chunks_without_elements(cluster):
     compare(cluster, program, A, B, chunks=[((0, 6, 0, 7), 11), ((13, 0), (4, 0, 7))])
 
 
+@pytest.mark.slow
 def test_awkward_arrays(cluster):
     unaligned = np.frombuffer(b"." + A.tobytes(), A.dtype, offset=1).reshape(A.shape)
     for array in (
@@ -233,9 +234,7 @@ def random_program(seed, *values):
     return values[-4:]
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 100))]
-)
+@pytest.mark.parametrize("seed", cases(range(100), [0]))
 def test_random_programs(cluster, seed):
     arrays = [random_array(shape, "int64", seed) for shape in [(6, 4, 10), (4, 10), (6, 4, 10)]]
     arrays[2] = np.asfortranarray(arrays[2])
