@@ -1,7 +1,10 @@
 """Each public function and method gives one machine's result on a cluster, or says that it cannot."""
 
 import inspect
+from contextlib import suppress
+from unittest import mock
 
+import dask.array as da
 import numpy as np
 import pytest
 
@@ -57,3 +60,20 @@ def test_it_works_or_is_refused(cluster, owner, name):
         for got, want in zip(leaves(results), leaves(wanted), strict=True):
             if isinstance(want, lt.Tensor | np.ndarray | np.generic | bool | int | float):
                 assert_same(got, want, rtol=1e-11)
+
+
+def test_no_function_computes_a_dask_array_on_the_client(client):
+    held, gathering = client.persist(da.from_array(A, chunks=(20, 36))), set()
+    with mock.patch.object(da.Array, "compute") as compute:
+        for case in functions():
+            owner, name = case.values
+            if owner in (np, lt.Tensor) or name == "arange":  # which takes no array
+                continue
+            second_is_a_setting = name in ("argpartition", "pad", "partition")
+            for arguments in [(held,), (held, 1), *[(held, held)] * (not second_is_a_setting)]:
+                compute.reset_mock()
+                with suppress(Exception):  # not a call that this function takes, or one that a cluster lacks
+                    getattr(owner, name)(*arguments)
+                if compute.called:
+                    gathering.add(name)
+    assert not gathering

@@ -79,7 +79,9 @@ def test_float_reductions(cluster):
 @pytest.mark.parametrize("dtype", cases([*DTYPES, "complex64", "complex128"], ["float16", "complex64"]))
 def test_every_dtype_with_a_nan(cluster, dtype):
     def program(x):
-        return x[1:] * x[:-1], x.sum(0), x.mean(0), x.var(0), x.max(0), x.argmax(0), x.any(0), x.prod(0)
+        found = x[1:] * x[:-1], x.sum(0), x.mean(0), x.var(0), x.max(0), x.argmax(0), x.any(0), x.prod(0)
+        # `assert_same` matches only real NaNs.
+        return [lt.where(each != each, 99, each) if each.dtype.kind == "c" else each for each in found]
 
     a = random_array((5, 4), dtype)
     if a.dtype.kind in "fc":
