@@ -86,3 +86,44 @@ def test_positions_past_2_to_the_31():
     assert (x[:: 2**31] + 1).tolist() == [1, 3, 1]
     assert (x[2**32 + 7 :: -(2**31 + 7)] + 1).tolist() == [4, 3]
     assert (lt.arange(size)[-2:] + 0).tolist() == [size - 2, size - 1]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda xp, x: (x + 1).T,
+        lambda xp, x: x[[1, 2, 3, 0]],
+        lambda xp, x: xp.concat([x[1:], x[:1]]),
+        lambda xp, x: x - x.max(),
+    ],
+    ids=["view", "gather", "concat", "reduction"],
+)
+def test_no_kind_of_step_escapes_the_bound_on_a_graph(step):
+    a = np.arange(16.0).reshape(4, 4)
+    x = lt.asarray(a)
+    for _ in range(500):
+        x, a = step(lt, x), step(np, a)
+    assert len(flatten([x._node])[0]) < 2 * pending.MAX_OPERATIONS + 50
+    assert_same(x, a)
+
+
+def test_writes_do_not_look_through_a_crowd_of_small_expressions_for_long():
+    x, counter = lt.asarray(np.arange(5.0)), lt.zeros(5).eval()
+    crowd = [x * number for number in range(40)]
+    for _ in range(16):
+        counter += 1
+    assert not any(each._node.args for each in crowd)
+    assert [float(each[1]) for each in crowd] == list(range(40))
+
+
+def test_a_jitted_function_forgets_its_oldest_signature():
+    traced, x = [], lt.asarray(np.arange(5.0))
+
+    @lt.jit
+    def double(x, label):
+        traced.append(label)
+        return x * 2
+
+    for number in [*range(257), 1, 256, 0]:
+        assert_same(double(x, str(number)), np.arange(5.0) * 2)
+    assert traced == [str(number) for number in [*range(257), 0]]

@@ -62,6 +62,30 @@ def test_a_forked_child_has_its_own_workers_and_memory():
     assert children.run(code, LAZYT_NUM_THREADS="4") == "0 4499998500000"
 
 
+def test_a_fork_does_not_wait_for_ever_for_an_evaluation():
+    code = """
+        import signal
+        from lazyt.runtime import exclusion
+        exclusion.FORK_PATIENCE = 0.05
+        x, stuck = lt.ones(5).eval(), threading.Event()
+
+        def never_finish():
+            with exclusion.this_thread.lock:
+                stuck.set()
+                threading.Event().wait()
+
+        threading.Thread(target=never_finish, daemon=True).start()
+        stuck.wait()
+        if not (child := os.fork()):
+            signal.alarm(60)
+            reader = x * 2
+            x += 5  # which waits for every thread that is evaluating
+            os._exit((reader + x).tolist() != [8] * 5)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert children.run(code) == "0"
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_multiprocessing_takes_and_returns_tensors(method):
     code = f"""

@@ -1,5 +1,3 @@
-import os
-import subprocess
 import sys
 import threading
 import time
@@ -9,7 +7,8 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.runtime import compiler, evaluate
+from lazyt.runtime import compiler, evaluate, threads
+from tests.runtime import children
 from tests.support import assert_same, random_array
 
 pytestmark = pytest.mark.cpu_only
@@ -20,11 +19,6 @@ def restore_thread_count():
     before = lt.get_num_threads()
     yield
     lt.set_num_threads(before)
-
-
-def python(code, **environment):
-    command = [sys.executable, "-W", "ignore", "-c", f"import os, lazyt as lt\n{code}"]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=60)
 
 
 def test_results_have_the_same_bits_on_any_number_of_threads():
@@ -60,9 +54,14 @@ def test_python_threads_share_inputs_and_pending_expressions():
         ]
 
 
-def test_the_environment_sets_the_thread_count():
-    assert python("print(lt.get_num_threads())", LAZYT_NUM_THREADS="5").stdout == "5\n"
-    assert "LAZYT_NUM_THREADS must be" in python("lt.get_num_threads()", LAZYT_NUM_THREADS="many").stderr
+def test_the_environment_sets_the_thread_count(monkeypatch):
+    monkeypatch.setattr(threads.pool, "wanted", 0)
+    monkeypatch.setenv("LAZYT_NUM_THREADS", "5")
+    assert lt.get_num_threads() == 5
+    for wrong in ("many", "0", "1025"):
+        monkeypatch.setenv("LAZYT_NUM_THREADS", wrong)
+        with pytest.raises(ValueError, match="LAZYT_NUM_THREADS must be"):
+            lt.get_num_threads()
 
 
 def test_many_threads_build_compile_and_evaluate_at_once(tmp_path, monkeypatch):
@@ -125,3 +124,22 @@ def test_a_write_waits_for_a_thread_that_is_evaluating_a_reader(other_readers):
             x[...] = 0
         assert_same(out, want)
         assert all(float(each.min()) == 2 for each in others)
+
+
+def test_the_kernels_with_the_largest_tiles_fit_the_smallest_stack():
+    code = """
+        def work():
+            for dtype in ("float32", "float64"):
+                arrays = [np.arange(90_000, dtype=dtype).reshape(300, 300) * n for n in range(9)]
+                rest = arrays[1:]
+                total = sum((lt.asarray(a).T for a in rest), lt.asarray(arrays[0]))
+                print(np.array_equal(total.numpy(), sum((a.T for a in rest), arrays[0])))
+            x = lt.asarray(np.linspace(0, 1, 16_000).reshape(2, -1))
+            waves = [x.sin(), x.cos(), x.exp(), x.tanh()]
+            shares = sum(each / each.sum(axis=1, keepdims=True) for each in waves)
+            print(np.allclose(shares.numpy().sum(axis=1), 4))
+
+        threading.stack_size(512 << 10)
+        threading.Thread(target=work).start()
+    """
+    assert children.run(code, LAZYT_NUM_THREADS="1").split() == ["True"] * 3
