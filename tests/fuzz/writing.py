@@ -294,9 +294,7 @@ def family(seed, number, size, aim):
     level = "cuda" if kind == "cuda" else aim.level or random.choice(["host", *LEVELS])
     thresholds = random.choice(["real", "small", "small", "cramped"]) if kind == "usual" else "real"
     modes = [["fused", random.choice([*JIT_MODES, "unfused", "unfused"])], ["warm"], ["fused"]]
-    threads, guards = (
-        ([1], ["pool"]) if kind == "cuda" else ([1, 2, 3], GUARDS)
-    )  # the harness checks accesses
+    threads, guards = ([1], ["pool"]) if kind == "cuda" else ([1, 2, 3], GUARDS)
     with quietly():
         writer = Writer(random, kind, aim.theme)
         for _ in range(random.randint(2, 12 if kind == "usual" and writer.theme not in _BRIEF else 5)):
