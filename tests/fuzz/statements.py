@@ -77,10 +77,12 @@ def _positions(w, length):
 
 def unary(w, a):
     if w.chance(0.2):
+        halved = " // 2" * (w.kind(a) in "iu")
         rare = [
             f"xp.signbit({a}) & ({a} == {a})",
             f"{a} ** 2" if w.kind(a) != "b" else f"~{a}",
-            f"xp.round({a}, {w.choice([0, 1, 2, -1])})",
+            # An integer that rounds to beyond its dtype's range is a float too large for it.
+            w.choice([f"xp.round({a}, {n})" for n in range(3)] + [f"xp.round({a}{halved}, -1)"]),
         ]
         floats = [f"xp.reciprocal({a})", f"{a} ** 0.5", f"{a} ** -1"] if w.dtype(a) in DTYPES[-2:] else []
         return w.choice(rare + floats)

@@ -107,25 +107,25 @@ def lose_the_last_part_of_a_split(monkeypatch):
     monkeypatch.setattr(geometry, "settings", careless)
 
 
-def planted(name, plant, *kinds, slow=False):
-    return pytest.param(plant, kinds, id=name, marks=[pytest.mark.slow] * slow)
+def planted(name, plant, *kinds, theme=None, slow=False):
+    return pytest.param(plant, kinds, theme, id=name, marks=[pytest.mark.slow] * slow)
 
 
 @pytest.mark.parametrize(
-    ("plant", "kinds"),
+    ("plant", "kinds", "theme"),
     [
         planted("fuser joins axes", join_axes_that_only_the_result_keeps_together, "value", "crash"),
         planted("tail mask of memory", one_lane_too_many(memory), "crash", "overrun", "value"),
         planted("tail mask of a reduction", one_lane_too_many(sweep), "value"),
         planted("tail read", read_whole_vectors_at_the_tail, "crash"),
         planted("fuser merges loops", take_a_stored_value_from_the_wrong_place, "value", slow=True),
-        planted("split", lose_the_last_part_of_a_split, "value", slow=True),
+        planted("split", lose_the_last_part_of_a_split, "value", theme="reductions", slow=True),
     ],
 )
-def test_a_planted_fault_is_found_and_shrunk(plant, kinds, monkeypatch):
+def test_a_planted_fault_is_found_and_shrunk(plant, kinds, theme, monkeypatch):
     with monkeypatch.context() as patches:
         plant(patches)
-        (failure,) = fuzz(seed=3, programs=3000, family=3, failures=1, kind="usual").failures
+        (failure,) = fuzz(seed=3, programs=3000, family=3, failures=1, kind="usual", theme=theme).failures
     assert failure.verdict.kind in kinds
     statements = [line for line in failure.case.structure if " = given(" not in line]
     assert len(statements) <= 3 and len(failure.case.lines) < len(failure.original.lines), str(failure)
