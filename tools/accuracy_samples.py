@@ -91,11 +91,14 @@ def precise_error_function(name, x):
     """SciPy has no extended precision, so mpmath supplies the bits that a double lacks."""
     with mp.workprec(80):
         exact = [getattr(mp, name)(item) for item in np.clip(x, -30, 30).tolist()]
-        return np.array([np.longdouble(mp.nstr(item, 24)) for item in exact])
+        exact = np.array([np.longdouble(mp.nstr(item, 24)) for item in exact])
+    return np.copysign(exact, x) if name == "erf" else exact  # mpmath has no negative zero
 
 
 def precise(name, *columns):
     """Results with at least 11 more bits than the arguments have."""
+    # C does not define signalling NaNs, and glibc's hypot and pow treat them apart.
+    columns = [np.where(np.isnan(column), np.nan, column) for column in columns]
     if columns[0].dtype != np.float64:
         return ordinary(name)(*(column.astype(np.float64) for column in columns))
     if name in ("erf", "erfc"):
