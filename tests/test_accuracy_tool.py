@@ -12,6 +12,12 @@ ONE = 0x3F800000 // accuracy_sweep.BLOCK  # the block that starts at 1.0
 FIGURES = accuracy.read_table(accuracy.PAGE.read_text())
 
 
+def test_every_function_is_published_and_within_the_bound():
+    for back_end in ("FMA", "SSE4"):
+        for dtype in accuracy.DTYPES:
+            assert all(float(FIGURES[back_end, dtype, name]) <= accuracy.CPU_BOUND for name in accuracy.NAMES)
+
+
 @pytest.mark.parametrize("name", sorted(set(accuracy.NAMES) - accuracy.BINARY))
 def test_every_float16_is_within_the_published_error(name):
     published = max(float(FIGURES[back_end, "float16", name]) for back_end in ("FMA", "SSE4"))
@@ -46,3 +52,13 @@ def test_a_run_changes_only_its_own_figures():
     measured = {("CUDA", dtype, "exp"): 1.231 for dtype in accuracy.DTYPES}
     page = accuracy.with_figures(accuracy.PAGE.read_text(), measured)
     assert accuracy.read_table(page) == FIGURES | dict.fromkeys(measured, "1.24")
+
+
+@pytest.mark.parametrize("dtype", accuracy.DTYPES)
+@pytest.mark.parametrize("power", [3, 4])
+def test_a_small_power_overflows_where_the_true_value_does(dtype, power):
+    edge = np.array([np.longdouble(np.finfo(dtype).max) ** (1 / np.longdouble(power))]).astype(dtype)
+    bits = edge.view(f"i{edge.itemsize}")
+    x = (bits + np.arange(-8, 9, dtype=bits.dtype)).view(dtype)
+    assert 0 < np.isinf((lt.asarray(x) ** power).numpy()).sum() < len(x)
+    assert accuracy_sweep.errors(f"x**{power}", np.concatenate([x, -x])).max() <= accuracy.CPU_BOUND

@@ -107,6 +107,15 @@ def round_away(k: Body, x: Term) -> Term:
     return k("where", is_far, k("add", whole, k("copysign", 1, x)), whole)
 
 
+def cube(k: Body, x: Term) -> Term:
+    square = k("square", x)
+    if x.dtype is FLOAT32:
+        # The square of the largest number with a finite cube rounds up, far enough to overflow the product.
+        most = k.literal(float.fromhex("0x1.428a2ep85"), x.dtype)
+        square = k("where", k("less", square, most), square, most)
+    return k("multiply", square, x)
+
+
 def ignoring_nan(name: str) -> Expansion:
     def expand(k: Body, a: Term, b: Term) -> Term:
         return k("where", k("isnan", b), a, k("where", k("isnan", a), b, k(name, a, b)))

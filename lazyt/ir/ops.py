@@ -196,13 +196,7 @@ _define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, truncated; 0 for a zero divisor, and MIN / -1 wraps
 _define("round_away", 7, flat=True, expand=composites.round_away)
-_define(
-    "cube",
-    2,
-    lambda g, y, x: g * (3 * x * x),
-    expand=lambda k, x: k("multiply", k("square", x), x),
-    widens_half=True,
-)
+_define("cube", 2, lambda g, y, x: g * (3 * x * x), expand=composites.cube, widens_half=True)
 _define(
     "fourth_power",
     2,
