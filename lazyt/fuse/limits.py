@@ -8,6 +8,7 @@ MAX_REDUCTIONS = 16
 SHORT_REDUCTION = 8  # anything shorter is unrolled into pointwise work
 TABLE_REDUCTION = 32  # up to here too, if the alternative is to store a table larger than the inputs
 SHORT_AXIS = 16  # too few elements to fill the lanes
+WORTH_SPECIALISING = 1 << 14  # elements; from here on, a short axis or stride gets a kernel of its own
 
 # Storing a value pays when the recomputation saved exceeds both of these together.
 STORE_COST = 24  # per element stored

@@ -17,6 +17,7 @@ from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
 
 _CANDIDATES = 8  # how many earlier loops each one is tried with
+_WINDOW = 32  # how far back those are looked for, so that planning takes linear time
 
 
 class Placement(NamedTuple):
@@ -32,8 +33,11 @@ class Placement(NamedTuple):
 
 def merge(loops: list[Loop]) -> list[Loop]:
     """Given and returned in an order in which they can run."""
+    settled: list[Loop] = []
     done: list[Loop] = []
     for loop in loops:
+        if len(done) > _WINDOW:
+            settled.append(done.pop(0))
         producers = [other for other in done if other.writes & loop.reads]
         # Merging with a loop that one of the producers waits for would make a cycle.
         upstream: set[int] = set()
@@ -51,7 +55,7 @@ def merge(loops: list[Loop]) -> list[Loop]:
                 break
         else:
             done.append(loop)
-    return done
+    return settled + done
 
 
 def _in_running_order(loops: list[Loop]) -> list[Loop]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lazyt.fuse import limits
 from lazyt.fuse.loop import Loop
-from lazyt.ir.body import pruned
+from lazyt.ir.body import Instruction, needed, pruned
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Kernel, Launch, Operand, Reference, Schedule, Step
 from lazyt.ir.node import INDEX
@@ -45,7 +45,9 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
     sizes = [form.dtype.itemsize for form in forms]
     kept, reduced = (_joined_axes(loop, references, reduced) for reduced in (False, True))
     if reduced:
-        choice = _for_reduction(loop, kept, reduced, sizes)
+        choice = _for_reduction(
+            loop, kept, reduced, sizes, [n for n in _index_sources(body) if forms[n].kind is not INDEX]
+        )
     else:
         # With one element any strides will do, so take those of the commonest kernel.
         can_stage = [number for number in range(len(details["load"])) if number not in gathered]
@@ -53,6 +55,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
 
     axes = choice.kept + choice.reduced
     strides = [tuple(axis.strides[number] for axis in axes) for number in range(len(references))]
+    is_large = loop.size >= limits.WORTH_SPECIALISING
     operands = tuple(
         Operand(
             form.dtype,
@@ -61,6 +64,9 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
             form.kind is INDEX,
             number in choice.staged,
             number in gathered,
+            _pitch(strides[number][choice.fast_axis - (number in choice.staged)], sizes[number])
+            if is_large and number not in gathered and form.kind is not INDEX
+            else 0,
         )
         for number, form in enumerate(forms)
     )
@@ -76,6 +82,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         tuple(numbers[value] for value in stores.values()),
         choice.folded,
         limits.ROW_LIMIT if keeps_rows else 0,
+        axes[-1].extent if is_large and choice.folded and any(strides[n][-2] for n in choice.staged) else 0,
     )
     placed = tuple(
         reference._replace(strides=each) for reference, each in zip(references, strides, strict=True)
@@ -86,6 +93,11 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
 
 def _step(stride: int, itemsize: int) -> Step:
     return {0: Step.ZERO, itemsize: Step.UNIT, -itemsize: Step.BACK}.get(stride, Step.ANY)
+
+
+def _pitch(stride: int, itemsize: int) -> int:
+    elements, rest = divmod(stride, itemsize)
+    return elements if not rest and 1 < elements <= limits.SHORT_AXIS else 0
 
 
 def _joined_axes(loop: Loop, references: list[Reference], reduced: bool) -> list[Axis]:
@@ -125,11 +137,19 @@ def _for_map(axes: list[Axis], sizes: list[int], can_stage: list[int]) -> Choice
     return Choice(Schedule.TILED, axes, [], len(axes) - 1, frozenset(crossing(partner)[: limits.MAX_STAGED]))
 
 
-def _for_reduction(loop: Loop, kept: list[Axis], reduced: list[Axis], sizes: list[int]) -> Choice:
+def _index_sources(body: list[Instruction]) -> list[int]:
+    """The operands that the offsets of gathers are computed from."""
+    offsets = [each.args[0] for each in body if each.op == "load" and each.args]
+    return [body[number].detail for number in needed(body, offsets) if body[number].op == "load"]
+
+
+def _for_reduction(
+    loop: Loop, kept: list[Axis], reduced: list[Axis], sizes: list[int], indices: list[int]
+) -> Choice:
     in_any_order = not loop.is_sequential and all(
         REDUCTIONS[instruction.detail].combine for instruction in loop.body if instruction.op == "reduce"
     )
-    along_rows = not kept or _prefers_rows(kept[-1], reduced, sizes)
+    along_rows = not kept or _prefers_rows(kept[-1], reduced, sizes, indices)
     if along_rows and in_any_order and reduced[-1].extent < limits.SHORT_AXIS // 2:
         longest = max(reduced, key=lambda axis: axis.extent)
         if longest.extent >= _LONG_ENOUGH:
@@ -144,10 +164,10 @@ def _for_reduction(loop: Loop, kept: list[Axis], reduced: list[Axis], sizes: lis
     return Choice(schedule, kept, reduced, len(kept) - 1)
 
 
-def _prefers_rows(column: Axis, reduced: list[Axis], sizes: list[int]) -> bool:
+def _prefers_rows(column: Axis, reduced: list[Axis], sizes: list[int], indices: list[int]) -> bool:
     """Whether lanes should run along the last reduced axis, rather than the last kept one."""
     row = reduced[-1]
-    if row.extent < limits.SHORT_AXIS and column.extent >= _LONG_ENOUGH:
+    if row.extent < limits.SHORT_AXIS and column.extent >= min(_LONG_ENOUGH, max(16, 4 * row.extent)):
         return False
     if column.extent < limits.SHORT_AXIS // 2 and max(axis.extent for axis in reduced) >= _LONG_ENOUGH:
         return True
@@ -156,6 +176,7 @@ def _prefers_rows(column: Axis, reduced: list[Axis], sizes: list[int]) -> bool:
 
     def scatter(axis: Axis) -> tuple[int, int]:
         gaps = [abs(axis.strides[n]) // sizes[n] for n in moving]
-        return sum(gap > 1 for gap in gaps), sum(gap for gap in gaps if gap > 1)
+        gathers = any(axis.strides[n] for n in indices)
+        return gathers + sum(gap > 1 for gap in gaps), sum(gap for gap in gaps if gap > 1)
 
     return scatter(row) <= scatter(column)

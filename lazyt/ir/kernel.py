@@ -34,6 +34,7 @@ class Operand(NamedTuple):
     is_index: bool = False  # no memory: the value is the address, in elements
     staged: bool = False  # in a tiled map, the operand is rearranged tile by tile
     gathered: bool = False  # its load adds an offset, and must stay within the launch's limit
+    pitch: int = 0  # if not 0, its short stride in elements, along the axis of `Kernel.pitch_axis`
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Kernel:
     results: tuple[int, ...]
     folded: bool = False  # a tiled map whose last axis is short, so that lanes run across both axes
     row_limit: int = 0  # if not 0, no row is longer, so one pass may keep values for the next
+    short_extent: int = 0  # if not 0, that of a folded map's last axis
 
     @property
     def rank(self) -> int:
@@ -91,6 +93,10 @@ class Kernel:
             else:
                 result.append(frozenset().union(*(result[arg] for arg in instruction.args)))
         return result
+
+    def pitch_axis(self, operand: int) -> int:
+        """The axis along which an operand is read in vectors: a staged one is read down the rows."""
+        return self.fast_axis - self.operands[operand].staged
 
     def per_element(self, operand: int) -> bool:
         """Whether an operand moves along a reduced axis."""

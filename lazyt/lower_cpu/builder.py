@@ -122,6 +122,7 @@ class Loop:
 
     def __init__(self, index: Value, carried: list[Value]) -> None:
         self.index, self.carried = index, carried
+        self.following: Value | None = None  # the next index, if it is not a step further
 
 
 class Builder:
@@ -203,9 +204,31 @@ class Builder:
         return value if value.type.lanes == lanes else self.shuffle(value, [0] * lanes)
 
     def shuffle(self, first: Value, picks: Sequence[int], second: Value | None = None) -> Value:
+        """A pick of -1 leaves that lane undefined."""
         second = self.poison(first.type) if second is None else second
-        mask = self.constant(Type("i32", len(picks)), list(picks))
+        items = ", ".join("i32 poison" if pick < 0 else f"i32 {pick}" for pick in picks)
+        mask = f"<{len(picks)} x i32> <{items}>"
         return self.emit(Type(first.type.element, len(picks)), f"shufflevector {first}, {second}, {mask}")
+
+    def joined(self, vectors: Sequence[Value]) -> Value:
+        """A power of two of vectors, end to end."""
+        while len(vectors) > 1:
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [self.shuffle(low, range(2 * low.type.lanes), high) for low, high in pairs]
+        return vectors[0]
+
+    def picked(self, vectors: Sequence[Value], picks: Sequence[tuple[int, int]]) -> Value:
+        """For each lane, the given lane of the given vector. All are as wide as the result."""
+        lanes, (first, *others) = len(picks), sorted({vector for vector, _ in picks})
+        result, places = vectors[first], [lane if vector == first else -1 for vector, lane in picks]
+        for other in others:
+            places = [
+                lanes + lane if vector == other else old
+                for old, (vector, lane) in zip(places, picks, strict=True)
+            ]
+            result = self.shuffle(result, places, vectors[other])
+            places = [-1 if old < 0 else number for number, old in enumerate(places)]
+        return result if others else self.shuffle(result, places)
 
     def extract(self, vector: Value, lane: Value | int) -> Value:
         lane = lane if isinstance(lane, Value) else self.constant(I32, lane)
@@ -253,8 +276,10 @@ class Builder:
         self.do(f"br {condition}, label %{taken}, label %{otherwise}{weights}")
 
     @contextmanager
-    def function(self, name: str, parameters: Sequence[Type], result: str = "void") -> Iterator[list[Value]]:
-        """Define a function. One with a result ends with its own `ret`."""
+    def function(
+        self, name: str, parameters: Sequence[Type], result: str = "void", is_trivial: bool = False
+    ) -> Iterator[list[Value]]:
+        """Define a function. One with a result ends with its own `ret`. A trivial one skips most passes."""
         arguments = [Value(self, type, self.fresh("%a")) for type in parameters]
         self._lines, self._allocas, self.block = [], [], "entry"
         yield arguments
@@ -262,7 +287,8 @@ class Builder:
             self.do("ret void")
         # Without these two attributes LLVM splits 512-bit vectors in halves on some processors.
         wide = '"prefer-vector-width"="512" "min-legal-vector-width"="512"' if self.target.avx512 else ""
-        header = f"define {result} @{name}({', '.join(map(str, arguments))}) nounwind {wide} {{"
+        attributes = f"nounwind {wide}{' noinline optnone' * is_trivial}"
+        header = f"define {result} @{name}({', '.join(map(str, arguments))}) {attributes} {{"
         self._definitions.append("\n".join([header, "entry:", *self._allocas, *self._lines, "}", ""]))
 
     @contextmanager
@@ -281,7 +307,7 @@ class Builder:
         self.label(body)
         loop = Loop(phis[0], phis[1:])
         yield loop
-        following = [phis[0] + step, *loop.carried]
+        following = [phis[0] + step if loop.following is None else loop.following, *loop.carried]
         for place, (phi, first, then) in enumerate(zip(phis, initial, following, strict=True)):
             self._lines[phis_at + place] += (
                 f"phi {phi.type} [{first.name}, %{before}], [{then.name}, %{self.block}]"

@@ -67,7 +67,7 @@ class _Tile:
 
         def load(number: int, offsets: Value | None) -> Value:
             if offsets is not None:
-                return cursors[number].gather(column, offsets)
+                return cursors[number].gather(column, frame.lanes, offsets)
             return self._whole_or_partial(
                 column, lambda count: [cursors[number].load(column, frame.lanes, count)]
             )[0]

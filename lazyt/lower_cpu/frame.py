@@ -10,7 +10,15 @@ from lazyt.ir.kernel import Kernel, Step
 from lazyt.lower_cpu import geometry, vecmath
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
 from lazyt.lower_cpu.memory import Cursor
-from lazyt.lower_cpu.primitives import EXACT_IN_HALF, PRIMITIVES, cast, register_element
+from lazyt.lower_cpu.primitives import (
+    EXACT_IN_HALF,
+    PRIMITIVES,
+    Divisor,
+    cast,
+    divisor_of,
+    quotient,
+    register_element,
+)
 
 Values = dict[int, Value]  # by instruction number
 Pointers = list[Value]  # by operand number
@@ -35,6 +43,7 @@ class Frame:
         self.accumulators = geometry.accumulators(kernel)
         self.zero = builder.constant(I64, 0)
         self._half_bits: dict[str, Value] = {}
+        self._divisors: dict[str, Divisor] = {}  # the constant ones, by name
 
         self._settings, self.scratch = self._word(arguments, 0, PTR), self._word(arguments, 1, PTR)
         at = len(geometry.Settings._fields)
@@ -58,6 +67,10 @@ class Frame:
                     for axis, step in enumerate(operand.steps)
                 ]
             )
+            if operand.pitch:
+                self.strides[-1][kernel.pitch_axis(number)] = self.zero.like(
+                    operand.pitch * operand.dtype.itemsize
+                )
 
     def _word(self, block: Value, number: int, type: Type = I64) -> Value:
         return self.builder.load(type, self.builder.offset(block, 8 * number), align=8)
@@ -95,6 +108,7 @@ class Frame:
             self.strides[number][axis],
             operand.steps[axis],
             self._bounds.get(number),
+            operand.pitch if axis == self.kernel.pitch_axis(number) else 0,
         )
 
     def cursors(self, pointers: Pointers) -> list[Cursor]:
@@ -144,7 +158,9 @@ class Frame:
         for number in needed(body, targets, known):
             op, dtype, args, detail = body[number]
             if op == "load":
-                value = self._from_memory(load(detail, values[args[0]] if args else None), dtype)
+                value = self.from_memory(
+                    load(detail, self._offsets(values, args[0]) if args else None), dtype
+                )
             elif op == "scalar":
                 value = self.builder.splat(self._scalar(detail, dtype), lanes)
             elif op == "literal":
@@ -152,9 +168,12 @@ class Frame:
                 value = self.builder.constant(Type(register_element(dtype), lanes), constant)
             elif op == "reinterpret":
                 bits = self.for_memory(values[args[0]], body[args[0]].dtype).as_bits()
-                value = self._from_memory(
+                value = self.from_memory(
                     bits.as_float() if dtype.kind == "f" and dtype is not FLOAT16 else bits, dtype
                 )
+            elif op == "quotient":
+                a, b = (values[arg] for arg in args)
+                value = quotient(dtype, a, b, self._divisors.get(b.name))
             elif op == "cast":
                 value = self.rounded(cast(values[args[0]], body[args[0]].dtype, dtype), dtype)
             else:
@@ -162,6 +181,12 @@ class Frame:
                 value = value if op in EXACT_IN_HALF else self.rounded(value, dtype)
             values[number] = value
         return values
+
+    def _offsets(self, values: Values, number: int) -> Value:
+        """Of a gather: just the first lane, if all are equal."""
+        kernel = self.kernel
+        moves = kernel.varies[number] & {kernel.fast_axis, kernel.fast_axis - kernel.folded}
+        return values[number] if moves else self.builder.shuffle(values[number], [0])
 
     def frontier(self, targets: Iterable[int], is_outside: Callable[[int], bool]) -> list[int]:
         """The values computed outside a loop that it uses on its way to `targets`."""
@@ -174,15 +199,19 @@ class Frame:
         """The values that never change, as whole vectors."""
         kernel = self.kernel
         fixed = [n for n, axes in enumerate(kernel.varies) if not axes and not kernel.stages[n]]
-        return self.compute({}, fixed, self.lanes, loader(self.cursors(self.origin), self.zero, self.lanes))
+        values = self.compute({}, fixed, self.lanes, loader(self.cursors(self.origin), self.zero, self.lanes))
+        for op, dtype, args, _ in kernel.body:
+            if op == "quotient" and args[1] in values:
+                self._divisors[values[args[1]].name] = divisor_of(dtype, values[args[1]])
+        return values
 
     def result(self, reduction: int, state: list[Value]) -> Value:
         return self.rounded(self.accumulators[reduction].result(state), self.kernel.body[reduction].dtype)
 
     def rounded(self, value: Value, dtype: DType) -> Value:
-        return self._from_memory(vecmath.to_half(value), dtype) if dtype is FLOAT16 else value
+        return self.from_memory(vecmath.to_half(value), dtype) if dtype is FLOAT16 else value
 
-    def _from_memory(self, value: Value, dtype: DType) -> Value:
+    def from_memory(self, value: Value, dtype: DType) -> Value:
         if dtype is FLOAT16:
             widened = vecmath.half_to_float(value)
             self._half_bits[widened.name] = value
@@ -203,7 +232,7 @@ class Frame:
 def loader(cursors: list[Cursor], index: Value, lanes: int, count: Value | None = None) -> Load:
     def load(number: int, offsets: Value | None) -> Value:
         cursor = cursors[number]
-        return cursor.load(index, lanes, count) if offsets is None else cursor.gather(index, offsets)
+        return cursor.load(index, lanes, count) if offsets is None else cursor.gather(index, lanes, offsets)
 
     return load
 

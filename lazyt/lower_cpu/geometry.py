@@ -78,7 +78,9 @@ def widest_column_tile(kernel: Kernel) -> int:
 def map_tile(kernel: Kernel) -> tuple[int, int]:
     """Rows and columns; a folded tile has all the columns."""
     widest = max(operand.dtype.itemsize for operand in kernel.operands if operand.staged)
-    return (FOLDED_ROWS, 16) if kernel.folded else (TILE_ROWS, TILE_COLUMNS * 4 // max(widest, 4))
+    if kernel.folded:  # a small array would spend its time on filling a larger tile
+        return FOLDED_ROWS * (8 if kernel.short_extent else 1), kernel.short_extent or 16
+    return (TILE_ROWS, TILE_COLUMNS * 4 // max(widest, 4))
 
 
 def _work(launch: Launch) -> int:

@@ -19,10 +19,10 @@ def lower(kernel: Kernel, target: Target) -> str:
         emit_units(frame, first, last)
         with builder.when(frame.setting("streaming").ne(0)):
             fence(builder)
-    with builder.function("finish", [PTR]) as (arguments,):
+    with builder.function("finish", [PTR], is_trivial=kernel.schedule is not Schedule.SPLIT) as (arguments,):
         if kernel.schedule is Schedule.SPLIT:
             reducer.finish(Frame(builder, kernel, arguments))
-    with builder.function("whole", [PTR]) as (arguments,):
+    with builder.function("whole", [PTR], is_trivial=True) as (arguments,):
         settings = builder.load(PTR, arguments)
         count = builder.load(I64, builder.offset(settings, 8 * geometry.Settings._fields.index("units")))
         builder.do(f"call void @units({arguments}, i64 0, {count})")

@@ -7,6 +7,8 @@ from lazyt.lower_cpu.frame import Frame, Pointers
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.sweep import Sweep
 
+_MOST_INTERLEAVED = 4  # columns; the shuffles grow with their square
+
 
 def plain(frame: Frame, first: Value, last: Value) -> None:
     """A unit is one element."""
@@ -22,9 +24,10 @@ def tiled(frame: Frame, first: Value, last: Value) -> None:
     row_axis, column_axis = kernel.rank - 2, kernel.rank - 1
     most_rows, most_columns = geometry.map_tile(kernel)
     # The padding keeps a tile's rows out of each other's cache sets.
-    pitch = frame.extents[column_axis] if kernel.folded else frame.zero.like(most_columns + 16)
+    padding = 0 if kernel.folded else 16
+    pitch = frame.extents[column_axis] if kernel.folded else frame.zero.like(most_columns + padding)
     tiles = {
-        number: builder.stack(most_rows * (most_columns + 16) * operand.dtype.itemsize)
+        number: builder.stack(most_rows * (most_columns + padding) * operand.dtype.itemsize)
         for number, operand in enumerate(kernel.operands)
         if operand.staged
     }
@@ -47,7 +50,8 @@ def tiled(frame: Frame, first: Value, last: Value) -> None:
                 with builder.when(unit.index.eq(first) | row.eq(0)):
                     _copy(frame, pointers, number, tile, pitch, (frame.zero, rows), (frame.zero, columns))
             else:
-                _copy(frame, pointers, number, tile, pitch, (frame.zero, rows), (frame.zero, columns))
+                done = _interleave(frame, pointers, number, tile, rows)
+                _copy(frame, pointers, number, tile, pitch, (done, rows), (frame.zero, columns))
 
         with builder.loop(0, 1 if kernel.folded else rows) as line:
             cursors = frame.cursors(frame.moved(pointers, row_axis, line.index))
@@ -76,6 +80,26 @@ def _copy(
         start = builder.offset(tile, row.index * pitch * size)
         with builder.loop(*columns) as column:
             builder.store(source.load(column.index, 1), builder.offset(start, column.index * size))
+
+
+def _interleave(frame: Frame, pointers: Pointers, number: int, tile: Value, rows: Value) -> Value:
+    """Stage a folded tile from vectors down its columns, as far as they are whole. Gives how far that is."""
+    builder, kernel, operand = frame.builder, frame.kernel, frame.kernel.operands[number]
+    extent, size, repeats = kernel.short_extent, operand.dtype.itemsize, operand.steps[-1] is Step.ZERO
+    if not extent or (extent > _MOST_INTERLEAVED and not repeats):
+        return frame.zero
+    lanes = builder.target.vector_bytes // size
+    columns = [
+        frame.cursor(frame.moved(pointers, kernel.rank - 1, frame.zero.like(column)), number, kernel.rank - 2)
+        for column in range(1 if repeats else extent)
+    ]
+    with builder.loop(0, rows - (lanes - 1), lanes) as row:
+        vectors = [column.load(row.index, lanes) for column in columns]
+        start = builder.offset(tile, row.index * (extent * size))
+        for first in range(0, extent * lanes, lanes):
+            picks = [(at % len(vectors), at // extent) for at in range(first, first + lanes)]
+            builder.store(builder.picked(vectors, picks), builder.offset(start, first * size))
+    return row.index
 
 
 def _transpose(

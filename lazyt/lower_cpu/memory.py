@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lazyt.ir.dtypes import FLOAT16
 from lazyt.ir.kernel import Operand, Step
-from lazyt.lower_cpu.builder import I32, I64, Type, Value
+from lazyt.lower_cpu.builder import I1, I32, I64, Type, Value
 
 
 def memory_element(operand: Operand) -> str:
@@ -38,6 +38,7 @@ class Cursor(NamedTuple):
     stride: Value
     step: Step
     bounds: tuple[Value, Value] | None = None  # of a gathered operand: its memory's address and length
+    pitch: int = 0  # the stride in elements, if it is short and known
 
     def at(self, index: Value) -> Value:
         if self.step is Step.ZERO:
@@ -60,6 +61,52 @@ class Cursor(NamedTuple):
         target = self.pointer.builder.target
         wide_enough = target.has("avx2") and self.operand.dtype.itemsize >= 4
         return self.step is Step.UNIT and (target.avx512 or wide_enough)
+
+    def _register_lanes(self, lanes: int) -> int:
+        return min(lanes, self.pointer.builder.target.vector_bytes // self.operand.dtype.itemsize)
+
+    def _is_worth_shuffling(self, lanes: int) -> bool:
+        """Without AVX-512, picking from a register takes two instructions; loading an element takes one."""
+        per_register = 1 if self.pointer.builder.target.avx512 else 2
+        return 0 < self.pitch * per_register <= self._register_lanes(lanes)
+
+    def _stretches(self, lanes: int) -> tuple[list[int], list[tuple[int, int]]]:
+        """Whole vectors that just cover a pitched one: where they start, and where each lane is in them."""
+        last = (lanes - 1) * self.pitch + 1 - lanes
+        starts = [*range(0, last, lanes), last]
+        numbers = [lane * self.pitch // lanes for lane in range(lanes)]
+        return starts, [(number, lane * self.pitch - starts[number]) for lane, number in enumerate(numbers)]
+
+    def _pitched_load(self, pointer: Value, type: Type) -> Value:
+        """The gaps are read too. They are shorter than a page, so they are there."""
+        builder, size, lanes = pointer.builder, self.operand.dtype.itemsize, self._register_lanes(type.lanes)
+        starts, picks = self._stretches(lanes)
+        registers = []
+        for first in range(0, type.lanes * self.pitch, lanes * self.pitch):
+            places = (builder.offset(pointer, (first + start) * size) for start in starts)
+            stretches = [builder.load(Type(type.element, lanes), place) for place in places]
+            registers.append(builder.picked(stretches, picks))
+        return builder.joined(registers)
+
+    def _pitched_store(self, value: Value, pointer: Value) -> None:
+        builder, size, lanes = (
+            value.builder,
+            self.operand.dtype.itemsize,
+            self._register_lanes(value.type.lanes),
+        )
+        starts, places = self._stretches(lanes)
+        for first in range(0, value.type.lanes, lanes):
+            for number, start in enumerate(starts):
+                picks = [
+                    places.index((number, at)) + first if (number, at) in places else -1
+                    for at in range(lanes)
+                ]
+                spread, place = (
+                    builder.shuffle(value, picks),
+                    builder.offset(pointer, (first * self.pitch + start) * size),
+                )
+                mask = builder.constant(spread.type.of("i1"), [pick >= 0 for pick in picks])
+                builder.call(f"llvm.masked.store.{spread.type.suffix}.p0", None, spread, place, mask)
 
     def load(self, index: Value, lanes: int, count: Value | None = None) -> Value:
         builder, pointer = self.pointer.builder, self.at(index)
@@ -85,6 +132,8 @@ class Cursor(NamedTuple):
         elif self.step is Step.BACK:
             backwards = builder.load(type, builder.offset(pointer, -(lanes - 1) * size))
             value = builder.shuffle(backwards, range(lanes - 1, -1, -1))
+        elif self._is_worth_shuffling(lanes):
+            value = self._pitched_load(pointer, type)
         else:
             value = builder.poison(type)
             for number in range(lanes):
@@ -92,17 +141,22 @@ class Cursor(NamedTuple):
                 pointer = builder.offset(pointer, self.stride)
         return _other_byte_order(value) if self.operand.swapped else value
 
-    def gather(self, index: Value, offsets: Value) -> Value:
-        """Load each lane from its offset further on. One that falls outside the memory gets any value."""
+    def gather(self, index: Value, lanes: int, offsets: Value) -> Value:
+        """Load each lane from its offset further on. One that falls outside the memory gets any value.
+
+        `offsets` has a single lane if they are known to be equal.
+        """
         assert self.bounds
         builder, (memory, length) = self.pointer.builder, self.bounds
-        lanes, size = offsets.type.lanes, self.operand.dtype.itemsize
+        size, is_uniform = self.operand.dtype.itemsize, offsets.type.lanes < lanes
         type = Type(memory_element(self.operand), lanes)
         first = self.at(index).cast("ptrtoint", "i64") - memory.cast("ptrtoint", "i64")
 
         def places() -> Value:
-            along = builder.splat(self.stride, lanes) * builder.constant(offsets.type, list(range(lanes)))
-            wanted = offsets + builder.splat(first, lanes)
+            along = builder.splat(self.stride, lanes) * builder.constant(
+                Type("i64", lanes), list(range(lanes))
+            )
+            wanted = (builder.splat(offsets, lanes) if is_uniform else offsets) + builder.splat(first, lanes)
             wanted = wanted if self.step is Step.ZERO else wanted + along
             return builder.intrinsic("umin", wanted, builder.splat(length - size, lanes))
 
@@ -119,13 +173,18 @@ class Cursor(NamedTuple):
         if self.step is Step.UNIT and lanes > 1:
             # Shifts, pads and joins move whole stretches, which are plain loads but for their ends.
             shift = builder.extract(offsets, 0)
-            start, together = first + shift, ~builder.any(offsets.ne(builder.splat(shift, lanes)))
+            start, together = first + shift, builder.constant(I1, 1)
+            if not is_uniform:
+                together = ~builder.any(offsets.ne(builder.splat(shift, lanes)))
             outside = together & ((start >= length) | (start <= -lanes * size))
             (value,) = builder.either(
                 together & (start >= 0) & (start <= length - lanes * size),
                 lambda: [builder.load(type, builder.offset(memory, start))],
                 lambda: builder.either(outside, lambda: [builder.constant(type, 1)], lane_by_lane),
             )
+        elif self.step is Step.ZERO and is_uniform:
+            place = builder.intrinsic("umin", first + builder.extract(offsets, 0), length - size)
+            value = builder.splat(builder.load(Type(type.element), builder.offset(memory, place)), lanes)
         else:
             pointers, everywhere = builder.offset(memory, places()), builder.constant(type.of("i1"), 1)
             name = f"llvm.masked.gather.{type.suffix}.{pointers.type.suffix}"
@@ -145,6 +204,8 @@ class Cursor(NamedTuple):
         elif count is None and self.step is Step.BACK:
             backwards = builder.shuffle(value, range(lanes - 1, -1, -1))
             builder.store(backwards, builder.offset(pointer, -(lanes - 1) * size))
+        elif count is None and builder.target.avx512 and 0 < 4 * self.pitch <= self._register_lanes(lanes):
+            self._pitched_store(value, pointer)
         elif count is None:
             for number in range(lanes):
                 builder.store(builder.extract(value, number), pointer)

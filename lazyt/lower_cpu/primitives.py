@@ -4,6 +4,7 @@ In registers a bool is an i1, and a float16 is a float32 that has been rounded t
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
 from lazyt.lower_cpu import vecmath
@@ -38,20 +39,33 @@ def _shift(dtype: DType, value: Value, count: Value, instruction: str) -> Value:
     return builder.select(builder.compare("ult", count, bits), builder.binary(instruction, value, count), 0)
 
 
-def _quotient(dtype: DType, a: Value, b: Value) -> Value:
-    """No vector unit divides integers, but a float division truncates to the exact answer."""
-    builder, signed, element = a.builder, dtype.kind == "i", a.type.element
-    # x / 0 is 0, and x / -1 is -x even where that wraps: both are x * b / 1.
-    special = builder.compare("ule", b + 1, 1) if signed else b.eq(0)
-    divisor = builder.select(special, 1, b)
-    if dtype.itemsize < 8:
-        wide = "double" if dtype.itemsize == 4 else "float"
-        left, right = (value.cast("sitofp" if signed else "uitofp", wide) for value in (a, divisor))
-        whole = (
-            (left / right)
-            .cast("fptosi" if signed or dtype.itemsize < 4 else "fptoui", "i32")
-            .cast("trunc", element)
-        )
+class Divisor(NamedTuple):
+    """What an integer division needs of its divisor."""
+
+    is_special: Value  # x / 0 is 0, and x / -1 is -x even where that wraps: both are x * b / 1
+    value: Value
+    reciprocal: Value | None  # for integers that a float holds with bits to spare
+
+
+def divisor_of(dtype: DType, b: Value) -> Divisor:
+    builder, signed = b.builder, dtype.kind == "i"
+    is_special = builder.compare("ule", b + 1, 1) if signed else b.eq(0)
+    value = builder.select(is_special, 1, b)
+    if dtype.itemsize == 8:
+        return Divisor(is_special, value, None)
+    # Slightly too large, so that no exact quotient falls short.
+    wide, excess = ("double", 2.0**-48) if dtype.itemsize == 4 else ("float", 2.0**-20)
+    return Divisor(is_special, value, (1 + excess) / value.cast("sitofp" if signed else "uitofp", wide))
+
+
+def quotient(dtype: DType, a: Value, b: Value, prepared: Divisor | None = None) -> Value:
+    """No vector unit divides integers, but a float quotient truncates to the exact answer."""
+    builder, signed = a.builder, dtype.kind == "i"
+    special, divisor, reciprocal = prepared or divisor_of(dtype, b)
+    if reciprocal is not None:
+        ratio = a.cast("sitofp" if signed else "uitofp", reciprocal.type.element) * reciprocal
+        whole = ratio.cast("fptosi" if signed or dtype.itemsize < 4 else "fptoui", "i32")
+        whole = whole.cast("trunc", a.type.element)
     else:
         # Adding 1.5 * 2**52 converts both ways between small integers and doubles.
         magic = builder.constant(a.type.of("double"), 1.5 * 2**52)
@@ -129,7 +143,7 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "subtract": lambda dtype, a, b: a - b,
     "multiply": lambda dtype, a, b: a * b,
     "divide": lambda dtype, a, b: a / b,
-    "quotient": _quotient,
+    "quotient": quotient,
     "pow": lambda dtype, a, b: vecmath.FUNCTIONS["pow"](a, b) if dtype.kind == "f" else _integer_power(a, b),
     "negative": lambda dtype, x: -x,
     "abs": lambda dtype, x: abs(x),

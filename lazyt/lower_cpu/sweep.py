@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from lazyt.ir.body import needed
 from lazyt.ir.kernel import Step
+from lazyt.lower_cpu import runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Values, loader
@@ -64,8 +65,10 @@ class _Steps:
     known: Values
     position: Value
 
-    def values(self, index: Value, count: Value | None, streaming: Value | None = None) -> Values:
-        """Emit one step, up to and including its stores."""
+    def values(
+        self, index: Value, count: Value | None, streaming: Value | None = None, given: Values | None = None
+    ) -> Values:
+        """Emit one step, up to and including its stores. `given` has values that need no computing."""
         sweep, frame = self.sweep, self.sweep.frame
         builder, body, lanes = frame.builder, frame.kernel.body, frame.lanes
 
@@ -75,7 +78,10 @@ class _Steps:
 
         restored = {number: builder.load(*kept(number, row)) for number, row in sweep.restores.items()}
         values = frame.compute(
-            self.known | restored, sweep.targets, lanes, loader(self.cursors, index, lanes, count)
+            self.known | restored | (given or {}),
+            sweep.targets,
+            lanes,
+            loader(self.cursors, index, lanes, count),
         )
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])
@@ -109,6 +115,10 @@ class _Steps:
         head, streaming = frame.zero, None
         if self.streamed:
             head, streaming = self.head_before_streaming(start, stop)
+        body, available = frame.kernel.body, [*self.known, *self.sweep.restores]
+        if steady := runs.steady(body, needed(body, self.sweep.targets, available), self.known, self.cursors):
+            self.write_in_runs(start, stop, head, streaming, steady)
+            return
         # Two turns share one copy of the partial step: the head and the whole vectors, then the tail.
         with builder.loop(0, 2, carried=[start, head]) as turn:
             index, count = turn.carried
@@ -117,6 +127,33 @@ class _Steps:
             with builder.loop(index + count, stop - (lanes - 1), lanes) as whole:
                 self.values(whole.index, None, streaming)
             turn.carried = [whole.index, stop - whole.index]
+
+    def write_in_runs(
+        self, start: Value, stop: Value, head: Value, streaming: Value | None, steady: list[int]
+    ) -> None:
+        """Each turn takes the whole vectors of a run, then one step that may cross into the next."""
+        frame = self.sweep.frame
+        builder, lanes, body = frame.builder, frame.lanes, frame.kernel.body
+
+        def whole_vectors(index: Value) -> list[Value]:
+            run = runs.Run(frame, steady, self.known, self.cursors, index)
+            with builder.loop(0, frame.least(run.length, stop - index) - (lanes - 1), lanes) as whole:
+                gathered = {
+                    number: frame.from_memory(cursor.load(whole.index, lanes), body[number].dtype)
+                    for number, cursor in run.cursors.items()
+                }
+                self.values(index + whole.index, None, streaming, run.conditions | gathered)
+            return [index + whole.index]
+
+        with builder.loop(start, stop) as turn:
+            is_head = turn.index.eq(start) & (head > 0)
+            (index,) = builder.either(
+                is_head | (stop - turn.index < lanes), lambda: [turn.index], lambda: whole_vectors(turn.index)
+            )
+            count = builder.select(is_head, head, frame.least(stop - index, lanes))
+            with builder.when(count > 0):
+                self.values(index, count)
+            turn.following = index + count
 
     def head_before_streaming(self, start: Value, stop: Value) -> tuple[Value, Value]:
         """How many elements precede the first aligned one, and whether to stream from there."""

@@ -25,7 +25,7 @@ _EAGER = [(shortcuts, {"AFTER_RUNS": 1}), (_CPU, {"_THREAD_SCRATCH": 0})]
 _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
     (limits, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 24, "WORTH_SPLITTING": 1 << 11}),
-    (limits, {"ROW_LIMIT": 128}),
+    (limits, {"ROW_LIMIT": 128, "WORTH_SPECIALISING": 32}),
 ]
 _CRAMPED = [(limits, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
 THRESHOLDS = {"real": [], "small": _SMALL + _EAGER, "cramped": _CRAMPED + _EAGER}
