@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Which CuPy the tests install. They need its NVRTC, and no GPU.
 CUDA ?= cuda13
+FUZZ ?= --programs 100000 --jobs 2
 
-.PHONY: demo test test-harness test-gpu lint
+.PHONY: demo test test-slow test-lowest test-harness test-gpu fuzz accuracy bench lint
 
 demo: $(VENV)/installed
 	$(BIN)/lazyt
@@ -13,6 +14,13 @@ test: $(VENV)/installed-test-$(CUDA)
 	$(BIN)/pytest -q -n auto tests
 	$(BIN)/pytest -q benchmarks --benchmark-columns=median,iqr,rounds
 
+test-slow: $(VENV)/installed-test-$(CUDA)
+	$(BIN)/pytest -q --slow -m slow tests
+
+# The suite, in an environment of its own with the oldest versions that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) tools/lowest_versions.py --cuda $(CUDA) -n auto tests
+
 # The tests that take a device, with the CUDA back end running on the host. Slow.
 test-harness: $(VENV)/installed-test-$(CUDA)
 	$(BIN)/pytest -q -n auto --device harness tests
@@ -20,6 +28,17 @@ test-harness: $(VENV)/installed-test-$(CUDA)
 test-gpu: $(VENV)/installed-test-$(CUDA)
 	$(BIN)/pytest -q -n 4 --device gpu tests
 	$(BIN)/pytest -q --device gpu benchmarks --benchmark-columns=median,iqr,rounds
+
+fuzz: $(VENV)/installed-test-$(CUDA)
+	$(BIN)/python -m tests.fuzz $(FUZZ)
+
+accuracy: $(VENV)/installed-test-$(CUDA)
+	$(BIN)/python -m tools.accuracy
+
+# Peers take part if they are installed in the same environment.
+bench: $(VENV)/installed
+	$(BIN)/pip install -q --no-compile -e ".[bench]"
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
