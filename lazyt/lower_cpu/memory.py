@@ -45,17 +45,18 @@ class Cursor(NamedTuple):
             return self.pointer
         return self.pointer.builder.offset(self.pointer, index * self.stride)
 
-    def prefetch(self, index: Value, lanes: int, distance: Value | int = 0) -> None:
-        """Ask for a vector that is `distance` bytes further on. No address can make this fault."""
+    def prefetch(self, index: Value, lanes: int, distance: Value | int = 0, is_due: bool = False) -> None:
+        """Ask for a vector that is `distance` bytes further on. No address can make this fault.
+
+        One that `is_due` soon goes to the first cache, and others to the second.
+        """
         if self.step is not Step.UNIT or self.operand.is_index or self.operand.gathered:
             return
         builder = self.pointer.builder
         pointer = builder.offset(self.at(index), distance)
-        for_reading, to_second_cache, data = (builder.constant(I32, n) for n in (0, 2, 1))
+        for_reading, nearness, data = (builder.constant(I32, n) for n in (0, 2 + is_due, 1))
         for line in range(0, lanes * self.operand.dtype.itemsize, 64):
-            builder.call(
-                "llvm.prefetch.p0", None, builder.offset(pointer, line), for_reading, to_second_cache, data
-            )
+            builder.call("llvm.prefetch.p0", None, builder.offset(pointer, line), for_reading, nearness, data)
 
     def _can_mask(self) -> bool:
         target = self.pointer.builder.target
