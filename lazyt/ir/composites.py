@@ -62,32 +62,30 @@ def sign(k: Body, x: Term) -> Term:
 def fmod(k: Body, a: Term, b: Term) -> Term | None:
     if a.dtype.kind == "f":
         return None
-    return k("where", k("equal", b, 0), 0, k("subtract", a, k("multiply", k("quotient", a, b), b)))
-
-
-def _truncated_upwards(k: Body, rest: Term, divisor: Term) -> Term:
-    """Whether the truncated quotient, which left `rest`, is above the floor."""
-    return k(
-        "bitwise_and", k("not_equal", rest, 0), k("bitwise_xor", k("less", rest, 0), k("less", divisor, 0))
+    rest = k("remainder", a, b)
+    return (
+        rest if a.dtype.kind == "u" else k("where", _has_other_sign(k, rest, a), k("subtract", rest, b), rest)
     )
 
 
+def _has_other_sign(k: Body, rest: Term, x: Term) -> Term:
+    return k("bitwise_and", k("not_equal", rest, 0), k("bitwise_xor", k("less", rest, 0), k("less", x, 0)))
+
+
 def remainder(k: Body, a: Term, b: Term) -> Term:
+    if a.dtype.kind != "f":
+        return k("where", k("equal", b, 0), 0, k("subtract", a, k("multiply", k("quotient", a, b), b)))
     rest = k("fmod", a, b)
-    if a.dtype.kind == "u":
-        return rest
-    moved = k("where", _truncated_upwards(k, rest, b), k("add", rest, b), rest)
-    return moved if a.dtype.kind == "i" else k("where", k("equal", rest, 0), k("copysign", 0, b), moved)
+    moved = k("where", _has_other_sign(k, rest, b), k("add", rest, b), rest)
+    return k("where", k("equal", rest, 0), k("copysign", 0, b), moved)
 
 
 def floor_divide(k: Body, a: Term, b: Term) -> Term:
-    if a.dtype.kind == "u":
+    if a.dtype.kind != "f":
         return k("quotient", a, b)
     rest = k("fmod", a, b)
-    whole = k("quotient", a, b) if a.dtype.kind == "i" else k("divide", k("subtract", a, rest), b)
-    whole = k("where", _truncated_upwards(k, rest, b), k("subtract", whole, 1), whole)
-    if a.dtype.kind == "i":
-        return whole
+    whole = k("divide", k("subtract", a, rest), b)
+    whole = k("where", _has_other_sign(k, rest, b), k("subtract", whole, 1), whole)
     # `whole` is an integer but for rounding, so take the nearest.
     below, ratio = k("floor", whole), k("divide", a, b)
     nearest = k("where", k("greater", k("subtract", whole, below), 0.5), k("add", below, 1), below)

@@ -194,7 +194,7 @@ _define("where", 1, d.zero, lambda g, y, c, a, b: d.only(c, g), lambda g, y, c, 
 _define("cast", 1, d.same, expand=lambda k, x: x)  # operands arrive converted, so as a node this is a copy
 _define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
-_define("quotient", 16)  # of integers, truncated; 0 for a zero divisor, and MIN / -1 wraps
+_define("quotient", 16)  # of integers, rounded down; 0 for a zero divisor, and MIN / -1 wraps
 _define("round_away", 7, flat=True, expand=composites.round_away)
 _define("cube", 2, lambda g, y, x: g * (3 * x * x), expand=composites.cube, widens_half=True)
 _define(

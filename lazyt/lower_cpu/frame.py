@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL, FLOAT16, DType
-from lazyt.ir.kernel import Kernel, Step
+from lazyt.ir.kernel import Kernel, Schedule, Step
 from lazyt.lower_cpu import geometry, vecmath
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import (
     EXACT_IN_HALF,
     PRIMITIVES,
-    Divisor,
+    Reciprocal,
     cast,
-    divisor_of,
     quotient,
+    reciprocal_of,
     register_element,
 )
 
@@ -43,7 +43,7 @@ class Frame:
         self.accumulators = geometry.accumulators(kernel)
         self.zero = builder.constant(I64, 0)
         self._half_bits: dict[str, Value] = {}
-        self._divisors: dict[str, Divisor] = {}  # the constant ones, by name
+        self._reciprocals: dict[str, Reciprocal | None] = {}  # of the constant divisors, by name
 
         self._settings, self.scratch = self._word(arguments, 0, PTR), self._word(arguments, 1, PTR)
         at = len(geometry.Settings._fields)
@@ -71,6 +71,20 @@ class Frame:
                 self.strides[-1][kernel.pitch_axis(number)] = self.zero.like(
                     operand.pitch * operand.dtype.itemsize
                 )
+
+        self.read_ahead = {number: self._distance_ahead(number) for number in geometry.read_ahead(kernel)}
+
+    def _distance_ahead(self, number: int) -> Value:
+        """In bytes. Where lines are short, what comes next is in a later line."""
+        if self.kernel.rank == 1 or self.kernel.folded:
+            return self.zero.like(geometry.READ_AHEAD)
+        length = self.extents[-1]
+        if self.kernel.schedule is Schedule.TILED:
+            length = self.least(length, geometry.map_tile(self.kernel)[1])
+        line_bytes = length * self.kernel.operands[number].dtype.itemsize
+        lines = self.ceil_div(self.zero.like(geometry.READ_AHEAD), line_bytes | 1)  # never by zero
+        is_long = line_bytes > 4 * geometry.READ_AHEAD
+        return self.builder.select(is_long, geometry.READ_AHEAD, lines * self.strides[number][-2])
 
     def _word(self, block: Value, number: int, type: Type = I64) -> Value:
         return self.builder.load(type, self.builder.offset(block, 8 * number), align=8)
@@ -173,7 +187,7 @@ class Frame:
                 )
             elif op == "quotient":
                 a, b = (values[arg] for arg in args)
-                value = quotient(dtype, a, b, self._divisors.get(b.name))
+                value = quotient(dtype, a, b, self._reciprocals.get(b.name))
             elif op == "cast":
                 value = self.rounded(cast(values[args[0]], body[args[0]].dtype, dtype), dtype)
             else:
@@ -202,7 +216,7 @@ class Frame:
         values = self.compute({}, fixed, self.lanes, loader(self.cursors(self.origin), self.zero, self.lanes))
         for op, dtype, args, _ in kernel.body:
             if op == "quotient" and args[1] in values:
-                self._divisors[values[args[1]].name] = divisor_of(dtype, values[args[1]])
+                self._reciprocals[values[args[1]].name] = reciprocal_of(dtype, values[args[1]])
         return values
 
     def result(self, reduction: int, state: list[Value]) -> Value:

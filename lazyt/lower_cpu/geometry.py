@@ -24,6 +24,8 @@ STREAMING_BYTES = 1 << 24  # of output, which would only evict the inputs from t
 TILE_ROWS, TILE_COLUMNS = 64, 256  # of a tiled map, for elements of four bytes
 FOLDED_ROWS = 64
 COLUMN_TILE_BYTES = 1 << 14  # the state of a tile of columns, which should stay in the first cache
+READ_AHEAD = 2048  # bytes to prefetch; the processor's own prefetcher stops at the end of each page
+MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MAX_PARTS = 128
 MIN_PART = 1 << 15  # elements
 
@@ -69,6 +71,18 @@ def state_bytes(kernel: Kernel) -> int:
 
 def by_columns(kernel: Kernel) -> bool:
     return kernel.reduced_rank > 0 and kernel.fast_axis < kernel.kept_rank
+
+
+def read_ahead(kernel: Kernel) -> list[int]:
+    """The inputs to prefetch along their lines. Columns, and rows of several passes, have their own ways."""
+    if by_columns(kernel) or kernel.row_limit:
+        return []
+    streams = [
+        number
+        for number, operand in enumerate(kernel.operands[: kernel.input_count])
+        if operand.steps[-1] is Step.UNIT and not operand.staged and Step.ZERO not in operand.steps[-2:]
+    ]
+    return streams if len(streams) <= MOST_READ_AHEAD else []
 
 
 def widest_column_tile(kernel: Kernel) -> int:

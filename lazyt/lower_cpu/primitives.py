@@ -39,45 +39,58 @@ def _shift(dtype: DType, value: Value, count: Value, instruction: str) -> Value:
     return builder.select(builder.compare("ult", count, bits), builder.binary(instruction, value, count), 0)
 
 
-class Divisor(NamedTuple):
-    """What an integer division needs of its divisor."""
+class Reciprocal(NamedTuple):
+    """Of an integer b: `a * slope + offset` rounds to the floor of a / b, or to 0 if b is."""
 
-    is_special: Value  # x / 0 is 0, and x / -1 is -x even where that wraps: both are x * b / 1
-    value: Value
-    reciprocal: Value | None  # for integers that a float holds with bits to spare
+    slope: Value
+    offset: Value
 
 
-def divisor_of(dtype: DType, b: Value) -> Divisor:
-    builder, signed = b.builder, dtype.kind == "i"
-    is_special = builder.compare("ule", b + 1, 1) if signed else b.eq(0)
-    value = builder.select(is_special, 1, b)
+def reciprocal_of(dtype: DType, b: Value) -> Reciprocal | None:
+    """For integers that a float holds with bits to spare."""
     if dtype.itemsize == 8:
-        return Divisor(is_special, value, None)
-    # Slightly too large, so that no exact quotient falls short.
-    wide, excess = ("double", 2.0**-48) if dtype.itemsize == 4 else ("float", 2.0**-20)
-    return Divisor(is_special, value, (1 + excess) / value.cast("sitofp" if signed else "uitofp", wide))
+        return None
+    wide = b.cast("sitofp" if dtype.kind == "i" else "uitofp", "double" if dtype.itemsize == 4 else "float")
+    slope = b.builder.select(wide.eq(0.0), 0.0, 1.0 / wide)
+    # Half a step of the quotient keeps it far from a tie, so that no rounding error matters.
+    return Reciprocal(slope, abs(slope) * 0.5 - 0.5)
 
 
-def quotient(dtype: DType, a: Value, b: Value, prepared: Divisor | None = None) -> Value:
-    """No vector unit divides integers, but a float quotient truncates to the exact answer."""
-    builder, signed = a.builder, dtype.kind == "i"
-    special, divisor, reciprocal = prepared or divisor_of(dtype, b)
-    if reciprocal is not None:
-        ratio = a.cast("sitofp" if signed else "uitofp", reciprocal.type.element) * reciprocal
-        whole = ratio.cast("fptosi" if signed or dtype.itemsize < 4 else "fptoui", "i32")
-        whole = whole.cast("trunc", a.type.element)
-    else:
-        # Adding 1.5 * 2**52 converts both ways between small integers and doubles.
-        magic = builder.constant(a.type.of("double"), 1.5 * 2**52)
+def _rounding_shift(like: Value) -> Value:
+    """Adding this leaves a small number's nearest integer in the lowest bits."""
+    return like.like(1.5 * 2.0 ** (52 if like.type.bits == 64 else 23))
 
-        def through_doubles() -> list[Value]:
-            left, right = ((value + magic.as_bits()).as_float() - magic for value in (a, divisor))
-            return [(builder.intrinsic("trunc", left / right) + magic).as_bits() - magic.as_bits()]
 
-        sizes = (a + (1 << 49)) | (divisor + (1 << 49)) if signed else a | divisor
-        large = builder.any(builder.compare("uge", sizes, 1 << 50))
-        instruction = "sdiv" if signed else "udiv"
-        (whole,) = builder.either(large, lambda: [builder.binary(instruction, a, divisor)], through_doubles)
+def quotient(dtype: DType, a: Value, b: Value, prepared: Reciprocal | None = None) -> Value:
+    """No vector unit divides integers, but a float quotient gives the exact answer."""
+    reciprocal = prepared or reciprocal_of(dtype, b)
+    if reciprocal is None:
+        return _wide_quotient(a, b, dtype.kind == "i")
+    wide = a.cast("sitofp" if dtype.kind == "i" else "uitofp", reciprocal.slope.type.element)
+    ratio = a.builder.intrinsic("fmuladd", wide, *reciprocal)
+    return (ratio + _rounding_shift(ratio)).as_bits().cast("trunc", a.type.element)
+
+
+def _wide_quotient(a: Value, b: Value, signed: bool) -> Value:
+    builder = a.builder
+    # x / 0 is 0, and x / -1 is -x even where that wraps: both are x * b / 1.
+    special = builder.compare("ule", b + 1, 1) if signed else b.eq(0)
+    divisor, shift = builder.select(special, 1, b), _rounding_shift(a.as_float())
+
+    def through_doubles() -> list[Value]:
+        left, right = ((value + shift.as_bits()).as_float() - shift for value in (a, divisor))
+        return [(builder.intrinsic("floor", left / right) + shift).as_bits() - shift.as_bits()]
+
+    def lane_by_lane() -> list[Value]:
+        if not signed:
+            return [builder.binary("udiv", a, divisor)]
+        truncated = builder.binary("sdiv", a, divisor)
+        is_above = (truncated * divisor).ne(a) & ((a ^ divisor) < 0)
+        return [builder.select(is_above, truncated - 1, truncated)]
+
+    sizes = (a + (1 << 49)) | (divisor + (1 << 49)) if signed else a | divisor
+    large = builder.any(builder.compare("uge", sizes, 1 << 50))
+    (whole,) = builder.either(large, lane_by_lane, through_doubles)
     return builder.select(special, 0 - (a & b), whole)
 
 

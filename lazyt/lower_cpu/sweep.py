@@ -12,9 +12,6 @@ from lazyt.lower_cpu.frame import Frame, Values, loader
 from lazyt.lower_cpu.memory import Cursor, lane_mask
 from lazyt.lower_cpu.primitives import register_element
 
-READ_AHEAD = 2048  # bytes; the processor's own prefetcher stops at the end of each page
-MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
-
 
 @dataclass
 class Sweep:
@@ -88,11 +85,10 @@ class _Steps:
         )
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])
-        if count is None:
-            for cursor in sweep.prefetches:
-                cursor.prefetch(index, lanes)
-            for cursor in self.read_ahead:
-                cursor.prefetch(index, lanes, READ_AHEAD, is_due=True)
+        for cursor in sweep.prefetches if count is None else ():
+            cursor.prefetch(index, lanes)
+        for number, distance in frame.read_ahead.items():
+            self.cursors[number].prefetch(index, lanes, distance, is_due=True)
 
         results = [(self.cursors[n], frame.for_memory(values[v], body[v].dtype)) for n, v in sweep.outputs]
 
@@ -106,14 +102,6 @@ class _Steps:
         else:
             builder.either(streaming, lambda: store(True), lambda: store(False))
         return values
-
-    @property
-    def read_ahead(self) -> list[Cursor]:
-        """The inputs that come straight from memory. Rows of several passes are fetched a row ahead."""
-        kernel = self.sweep.frame.kernel
-        inputs = zip(kernel.operands[: kernel.input_count], self.cursors, strict=False)
-        streams = [cursor for operand, cursor in inputs if cursor.step is Step.UNIT and not operand.staged]
-        return [] if kernel.row_limit or len(streams) > MOST_READ_AHEAD else streams
 
     @property
     def streamed(self) -> list[Cursor]:
