@@ -39,8 +39,10 @@ def _converted(number: Any, convert: Callable[[Any], Any]) -> Any:
     return number.mapped(convert) if isinstance(number, Variable) else convert(number)
 
 
-def apply(op: Op, *operands: Operand, dtype: DType | None = None, device: Device | None = None) -> Node:
-    """`device` is for operands that are all scalars."""
+def apply(
+    op: Op, *operands: Operand, dtype: DType | None = None, device: Device | None = None, as_is: bool = False
+) -> Node:
+    """`device` is for operands that are all scalars. `as_is` forgoes the short cuts of `power`."""
     form, scalars = ufunc_rule(op, device or chosen_device(), dtype, *promoted(operands))
     pending = iter(scalars)
     nodes = []
@@ -55,7 +57,7 @@ def apply(op: Op, *operands: Operand, dtype: DType | None = None, device: Device
                 raise OverflowError(f"{promotion.describe(op.name, promoted(operands))}: {error}") from None
         nodes.append(each)
     node = derived(form, *nodes)
-    return checked_power(node) if op is POW else node
+    return checked_power(node) if op is POW and not as_is else node
 
 
 def _compared_out_of_range(op: Op, operands: Sequence[Operand]) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from lazyt.api import numpy_functions, numpy_methods, reductions  # noqa: F401  (they attach the other hooks)
+from lazyt.api.apply import POW, apply
 from lazyt.api.fallback import NEEDS_LIBRARY, NoCounterpartError, counterpart, fall_back
-from lazyt.api.operands import array_node, device_among
+from lazyt.api.operands import array_node, device_among, operands
 from lazyt.api.pointwise import FUNCTIONS, call
 from lazyt.api.scipy_functions import FUSED
 from lazyt.api.standard.calling import tensors
@@ -42,8 +43,10 @@ def _float_power(x1: Any, x2: Any) -> Tensor:
     base, exponent = tensors(x1, x2)
     if "c" in (base.dtype.kind, exponent.dtype.kind):
         raise NoCounterpartError
-    # `pow` would take a square root for a plain 0.5, which differs at -0.0 and -inf.
-    return call(OPS["pow"], (base, x2 if type(x2) is int else exponent), dtype=FLOAT64)
+    if type(x2) is int:
+        return call(POW, (base, x2), dtype=FLOAT64)
+    # `pow` would take a square root for 0.5, which differs at -0.0 and -inf.
+    return wrap(apply(POW, *operands((base, exponent)), dtype=FLOAT64, as_is=True))
 
 
 _COMPOSITES: dict[Any, Callable[..., Any]] = {

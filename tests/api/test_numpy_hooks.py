@@ -81,6 +81,7 @@ LAZY_UFUNCS = cases("""
     np.add(m, v, casting="same_kind", order="K", subok=True, where=True, dtype=None); np.add(m, 1, out=m)
     np.add(a, 1, out=m); np.negative(m, out=f, where=b); np.multiply(m, v, m); np.divmod(i, 7)
     np.divmod(5.5, m); np.vecdot(m, v); np.float_power(odd, 0.5); np.float_power(i, -2); np.float_power(2, h)
+    np.float_power(odd, np.array([0.5])); np.float_power(odd, np.float32(0.5))
     np.add.reduce(m); np.add.reduce(m, None); np.add.reduce(i, 1, "i1", keepdims=True); np.add.reduce(b)
     np.add.reduce(m, out=v); np.add.reduce(m, where=b, initial=3); np.add.reduce(m.sum())
     np.multiply.reduce(i, axis=(0, 1)); np.minimum.reduce(t, -1); np.maximum.reduce(m, initial=1)
