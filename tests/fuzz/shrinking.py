@@ -91,7 +91,14 @@ def _shrunk(case, verdict, judge):
 
 def reproducible(case, verdict, child):
     """A short case that fails in a new process too. One that needs a stale cache is slower to shrink."""
-    if child.judge_afresh(case).kind != verdict.kind:
+    # What a stray access meets among the pool's buffers is chance, but a guard page is always there.
+    guards = ("back", "front") if case.setting.guard == "pool" else (case.setting.guard,)
+    for guard in dict.fromkeys((*guards, case.setting.guard)):
+        guarded = case._replace(setting=case.setting._replace(guard=guard))
+        if (found := child.judge_afresh(guarded)).kind:
+            case, verdict = guarded, found
+            break
+    else:
         return case, verdict._replace(detail=f"only after earlier programs, {verdict.detail}")
     short = _shrunk(case, verdict, child.judge)
     if child.judge_afresh(short[0]).kind == verdict.kind:
