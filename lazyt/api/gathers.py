@@ -28,8 +28,11 @@ def index_node(name: str, index: Any, source: Form) -> Node:
     return node
 
 
-def checked_positions(name: str, index: Node, source: Form, axis: int) -> Node:
-    """`index` as int64 positions along an axis, counted from its start."""
+def checked_positions(name: str, index: Node, source: Form, axis: int, beside_empty: bool = False) -> Node:
+    """`index` as int64 positions along an axis, counted from its start.
+
+    As in NumPy, an array that is broadcast with an empty one selects nothing, and so may hold anything.
+    """
     if index.form.dtype.kind not in "iu":
         raise IndexError(
             f"{name}({source}): arrays used as indices must be of integer type, not {index.form}"
@@ -43,7 +46,7 @@ def checked_positions(name: str, index: Node, source: Form, axis: int) -> Node:
                     f"{name}({source}): index {value} is out of bounds for axis {axis} with size {extent}"
                 )
 
-    if index.form.size:
+    if index.form.size and not (beside_empty and index.form.shape):
         check_range(index, check)
     is_signed = index.form.dtype.kind == "i"
     if index.form.dtype is not INT64:
@@ -120,5 +123,5 @@ def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Tensor:
     if shape is None:
         raise IndexError(f"{name}({form}, {index.form}): the other axes could not be broadcast together")
     coordinates = [Coordinate(each) for each in range(len(shape))]
-    coordinates[axis] = Coordinate(None, checked_positions(name, index, form, axis))
+    coordinates[axis] = Coordinate(None, checked_positions(name, index, form, axis, 0 in shape))
     return wrap(reindexed(node, coordinates, shape, layout.c_order(len(shape))))

@@ -83,6 +83,7 @@ def _checked(form: Form, items: tuple[Any, ...]) -> list[tuple[int, Any]]:
         raise IndexError(f"too many indices for {form}: {sum(widths)} were indexed")
     if sum(item is ... for item in items) > 1:
         raise IndexError(f"an index of {form} can only have a single ellipsis ('...')")
+    has_empty = any(isinstance(item, Node) and not item.form.size for item in items)
     result: list[tuple[int, Any]] = []
     axis = 0
     for item, width in zip(items, widths, strict=True):
@@ -92,7 +93,7 @@ def _checked(form: Form, items: tuple[Any, ...]) -> list[tuple[int, Any]]:
         elif _is_mask(item) and item.form.size and item.form.shape != form.shape[axis : axis + width]:
             raise IndexError(f"the boolean index {item.form} did not match {form} from axis {axis} on")
         elif isinstance(item, Node) and not _is_mask(item):
-            result.append((axis, checked_positions("index", item, form, axis)))
+            result.append((axis, checked_positions("index", item, form, axis, has_empty)))
         else:
             result.append((axis, item))
         axis += width

@@ -106,3 +106,16 @@ def test_a_new_empty_array_has_no_say_in_a_layout():
         v2 = xp.concat([-x0, x1])
         """
     )
+
+
+def test_indices_that_are_broadcast_with_empty_ones_are_not_checked():
+    none, a = np.zeros(0, int), random_array((2, 3), "int32")
+    x = lt.asarray(a.copy())
+    assert_same(x[none, [7]], a[none, [7]])
+    assert_same(x[:, :0][none[:, None], [0, -1]], a[:, :0][none[:, None], [0, -1]])
+    assert_same(lt.take_along_axis(x[:0], [[7]], 1), np.take_along_axis(a[:0], np.array([[7]]), 1))
+    x[none, [7]] = 1
+    assert_same(x, a)
+    for key in ((none, 7), (none, np.array(7)), (slice(0), [7])):
+        with pytest.raises(IndexError):
+            x[key]
