@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,11 @@ def checked_positions(name: str, index: Node, source: Form, axis: int, beside_em
     )
 
 
-def gathered(name: str, node: Node, indices: dict[int, Node], place: int, in_c_order: bool = False) -> Node:
-    """`indices` has checked positions for some axes. Their common shape replaces those, at `place`."""
+def gathered(name: str, node: Node, indices: dict[int, Node], place: int, key: Sequence[Form] = ()) -> Node:
+    """`indices` has checked positions for some axes. Their common shape replaces those, at `place`.
+
+    The layout is that of indexing by the arrays of `key`, or C order if there are none.
+    """
     form = node.form
     common = layout.broadcast(index.form.shape for index in indices.values())
     if common is None:
@@ -75,8 +79,15 @@ def gathered(name: str, node: Node, indices: dict[int, Node], place: int, in_c_o
         for axis in range(len(form.shape))
     ]
     # NumPy puts the indexed axes outermost in memory, wherever they stand.
-    order = (*range(place, place + len(common)), *(moved[axis] for axis in form.order() if axis in moved))
-    return reindexed(node, coordinates, shape, layout.c_order(len(shape)) if in_c_order else order)
+    outer = _common_order(len(common), key) if prod(extents) == 1 else range(len(common))
+    order = (*(place + axis for axis in outer), *(moved[axis] for axis in form.order() if axis in moved))
+    return reindexed(node, coordinates, shape, order if key else layout.c_order(len(shape)))
+
+
+def _common_order(rank: int, indices: Sequence[Form]) -> layout.Order:
+    """Where each index selects one element, the result is laid out as a ufunc of the indices would be."""
+    strides = [layout.broadcast_strides(index.shape, index.strides, rank) for index in indices]
+    return layout.result_order(rank, strides)
 
 
 def _with_axes(node: Node, trailing: Sequence[int]) -> Node:
@@ -104,9 +115,7 @@ def take(x: Any, /, indices: Any, axis: int | None = None, out: Any = None, mode
         index = apply(OPS["remainder"], index, extent)
     else:
         index = apply(OPS["minimum"], apply(OPS["maximum"], index, 0), extent - 1)
-    return with_out(
-        "take", gathered("take", node, {axis: index}, axis, in_c_order=True), out, broadcasts=False
-    )
+    return with_out("take", gathered("take", node, {axis: index}, axis), out, broadcasts=False)
 
 
 @fuses
@@ -124,4 +133,4 @@ def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Tensor:
         raise IndexError(f"{name}({form}, {index.form}): the other axes could not be broadcast together")
     coordinates = [Coordinate(each) for each in range(len(shape))]
     coordinates[axis] = Coordinate(None, checked_positions(name, index, form, axis, 0 in shape))
-    return wrap(reindexed(node, coordinates, shape, layout.c_order(len(shape))))
+    return wrap(reindexed(node, coordinates, shape, _common_order(len(shape), [index.form])))

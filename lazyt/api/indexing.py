@@ -134,7 +134,8 @@ def _gather(source: Node, items: tuple[Any, ...]) -> Node:
     # The arrays' axes stay in place only if they, and any integers, stand together in the key.
     advanced = [number for number, item in enumerate(items) if isinstance(item, Node | int)]
     together = advanced[-1] - advanced[0] < len(advanced)
-    return gathered("index", node, indices, min(indices) if together else 0)
+    arrays = [item.form for item in items if isinstance(item, Node)]
+    return gathered("index", node, indices, min(indices) if together else 0, arrays)
 
 
 # By the source's form and the key: the view's form, and how far its data starts from the source's.

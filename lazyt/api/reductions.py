@@ -48,6 +48,7 @@ def _reduced_axes(name: str, node: Node, axis: Axis) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(len(node.form.shape)))
     if not node.form.shape and name in REDUCTIONS and axis in (0, -1):  # NumPy allows this
+        checked_axis(name, node, axis, rank=1)  # but not 0.0 or False
         return ()
     return tuple(sorted(checked_axes(name, node, axis)))
 

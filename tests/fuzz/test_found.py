@@ -119,3 +119,23 @@ def test_indices_that_are_broadcast_with_empty_ones_are_not_checked():
     for key in ((none, 7), (none, np.array(7)), (slice(0), [7])):
         with pytest.raises(IndexError):
             x[key]
+
+
+@pytest.mark.cpu_only
+def test_a_gather_of_single_elements_is_laid_out_like_its_indices():
+    check_program(
+        """
+        x0 = given((4, 5), 'int16')
+        x1 = given((3, 4), 'uint8', order=(1, 0))
+        v0 = x0[x1 % 4, x1[:, :1] % 5]
+        v1 = x0[:1, x1 % 5]
+        v2 = x0[x1 % 4]
+        v3 = xp.take_along_axis(x0[:3], x1 % 5, 1)
+        """
+    )
+
+
+@pytest.mark.parametrize("axis", [0.0, False])
+def test_the_axis_of_a_scalar_must_be_an_integer(axis):
+    with pytest.raises(TypeError):
+        lt.ones(3).sum().any(axis)

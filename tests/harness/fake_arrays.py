@@ -73,6 +73,7 @@ _OTHERS = [
 ]
 for _name in [*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS]:
     setattr(Array, f"__{_name}__", _special_method(f"__{_name}__"))
+Array.view = _special_method("view")  # lazyt looks for it on the class
 
 
 def uploaded(cupy, values):
