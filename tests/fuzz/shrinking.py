@@ -37,11 +37,16 @@ def _without_a_line(case):
         yield case._replace(lines=_tidied(case.lines[:number] + case.lines[number + 1 :]))
 
 
-def _bypassing_a_line(case):
-    """Its readers read an earlier array instead: one of the same dtype, for which they were written."""
+def _numpys_values(case):
     scope = numpy_scope(np)
     with quietly(), suppress(Exception):  # the failure may be NumPy's
         execute([line for line in case.lines if not line.startswith("del ")], scope)
+    return scope
+
+
+def _bypassing_a_line(case):
+    """Its readers read an earlier array instead: one of the same dtype, for which they were written."""
+    scope = _numpys_values(case)
     for number, line in enumerate(case.lines):
         name, *operands = NAME.findall(line)
         if line.startswith(f"{name} = ") and name[0] == "v" and name in scope:
@@ -54,6 +59,18 @@ def _bypassing_a_line(case):
                     ]
                     earlier = case.lines[:number]
                     yield case._replace(lines=_tidied([*earlier, *later]))
+
+
+def _an_input_for_a_line(case):
+    """Its readers read a new input of the same shape and dtype."""
+    scope = _numpys_values(case)
+    for number, line in enumerate(case.lines):
+        name = line.partition(" = ")[0]
+        if re.fullmatch(r"v\d+", name) and name in scope:
+            new, value = f"x{100 + int(name[1:])}", scope[name]
+            later = [re.sub(rf"\b{name}\b", new, each) for each in case.lines[number + 1 :]]
+            opening = f"{new} = given({value.shape}, '{value.dtype.name}')"
+            yield case._replace(lines=_tidied([opening, *case.lines[:number], *later]))
 
 
 def _plainer_settings(case):
@@ -74,12 +91,15 @@ def _plainer_openings(case):
             yield case._replace(lines=(*case.lines[:number], other, *case.lines[number + 1 :]))
 
 
+_STEPS = (_without_a_line, _bypassing_a_line, _plainer_settings, _plainer_openings, _an_input_for_a_line)
+
+
 def _shrunk(case, verdict, judge):
     """The smallest case found, and its verdict."""
     tried, progress = {case}, True
     while progress:
         progress = False
-        for simpler in (_without_a_line, _bypassing_a_line, _plainer_settings, _plainer_openings):
+        for simpler in _STEPS:
             candidates = simpler(case)
             while len(tried) < MOST_TRIES and (candidate := next(candidates, None)):
                 if candidate not in tried:
