@@ -25,7 +25,7 @@ ARGUMENTS = [
     lambda x: (x > 0, x, x),
     lambda x: (x, (x > 0).astype("int64")),
 ]
-REQUESTS = {"numpy", "to_numpy", "tobytes", "tolist"}
+REQUESTS = {"dumps", "numpy", "to_numpy", "tobytes", "tolist"}
 SKIPPED = {
     *(name + suffix for op in UFUNC_OPS for name in op.names for suffix in ("", "_")),
     *("cluster", "dump", "empty_like", "set_num_threads", "tofile", "to_dask", "to_dask_array"),
@@ -50,6 +50,8 @@ def test_it_works_or_is_refused(cluster, owner, name):
             wanted = function(*arguments(lt.asarray(A.copy())))
         except Exception:  # not a call that this function takes
             continue
+        if any(isinstance(want, lt.Tensor) and want.size > A.size**2 for want in leaves(wanted)):
+            continue  # a grid of three such arrays has 17 GB
         with fetches(cluster) as sizes:
             try:
                 results = function(*arguments(lt.asarray(A, device=cluster, chunks=(20, 36))))
