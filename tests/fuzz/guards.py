@@ -8,6 +8,7 @@ import numpy as np
 
 PAGE = mmap.PAGESIZE
 RUBBISH = 0xCD
+_WIDEST_ELEMENT = 16  # bytes
 _KEPT_PAGES = 256  # larger regions go back to the system
 
 _mprotect = ctypes.CDLL(None).mprotect
@@ -34,7 +35,8 @@ class Guarded:
     def __init__(self, nbytes, at_back):
         pages = nbytes // PAGE + 1
         self._region = memory, address = _region(pages)
-        self._start = len(memory) - nbytes if at_back else 0
+        # NumPy's own `copyto(where=)` can read one element of an empty array.
+        self._start = len(memory) - (nbytes or _WIDEST_ELEMENT) if at_back else 0
         self.address, self.nbytes = address + self._start, nbytes
         memory.fill(RUBBISH)
 
@@ -44,7 +46,7 @@ class Guarded:
 
     def __del__(self):
         memory = self._region[0]
-        slack = (memory[: self._start] if self._start else memory[self.nbytes :]).tobytes()
+        slack = memory[: self._start].tobytes() + memory[self._start + self.nbytes :].tobytes()
         if slack.count(RUBBISH) < len(slack):
             overruns.append(self.nbytes)
         if len(memory) <= _KEPT_PAGES * PAGE:

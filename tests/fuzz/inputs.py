@@ -60,7 +60,9 @@ def laid_out(
         step = steps[axis] if steps else 1
         strides[axis] = stride * step
         stride *= max(shape[axis], 1) * abs(step) + padding
-    low, high = (0, 0) if 0 in shape else byte_range(tuple(shape), tuple(strides), dtype.itemsize)
+    low, high = (
+        (0, dtype.itemsize) if 0 in shape else byte_range(tuple(shape), tuple(strides), dtype.itemsize)
+    )
     memory = np.asarray(Guarded(high - low + shift, at_back))
     stored = dtype.newbyteorder() if swapped else dtype
     array = np.ndarray(shape, stored, memory, (0 if at_back else shift) - low, strides)
