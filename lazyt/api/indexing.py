@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.api.apply import select
+from lazyt.api.apply import check_range, select
 from lazyt.api.assignment import assign, assigned_node, check_writable, store
 from lazyt.api.gathers import checked_positions, gathered, index_node
 from lazyt.api.library import library_call
 from lazyt.api.reindexing import positions
 from lazyt.api.tensor import Tensor, computed, method, stored, wrap
-from lazyt.ir import layout, views
+from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, INT64
 from lazyt.ir.memo import remember
 from lazyt.ir.node import DATA, FORM_CACHE_SIZE, VIEW, Form, Node, scalar, scalar_snapshot_form
@@ -210,13 +210,29 @@ def _set(self: Tensor, key: Any, value: Any) -> None:
     items, is_basic = _parsed(key, form)
     if not is_basic:
         _set_by_arrays(self, items, assigned_node(form, value))
-    elif views.selects_everything(form, items):
+        return
+    if isinstance(value, Tensor) and value._node.form.is_scalar and form.dtype.kind == "i":
+        _check_fits(value, form)
+    if views.selects_everything(form, items):
         assign(self, value)
     else:
         node, is_element = views.indexed(_current(self), items)
         if is_element and np.ndim(value):
             raise ValueError(f"assignment to one element of {form}: the value is a sequence")
         assign(wrap(node), value)
+
+
+def _check_fits(value: Tensor, target: Form) -> None:
+    """NumPy refuses a scalar that a signed integer cannot hold, though it wraps an array."""
+    form = value._node.form
+    if form.dtype.kind == "c" or np.can_cast(form.dtype, target.dtype) or target.device.is_symbolic:
+        return
+
+    def check(number: int, _: int) -> None:
+        if number not in dtypes.integer_range(target.dtype):
+            raise OverflowError(f"assignment to {target}: {number} is out of bounds for {target.dtype}")
+
+    check_range(value.eval()._node, check)
 
 
 def _set_by_arrays(target: Tensor, items: tuple[Any, ...], value: Node) -> None:

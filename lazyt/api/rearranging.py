@@ -30,6 +30,8 @@ def flip(x: Any, /, axis: Any = None) -> Tensor:
     node = array_node(x)
     every = range(len(node.form.shape))
     axes = every if axis is None else checked_axes("flip", node, layout.as_integers(axis))
+    if not every:  # NumPy gives a scalar, which shares no memory
+        return wrap(node)[()]
     return wrap(views.indexed(node, tuple(slice(None, None, -1 if each in axes else 1) for each in every))[0])
 
 

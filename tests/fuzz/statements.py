@@ -392,7 +392,9 @@ def masked_write(w, a):
             f"{a}[{_along(axis, _positions(w, f'{a}.shape[{axis}]'))}] {w.choice(['=', '+='])} k0",
             f"xp.{w.choice(['any', 'argmax'])}({b}, axis={axis}, out={a}[{_along(axis, '0, ...')}])"
             if b != a
-            else f"{a}.fill(k0)",
+            else f"{a}.fill(k0)"
+            if w.rank(a)  # NumPy ignores the filling of a scalar, and lazyt refuses it
+            else f"{a}[...] = k0",
         ]
     )
 

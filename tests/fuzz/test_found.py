@@ -139,3 +139,31 @@ def test_a_gather_of_single_elements_is_laid_out_like_its_indices():
 def test_the_axis_of_a_scalar_must_be_an_integer(axis):
     with pytest.raises(TypeError):
         lt.ones(3).sum().any(axis)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, lt.jit], ids=["plain", "jit"])
+@pytest.mark.parametrize("key", [0, slice(None)])
+@pytest.mark.parametrize(
+    ("number", "error"),
+    [(1e30, OverflowError), (np.inf, OverflowError), (np.nan, ValueError), (32768, OverflowError)],
+)
+def test_a_scalar_that_does_not_fit_is_not_assigned_to_signed_integers(wrap, key, number, error):
+    @wrap
+    def put(target, source):
+        target[key] = source[0] * 1
+
+    x, expected = lt.zeros(2, "int16"), np.zeros(2, "int16")
+    put(x, lt.asarray(np.array([-7], type(number))))
+    expected[key] = -7
+    with pytest.raises(error):
+        expected[key] = np.array([number])[0]
+    with pytest.raises(error):
+        put(x, lt.asarray(np.array([number])))
+    assert_same(x, expected)
+
+
+def test_flipping_no_axes_gives_a_scalar():
+    x = lt.asarray(np.array(2.0))
+    flipped = lt.flip(x)
+    flipped -= 1
+    assert (float(x), float(flipped)) == (2.0, 1.0)
