@@ -71,6 +71,13 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         for number, form in enumerate(forms)
     )
     keeps_rows = choice.schedule is Schedule.ROW and loop.passes > 1 and loop.reduced_size <= limits.ROW_LIMIT
+    shuffles_rows = choice.folded and any(strides[n][-2] for n in choice.staged)
+    keeps_columns = (
+        choice.schedule is Schedule.COLUMN
+        and loop.passes > 1
+        and axes[-1].extent == loop.reduced_size <= limits.SHORT_AXIS
+        and any(operand.pitch for operand in operands)
+    )
     kernel = Kernel(
         choice.schedule,
         len(choice.kept),
@@ -82,7 +89,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         tuple(numbers[value] for value in stores.values()),
         choice.folded,
         limits.ROW_LIMIT if keeps_rows else 0,
-        axes[-1].extent if is_large and choice.folded and any(strides[n][-2] for n in choice.staged) else 0,
+        axes[-1].extent if is_large and (shuffles_rows or keeps_columns) else 0,
     )
     placed = tuple(
         reference._replace(strides=each) for reference, each in zip(references, strides, strict=True)

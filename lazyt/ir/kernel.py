@@ -56,7 +56,7 @@ class Kernel:
     results: tuple[int, ...]
     folded: bool = False  # a tiled map whose last axis is short, so that lanes run across both axes
     row_limit: int = 0  # if not 0, no row is longer, so one pass may keep values for the next
-    short_extent: int = 0  # if not 0, that of a folded map's last axis
+    short_extent: int = 0  # if not 0, that of the last axis, in a folded map or in passes over columns
 
     @property
     def rank(self) -> int:

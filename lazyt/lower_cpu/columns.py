@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Schedule, Step
 from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
@@ -15,6 +16,7 @@ from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Line, Pointers, Values, loader
+from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import register_element
 
 
@@ -44,6 +46,41 @@ class _Records:
     def store(self, key: int, column: Value, values: list[Value]) -> None:
         for value, (_, place) in zip(values, self._places(key, column), strict=True):
             self._builder.store(value, place)
+
+
+class _Kept:
+    """For a whole tile, the loads that one pass makes for the later ones."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame, kernel = frame, frame.kernel
+        self._width = geometry.widest_column_tile(kernel)
+        self._types = {
+            number: Type(register_element(kernel.body[number].dtype), frame.lanes)
+            for number in geometry.kept_in_columns(kernel)
+        }
+        self._memory = {
+            number: frame.builder.stack(self._width * kernel.short_extent * type.bits // 8)
+            for number, type in self._types.items()
+        }
+        self.filled: list[int] = []
+
+    def loaded_in(self, step: Pass) -> list[int]:
+        """Those that this pass is the first to need."""
+        kernel = self._frame.kernel
+        results = [number for number, each in enumerate(kernel.body) if each.op == "reduce"]
+        wanted = needed(kernel.body, step.targets, results)
+        return [number for number in self._types if number in wanted and number not in self.filled]
+
+    def _place(self, number: int, row: Value, column: Value) -> Value:
+        position = column * self._frame.kernel.short_extent + row * self._frame.lanes
+        return self._frame.builder.offset(self._memory[number], position * (self._types[number].bits // 8))
+
+    def load(self, row: Value, column: Value) -> Values:
+        return {n: self._frame.builder.load(self._types[n], self._place(n, row, column)) for n in self.filled}
+
+    def store(self, step: Pass, values: Values, row: Value, column: Value) -> None:
+        for number in self.loaded_in(step):
+            self._frame.builder.store(values[number], self._place(number, row, column))
 
 
 @dataclass
@@ -119,6 +156,7 @@ def units(frame: Frame, first: Value, last: Value) -> None:
         part, number = frame.divmod(unit.index, _tile_count(frame))
         tile, states = _tile(frame, number), _states(frame, unit.index)
         finished: list[int] = []
+        kept = _Kept(frame)
 
         def results(column: Value) -> Values:
             return constants | {each: frame.result(each, states.load(each, column)) for each in finished}
@@ -139,7 +177,8 @@ def units(frame: Frame, first: Value, last: Value) -> None:
                 for each in step.reductions:
                     states.store(each, column, frame.accumulators[each].start(builder, frame.lanes))
             with frame.lines(tile.pointers, range(kernel.kept_rank, kernel.rank), *frame.part(part)) as line:
-                _Blocks(tile, step, line, constants, shared, hoisted, states).emit()
+                _Blocks(tile, step, line, constants, shared, hoisted, states, kept).emit()
+            kept.filled += kept.loaded_in(step)
             finished += step.reductions
         if kernel.schedule is not Schedule.SPLIT:
             with tile.vectors() as column:
@@ -174,6 +213,7 @@ class _Blocks:
     shared: list[int]
     hoisted: _Records
     states: _Records
+    kept: _Kept
 
     def emit(self) -> None:
         frame, kernel = self.tile.frame, self.tile.frame.kernel
@@ -192,6 +232,19 @@ class _Blocks:
                 with builder.when(whole.index < width):
                     self.vector(whole.index, width - whole.index, block.index, end)
 
+    def prefetch(self, cursors: list[Cursor], row: Value, column: Value) -> None:
+        """The processor cannot foresee the next block, nor the next tile during a pass that loads nothing."""
+        frame, kernel = self.tile.frame, self.tile.frame.kernel
+        for number, cursor in enumerate(cursors[: kernel.input_count]):
+            if cursor.operand.steps[-1] is Step.ZERO:
+                continue
+            if cursor.pitch and kernel.short_extent and self.step in passes(kernel)[1:2]:
+                # Each turn of the rows asks for one vector of the stretch that they share.
+                within = row * ((frame.lanes - 1) * cursor.operand.dtype.itemsize)
+                cursor._replace(step=Step.UNIT).prefetch(column + self.tile.width, frame.lanes, within)
+            else:
+                cursor.prefetch(column, frame.lanes, frame.strides[number][-1] * SUM_BLOCK)
+
     def vector(self, column: Value, count: Value | None, start: Value, end: Value) -> None:
         frame, body = self.tile.frame, self.tile.frame.kernel.body
         builder, lanes, reductions = frame.builder, frame.lanes, self.step.reductions
@@ -206,10 +259,10 @@ class _Blocks:
         ]
         with builder.loop(start, end, carried=flat(begun)) as row:
             cursors = frame.cursors(frame.moved(self.line.pointers, frame.kernel.rank - 1, row.index))
-            for number in range(frame.kernel.input_count):  # the processor cannot foresee the next block
-                if frame.kernel.operands[number].steps[-1] is not Step.ZERO:
-                    cursors[number].prefetch(column, lanes, frame.strides[number][-1] * SUM_BLOCK)
+            self.prefetch(cursors, row.index, column)
+            known |= self.kept.load(row.index, column)
             values = frame.compute(known, self.step.targets, lanes, loader(cursors, column, lanes, count))
+            self.kept.store(self.step, values, row.index, column)
             for number, value in self.step.outputs:
                 cursors[number].store(frame.for_memory(values[value], body[value].dtype), column, count)
             row.carried = flat(

@@ -72,7 +72,8 @@ class Frame:
                     operand.pitch * operand.dtype.itemsize
                 )
 
-        self.read_ahead = {number: self._distance_ahead(number) for number in geometry.read_ahead(kernel)}
+        streams = geometry.read_ahead(kernel, builder.target)
+        self.read_ahead = {number: self._distance_ahead(number) for number in streams}
 
     def _distance_ahead(self, number: int) -> Value:
         """In bytes. Where lines are short, what comes next is in a later line."""

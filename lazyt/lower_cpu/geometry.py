@@ -6,13 +6,14 @@ its scratch memory, each operand's address, then each scalar. The settings are t
 here depends on the number of threads, so neither do the bits of a sum.
 """
 
+from collections import Counter
 from math import prod
 from typing import NamedTuple
 
-from lazyt.ir.body import cost
-from lazyt.ir.dtypes import FLOAT16
+from lazyt.ir.body import cost, needed
+from lazyt.ir.dtypes import BOOL, FLOAT16
 from lazyt.ir.kernel import Kernel, Launch, Schedule, Step
-from lazyt.ir.passes import is_per_row
+from lazyt.ir.passes import is_per_row, passes
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
 from lazyt.lower_cpu.target import Target
@@ -26,6 +27,7 @@ FOLDED_ROWS = 64
 COLUMN_TILE_BYTES = 1 << 14  # the state of a tile of columns, which should stay in the first cache
 READ_AHEAD = 2048  # bytes to prefetch; the processor's own prefetcher stops at the end of each page
 MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
+MOST_KEPT = 4  # loads, between the passes over a tile of columns
 MAX_PARTS = 128
 MIN_PART = 1 << 15  # elements
 
@@ -73,9 +75,11 @@ def by_columns(kernel: Kernel) -> bool:
     return kernel.reduced_rank > 0 and kernel.fast_axis < kernel.kept_rank
 
 
-def read_ahead(kernel: Kernel) -> list[int]:
+def read_ahead(kernel: Kernel, target: Target) -> list[int]:
     """The inputs to prefetch along their lines. Columns, and rows of several passes, have their own ways."""
     if by_columns(kernel) or kernel.row_limit:
+        return []
+    if target.is_zen and kernel.rank == kernel.reduced_rank == 1:  # its own prefetcher does better alone
         return []
     streams = [
         number
@@ -85,8 +89,23 @@ def read_ahead(kernel: Kernel) -> list[int]:
     return streams if len(streams) <= MOST_READ_AHEAD else []
 
 
+def kept_in_columns(kernel: Kernel) -> list[int]:
+    """The loads at a short stride that several passes need. They are shuffled once, and kept."""
+    if kernel.schedule is not Schedule.COLUMN or not kernel.short_extent:
+        return []
+    results = [number for number in range(len(kernel.body)) if is_per_row(kernel, number)]
+    uses = Counter(number for each in passes(kernel) for number in needed(kernel.body, each.targets, results))
+    loads = [(number, kernel.body[number]) for number, count in sorted(uses.items()) if count > 1]
+    return [
+        number
+        for number, (op, dtype, _, detail) in loads
+        if op == "load" and dtype is not BOOL and number not in results and kernel.operands[detail].pitch
+    ][:MOST_KEPT]
+
+
 def widest_column_tile(kernel: Kernel) -> int:
-    return 64 * max(1, min(16, COLUMN_TILE_BYTES // state_bytes(kernel) // 64))
+    kept = sum(kernel.short_extent * kernel.body[number].dtype.itemsize for number in kept_in_columns(kernel))
+    return 64 * max(1, min(16, COLUMN_TILE_BYTES // (state_bytes(kernel) + kept) // 64))
 
 
 def map_tile(kernel: Kernel) -> tuple[int, int]:

@@ -39,6 +39,10 @@ class Target:
         return not self.x86 or self.has("f16c")
 
     @property
+    def is_zen(self) -> bool:
+        return self.cpu.startswith("znver")
+
+    @property
     def level(self) -> str:
         if not self.x86:
             return "NEON"
