@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import pkgutil
 import runpy
 import shutil
 import signal
@@ -19,6 +20,7 @@ from distributed import Client
 
 import lazyt as lt
 from lazyt.interop.cluster.device import MAX_DEPTH
+from lazyt.interop.cluster.tasks import ENTRY
 from lazyt.ir.graph import flatten
 from lazyt.runtime.pending import MAX_OPERATIONS
 from tests.cluster.support import MEMORY_LIMIT, WORKERS, extra_worker, local_client, tasks_run
@@ -159,6 +161,8 @@ def test_a_worker_without_lazyt(client, cluster):
         }
         sys.meta_path.insert(0, Absent)
 
+    # A restarted worker may still be importing lazyt for an abandoned task, and would lose half of it.
+    client.run(pkgutil.resolve_name, f"{ENTRY}.__name__")
     client.run(hide)
     try:
         with pytest.raises(RuntimeError, match=r"lazyt is missing, or too old, on 2 of 2 workers \(tcp://"):
