@@ -17,11 +17,15 @@ from lazyt.ir.dtypes import BOOL
 from lazyt.ir.memo import remember
 from lazyt.ir.node import Form, Node, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
-from lazyt.ir.promotion import Rule, ufunc_rule
+from lazyt.ir.promotion import ufunc_rule
 from lazyt.ir.views import converted
 
 IN_PLACE: list[str] = []
 _NUMPYS = np.ndarray.__array_ufunc__
+_new = object.__new__
+
+# A `Rule` for one number, as a plain tuple, which unpacks three times as fast as a named one.
+_NumberRule = tuple[Form, Form, Callable[[Any], Any]]
 
 
 def unary(op: Op) -> Callable[[Tensor], Tensor]:
@@ -38,7 +42,12 @@ def unary(op: Op) -> Callable[[Tensor], Tensor]:
 def binary(op: Op, reflected: bool, otherwise: Callable[[Tensor, Any], Any]) -> Callable[[Tensor, Any], Any]:
     """The short path for a tensor with another, or with a Python number."""
     forms: dict[tuple[Form, Form], Form] = {}
-    rules: dict[tuple[Form, type], Rule] = {}
+    with_float: dict[Form, _NumberRule] = {}
+    with_int: dict[Form, _NumberRule] = {}
+
+    def number_rule(form: Form, kind: type) -> _NumberRule:
+        result, (number,) = ufunc_rule(op, None, None, *((kind, form) if reflected else (form, kind)))
+        return result, *number
 
     def operator(self: Tensor, other: Any) -> Any:
         node = self._node
@@ -52,14 +61,19 @@ def binary(op: Op, reflected: bool, otherwise: Callable[[Tensor, Any], Any]) -> 
             )
         if kind is not float and kind is not int:
             return otherwise(self, other)
-        key = node.form, kind
-        form, ((described, convert),) = rules.get(key) or remember(
-            rules, key, ufunc_rule(op, None, None, *(key[::-1] if reflected else key))
-        )
+        rules, key = with_float if kind is float else with_int, node.form
+        form, described, convert = rules.get(key) or remember(rules, key, number_rule(key, kind))
         try:
-            second = Node(described, (), 0, convert(other))
+            value = other if convert is kind else convert(other)
         except OverflowError:
             return otherwise(self, other)
+        second = _new(Node)  # spelled out, as in `computed`
+        second.form = described
+        second.args = ()
+        second.depth = second.runs = 0
+        second.value = value
+        second.buffer = None
+        second.viewed = False
         return computed(form, (second, node) if reflected else (node, second), node.depth + 1)
 
     return otherwise if op is POW else operator

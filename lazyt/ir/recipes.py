@@ -7,7 +7,7 @@ addresses, and it must not evaluate anything.
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from lazyt.ir.graph import Key, flatten, graph_of
 from lazyt.ir.node import DATA, Form, Node
@@ -17,19 +17,13 @@ _MAX_SOURCES = 64  # nodes in a graph that is looked into
 
 Build = Callable[..., Node]  # from a node and options
 
-
-class _Part(NamedTuple):
-    form: Form
-    args: Callable[[list[Node]], tuple[Node, ...]] | None
-    value: Any
-    memory: int | None  # for a view of data: the slot of that data, from whose address `value` counts
-
-
-class _Recipe(NamedTuple):
-    parts: list[_Part]  # each after its arguments; they take the slots after the sources'
-    result: int
-    depth: int
-    viewed: list[int]
+# Plain tuples, which unpack three times as fast as named ones.
+# A node's form, what picks its arguments, its value, and for a view of data the slot of that data,
+# from whose address the value counts.
+_Part = tuple[Form, Callable[[list[Node]], tuple[Node, ...]] | None, Any, int | None]
+# The parts, which follow their arguments and take the slots after the sources'; the result's slot and
+# depth; and the sources that get views.
+_Recipe = tuple[list[_Part], int, int, list[int]]
 
 
 def is_plain(option: Any) -> bool:
@@ -80,12 +74,10 @@ def _recipe(build: Build, source: Form | Key, options: tuple[Hashable, ...]) -> 
     for node in map(nodes.__getitem__, graph_of(key).arguments_first()):
         if node not in slots:
             picker = _picker([slots[arg] for arg in node.args]) if node.args else None
-            parts.append(
-                _Part(node.form, picker, node.value, node.buffer if node.form.kind is DATA else None)
-            )
+            parts.append((node.form, picker, node.value, node.buffer if node.form.kind is DATA else None))
             slots[node] = len(slots)
     viewed = [slot for slot, node in enumerate(stand_ins) if node.viewed]
-    return _Recipe(parts, slots[result], result.depth, viewed)
+    return parts, slots[result], result.depth, viewed
 
 
 def _picker(slots: list[int]) -> Callable[[list[Node]], tuple[Node, ...]]:
