@@ -26,6 +26,7 @@ TILE_ROWS, TILE_COLUMNS = 64, 256  # of a tiled map, for elements of four bytes
 FOLDED_ROWS = 64
 COLUMN_TILE_BYTES = 1 << 14  # the state of a tile of columns, which should stay in the first cache
 READ_AHEAD = 2048  # bytes to prefetch; the processor's own prefetcher stops at the end of each page
+COLUMNS_AHEAD = 16  # to prefetch of a transposed operand that is too large for the cache
 MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MOST_KEPT = 4  # loads, between the passes over a tile of columns
 MAX_PARTS = 128

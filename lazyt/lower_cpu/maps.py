@@ -110,11 +110,17 @@ def _transpose(
     size = operand.dtype.itemsize
     side = max(4, min(8, 16 // size))
     whole_rows, whole_columns = rows & -side, columns & -side
+    # Each column is a few cache lines in a page of its own, which the processor cannot foresee.
+    per_line, ahead = 64 // size, frame.strides[number][-1] * geometry.COLUMNS_AHEAD
+    prefetched_rows = builder.select(frame.setting("streaming").eq(0), frame.zero, rows + per_line)
     with builder.loop(0, whole_columns, side) as column:
         sources = [
             frame.cursor(frame.moved(pointers, rank - 1, column.index + n), number, rank - 2)
             for n in range(side)
         ]
+        with builder.loop(0, prefetched_rows, per_line) as row:
+            for source in sources:
+                source.prefetch(row.index, 1, ahead)
         with builder.loop(0, whole_rows, side) as row:
             vectors = [source.load(row.index, side) for source in sources]
             for _ in range(side.bit_length() - 1):  # each round interleaves vector n with vector n + side / 2
