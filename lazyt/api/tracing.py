@@ -140,9 +140,10 @@ def trace(
     device: Device | None,
 ) -> tuple[Trace, Any]:
     """Run the function and record it. Gives the trace and this call's result."""
-    # A captured tensor must be memory, not the expression that it happened to be.
+    # A captured tensor must be memory, not the expression that it happened to be. None can be remote.
     for node in registry.sweep():
-        if node.form.nbytes < _TOO_LARGE_TO_SETTLE and not node.form.device.is_symbolic:
+        place = node.form.device
+        if node.form.nbytes < _TOO_LARGE_TO_SETTLE and not (place.is_symbolic or place.is_remote):
             evaluate_pending([node])
     for each in inputs:
         if isinstance(each, Node):

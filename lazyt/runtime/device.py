@@ -18,6 +18,10 @@ class Device(ABC):
     is_symbolic = False  # it holds the stand-ins of a function being traced, and runs nothing
     is_remote = False  # it is a `RemoteDevice`
 
+    @property
+    def can_evaluate(self) -> bool:
+        return not self.is_symbolic
+
     def __repr__(self) -> str:
         return f"Device({self.name!r})"
 

@@ -82,7 +82,7 @@ def _retains_too_much(data: list[Node]) -> bool:
 
 def _release_inputs(pending: list[Node]) -> None:
     """Evaluate small results that keep large arrays alive, as a growing list of losses does."""
-    small = [node for node in pending if node.form.nbytes <= SMALL_BYTES and not node.form.device.is_symbolic]
+    small = [node for node in pending if node.form.nbytes <= SMALL_BYTES and node.form.device.can_evaluate]
     if len(small) >= BATCH and _retains_too_much(
         [each for each in flatten(small)[0] if each.form.kind is DATA]
     ):

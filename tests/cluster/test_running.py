@@ -207,6 +207,25 @@ def test_a_closed_client(client, cluster):
             use()
 
 
+def test_pending_tensors_of_a_closed_client_do_not_disturb_other_work(client, monkeypatch):
+    monkeypatch.setattr("lazyt.runtime.pending.MAX_RETAINED_BYTES", 0)
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        left_over = lt.asarray(A, device=lt.cluster(other)) + 1
+    assert_same(lt.jit(lambda x: x * 2)(lt.asarray(A)), A * 2)
+    losses = [lt.asarray(np.full(1000, float(step))).sum() for step in range(200)]
+    assert [float(loss) for loss in losses] == [1000.0 * step for step in range(200)]
+    with pytest.raises(RuntimeError, match="is closed"):
+        left_over.eval()
+
+
+def test_tracing_leaves_a_cluster_alone(client, cluster):
+    pending = lt.asarray(A, device=cluster) + 1
+    with tasks_run(client) as tasks:
+        assert_same(lt.jit(lambda x: x * 2)(lt.asarray(A)), A * 2)
+    assert tasks.count == 0
+    assert_same(pending, A + 1)
+
+
 def test_the_zarr_example(client, cluster, tmp_path, capsys):
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "cluster" / "stream_zarr.py"))
     source, target = tmp_path / "in.zarr", tmp_path / "out.zarr"

@@ -49,8 +49,12 @@ class Cluster(RemoteDevice):
     def __reduce__(self) -> Any:
         raise TypeError(f"{self} cannot be pickled; call lt.cluster(client) in the other process")
 
+    @property
+    def can_evaluate(self) -> bool:
+        return self.client.status not in ("closing", "closed")
+
     def check(self) -> None:
-        if self.client.status in ("closing", "closed"):
+        if not self.can_evaluate:
             raise RuntimeError(f"the client of {self} is closed, and its tensors are gone")
 
     def synchronize(self) -> None:
