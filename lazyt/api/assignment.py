@@ -1,16 +1,18 @@
 """Writes into an existing tensor: `x[...] = e`, in-place operators and `out=`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lazyt.api.operands import array_operand, host_array
+from lazyt.api.apply import promoted
+from lazyt.api.operands import Operand, array_operand, host_array
 from lazyt.api.tensor import Tensor, wrap
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.node import DATA, VIEW, Form, Node, scalar
-from lazyt.ir.promotion import common_device
+from lazyt.ir.ops import Op
+from lazyt.ir.promotion import common_device, ufunc_signature
 from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import track
@@ -80,6 +82,18 @@ def store(target: Tensor, value: Node) -> None:
         refuse_export(node)
 
 
+def _check_cast(name: str, result: Form | dtypes.DType, wanted: Form, casting: Any) -> None:
+    if not np.can_cast(result.dtype if isinstance(result, Form) else result, wanted.dtype, casting):
+        raise TypeError(f"{name}: cannot cast the result {result} to {wanted} with casting rule {casting!r}")
+
+
+def check_result_dtype(
+    op: Op, given: Sequence[Operand], target: Tensor, dtype: dtypes.DType | None = None
+) -> None:
+    """For an operation that has failed: NumPy reports a result that cannot be cast before other faults."""
+    _check_cast(op.name, ufunc_signature(op, promoted(given), dtype)[-1], target._node.form, "same_kind")
+
+
 def store_result(
     name: str, target: Tensor, result: Node, casting: Any = "same_kind", broadcasts: bool = True
 ) -> None:
@@ -87,8 +101,8 @@ def store_result(
     form, wanted = result.form, target._node.form
     if form.device is not wanted.device:
         common_device(name, [wanted, form], None)
-    if form.dtype is not wanted.dtype and not np.can_cast(form.dtype, wanted.dtype, casting):
-        raise TypeError(f"{name}: cannot cast the result {form} to {wanted} with casting rule {casting!r}")
+    if form.dtype is not wanted.dtype:
+        _check_cast(name, form, wanted, casting)
     if form.shape != wanted.shape and not (
         broadcasts and layout.broadcast([form.shape, wanted.shape]) == wanted.shape
     ):

@@ -109,7 +109,9 @@ def take(x: Any, /, indices: Any, axis: int | None = None, out: Any = None, mode
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     if mode != "raise" or index.form.dtype.kind == "b":
         index = views.copied(index, INT64)
-    if mode == "raise" or not extent:
+    if 0 in node.form.shape[:axis]:  # NumPy checks the indices once for each of these rows
+        index = views.copied(index, INT64)
+    elif mode == "raise" or not extent:
         index = checked_positions("take", index, node.form, axis)
     elif mode == "wrap":
         index = apply(OPS["remainder"], index, extent)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.apply import POW, apply, power_operator
-from lazyt.api.assignment import check_writable, runs_now, store_result
+from lazyt.api.assignment import check_result_dtype, check_writable, runs_now, store_result
 from lazyt.api.operands import is_array_like, operands
 from lazyt.api.tensor import Tensor, computed, method, wrap
 from lazyt.ir.dtypes import BOOL
@@ -122,7 +122,13 @@ def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
             return NotImplemented
         check_writable(op.name, self._node)
         now = runs_now(self, [other])
-        store_result(op.name, self, build(*operands((self, other), borrow=now)))
+        given = operands((self, other), borrow=now)
+        try:
+            result = build(*given)
+        except ValueError:
+            check_result_dtype(op, given, self)
+            raise
+        store_result(op.name, self, result)
         return self.eval() if now else self
 
     return operator

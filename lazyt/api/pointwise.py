@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.api.apply import apply, common_dtype, select
-from lazyt.api.assignment import destination, runs_now, store_result, with_out
+from lazyt.api.assignment import check_result_dtype, destination, runs_now, store_result, with_out
 from lazyt.api.catalogue import fuses, is_view
 from lazyt.api.library import library_call
 from lazyt.api.operands import Operand, array_node, array_operand, device_among, number, operand, operands
@@ -36,7 +36,12 @@ def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype:
         return wrap(apply(op, *operands(args), dtype=dtype))
     target = destination(op.name, out)
     borrow, device = runs_now(target, args), target._node.form.device
-    result = apply(op, *operands(args, target, borrow), dtype=dtype, device=device)
+    given = operands(args, target, borrow)
+    try:
+        result = apply(op, *given, dtype=dtype, device=device)
+    except ValueError:
+        check_result_dtype(op, given, target, dtype)
+        raise
     if where is not True:
         mask, form = array_operand(where, device, borrow), target._node.form
         if mask.form.dtype is not BOOL:

@@ -19,7 +19,7 @@ from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS, REDUCTIONS
 from lazyt.ir.recipes import by_form, is_plain
-from lazyt.ir.reductions import reduced
+from lazyt.ir.reductions import iteration_order, reduced
 from lazyt.runtime.cpu import cpu
 
 Axis = int | tuple[int, ...] | None
@@ -67,8 +67,21 @@ def _mask(name: str, node: Node, where: Any) -> Node | None:
     return mask if mask.form.shape == node.form.shape else views.broadcast_to(mask, node.form.shape)
 
 
-def _masked(node: Node, mask: Node | None, instead: int = 0) -> Node:
-    return node if mask is None else select(mask, node, scalar(instead, node.form.dtype))
+def _reduced_where(
+    name: str,
+    node: Node,
+    mask: Node | None,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    dtype: DType | None,
+    start: Node | None = None,
+) -> Node:
+    """What the mask leaves out counts as the identity, or as `start` if the reduction has none."""
+    if mask is None:
+        return reduced(name, node, axes, bool(keepdims), dtype)
+    order = iteration_order(node.form, mask.form)  # an empty selection would have no strides to tell it
+    instead = start or scalar(REDUCTIONS[name].identity or 0, node.form.dtype)
+    return reduced(name, select(mask, node, instead), axes, bool(keepdims), dtype, order)
 
 
 def _widened(node: Node, out: Any) -> DType:
@@ -116,16 +129,14 @@ def _reduce(
         dtype = dtypes.supported(dtype)
     elif hasattr(out, "dtype") and (name in ("sum", "prod") or initial is not None):
         dtype = _widened(node, out)
-    result = reduced(
-        name, node if identity is None else _masked(node, mask, identity), axes, bool(keepdims), dtype
-    )
+    result = _reduced_where(name, node, mask, axes, keepdims, dtype)
     if initial is not None:
         form, start = result.form, assigned_node(result.form, initial)
         if start.form.shape:
             raise ValueError(f"{name}({node.form}): initial must be a scalar, not {start.form}")
         start = start if start.form.dtype is form.dtype else views.copied(start, form.dtype)
         if identity is None and mask is not None:
-            result = reduced(name, select(mask, node, start), axes, bool(keepdims), dtype)
+            result = _reduced_where(name, node, mask, axes, keepdims, dtype, start)
         if name == "prod" and form.dtype.kind in "fc" and form.device is cpu:  # to multiply in NumPy's order
             chosen = True if mask is None else wrap(mask)
             first = wrap(views.converted(start, form.dtype, (), (), True, cpu))
@@ -257,10 +268,12 @@ def _average(
     ddof: float = 0,
 ) -> Node:
     """As in NumPy, the sum passes through `out`, and the division is in float64 whatever the sum is in."""
-    total = reduced("sum", _masked(node, mask), axes, bool(keepdims), dtype)
+    total = _reduced_where("sum", node, mask, axes, keepdims, dtype)
     if hasattr(out, "dtype") and out.dtype != dtype:
         total = views.copied(total, dtypes.supported(out.dtype))
     quotient = apply(OPS["divide"], total, _counts(node, mask, axes, keepdims, ddof))
+    if mask is not None:  # the counts have a layout too, but NumPy divides in place
+        return views.shaped_like(quotient, total.form)
     return quotient if total.form.dtype is quotient.form.dtype else views.copied(quotient, total.form.dtype)
 
 

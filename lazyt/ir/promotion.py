@@ -59,7 +59,7 @@ def result_form(
     )
 
 
-def _signature(op: Op, operands: Sequence[Promoted], dtype: DType | None) -> list[DType]:
+def ufunc_signature(op: Op, operands: Sequence[Promoted], dtype: DType | None) -> list[DType]:
     ufunc = op.typed_like
     assert ufunc is not None
     given: list[Any] = [o.dtype if isinstance(o, Form) else o for o in operands]
@@ -77,7 +77,7 @@ def _signature(op: Op, operands: Sequence[Promoted], dtype: DType | None) -> lis
 @lru_cache(maxsize=FORM_CACHE_SIZE)
 def ufunc_rule(op: Op, device: Any, dtype: DType | None, *operands: Promoted) -> Rule:
     """`device` is used if no operand has one, and `dtype` is the ufunc's keyword."""
-    signature = _signature(op, operands, dtype)
+    signature = ufunc_signature(op, operands, dtype)
     weak = [each for operand, each in zip(operands, signature, strict=False) if not isinstance(operand, Form)]
     scalars = tuple((scalar_form(each), number_converter(each)) for each in weak)
     return Rule(result_form(op, operands, signature, device), scalars)

@@ -17,9 +17,16 @@ from lazyt.ir.node import (
 from lazyt.ir.ops import REDUCTIONS
 
 
-def reduced(name: str, node: Node, axes: tuple[int, ...], keepdims: bool, dtype: DType | None = None) -> Node:
-    """`axes` are sorted and not negative; `dtype` is NumPy's keyword."""
-    form = _reduction_form(name, node.form, axes, keepdims, dtype)
+def reduced(
+    name: str,
+    node: Node,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    dtype: DType | None = None,
+    order: layout.Order | None = None,
+) -> Node:
+    """`axes` are sorted and not negative; `dtype` is NumPy's keyword; `order` replaces that of `node`."""
+    form = _reduction_form(name, node.form, axes, keepdims, dtype, order)
     if form.kind is POINTWISE:
         node = scalar(REDUCTIONS[name].identity or 0, form.dtype)
     return derived(form, node)
@@ -27,7 +34,12 @@ def reduced(name: str, node: Node, axes: tuple[int, ...], keepdims: bool, dtype:
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)
 def _reduction_form(
-    name: str, source: Form, axes: tuple[int, ...], keepdims: bool, dtype: DType | None
+    name: str,
+    source: Form,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    dtype: DType | None,
+    order: layout.Order | None,
 ) -> Form:
     if dtype is None:
         dtype = BOOL if name in ("any", "all") else source.dtype
@@ -39,7 +51,7 @@ def _reduction_form(
     kept = [axis for axis in range(rank) if keepdims or axis not in axes]
     shape = tuple(1 if axis in axes else source.shape[axis] for axis in kept)
     finds_position = REDUCTIONS[name].combine is None
-    order = layout.c_order(rank) if finds_position else iteration_order(source)
+    order = layout.c_order(rank) if finds_position else order or iteration_order(source)
     order = tuple(kept.index(axis) for axis in order if axis in kept)
     result = INT64 if finds_position else dtype
     if source.size:
@@ -47,7 +59,7 @@ def _reduction_form(
     return computed_form(POINTWISE, "cast", (result,), result, shape, order, source.device, not shape)
 
 
-def iteration_order(form: Form) -> layout.Order:
-    """The order in which NumPy's reductions visit the axes."""
-    rank = len(form.shape)
-    return layout.result_order(rank, [layout.broadcast_strides(form.shape, form.strides, rank)])
+def iteration_order(*forms: Form) -> layout.Order:
+    """The order in which NumPy's reductions visit the axes of an operand, and of its mask."""
+    rank = len(forms[0].shape)
+    return layout.result_order(rank, [layout.broadcast_strides(f.shape, f.strides, rank) for f in forms])

@@ -167,3 +167,45 @@ def test_flipping_no_axes_gives_a_scalar():
     flipped = lt.flip(x)
     flipped -= 1
     assert (float(x), float(flipped)) == (2.0, 1.0)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(
+    "mask",
+    ["(), 'bool'", "(2, 3, 0), 'bool', order=(1, 2, 0)", "(2, 3, 1), 'bool'"],
+    ids=["0-d", "same", "C"],
+)
+def test_a_masked_reduction_over_an_empty_axis_has_numpys_layout(mask):
+    check_program(
+        f"""
+        x0 = given((2, 3, 0), 'float32', order=(1, 2, 0))
+        x1 = given({mask})
+        v0 = xp.any(x0, axis=-1, keepdims=True, where=x1)
+        v1 = xp.sum(x0, axis=-1, where=x1)
+        v2 = xp.max(x0, axis=-1, where=x1, initial=1)
+        v3 = xp.mean(x0, axis=-1, where=x1)
+        """
+    )
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (0, 3), (0, 3, 2)])
+@pytest.mark.parametrize("indices", [5, [5], [[-9, 0]]], ids=repr)
+def test_take_checks_no_index_when_there_is_no_row(shape, indices):
+    check(lambda xp, x: xp.take(x, indices, axis=1), np.zeros(shape))
+
+
+def test_take_checks_its_indices_when_only_a_later_axis_is_empty():
+    for xp in (np, lt):
+        with pytest.raises(IndexError):
+            xp.take(xp.zeros((2, 3, 0)), [5], axis=1)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [("uint8", TypeError), ("float32", ValueError)])
+def test_a_result_that_cannot_be_cast_is_reported_before_shapes_that_do_not_broadcast(dtype, error):
+    for xp in (np, lt):
+        x, y = xp.ones((2, 2), dtype), xp.ones((3, 2), dtype)
+        with pytest.raises(error):
+            x /= y
+        with pytest.raises(error):
+            xp.divide(x, y, out=x)
+        assert x.tolist() == [[1, 1], [1, 1]]
