@@ -22,20 +22,29 @@ from numpy import (
 
 from lazyt import interop as interop
 from lazyt import special
-from lazyt.api import indexing, pointwise, standard, ufuncs
-from lazyt.api.creation import asarray, empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
-from lazyt.api.execution import eval, explain, profile
-from lazyt.api.filling import index_fill
-from lazyt.api.functors import vectorize
-from lazyt.api.fused import fused
-from lazyt.api.gathers import take, take_along_axis
-from lazyt.api.geometry import cross
-from lazyt.api.gradients import grad, stop_gradient, value_and_grad, vjp
-from lazyt.api.histograms import histc
-from lazyt.api.interchange import from_dlpack
-from lazyt.api.jit import jit
-from lazyt.api.joining import column_stack, concat, diff, hstack, stack, vstack
-from lazyt.api.nan_reductions import (
+from lazyt.devices.cpu.device import cpu
+from lazyt.devices.cpu.threads import get_num_threads, set_num_threads
+from lazyt.devices.gpu.device import gpu
+from lazyt.devices.gpu.driver import GpuUnavailableError
+from lazyt.functions import indexing, pointwise, standard
+from lazyt.functions.creation import (
+    asarray,
+    empty,
+    empty_like,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from lazyt.functions.filling import index_fill
+from lazyt.functions.gathers import take, take_along_axis
+from lazyt.functions.geometry import cross
+from lazyt.functions.histograms import histc
+from lazyt.functions.interchange import from_dlpack
+from lazyt.functions.joining import column_stack, concat, diff, hstack, stack, vstack
+from lazyt.functions.nan_reductions import (
     nanargmax,
     nanargmin,
     nanmax,
@@ -46,26 +55,37 @@ from lazyt.api.nan_reductions import (
     nansum,
     nanvar,
 )
-from lazyt.api.norms import norm, renorm
-from lazyt.api.placement import default_device
-from lazyt.api.pointwise import astype, clip, imag, real, round, where
-from lazyt.api.ranges import arange, linspace
-from lazyt.api.rearranging import flip, pad, repeat, roll, sliding_window_view, tile, tril, triu
-from lazyt.api.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
-from lazyt.api.shapes import broadcast_to, copy, expand_dims, ravel, reshape, squeeze, swapaxes, transpose
-from lazyt.api.standard import *  # noqa: F403
-from lazyt.api.tensor import Tensor
+from lazyt.functions.norms import norm, renorm
+from lazyt.functions.placement import default_device
+from lazyt.functions.pointwise import astype, clip, imag, real, round, where
+from lazyt.functions.ranges import arange, linspace
+from lazyt.functions.rearranging import flip, pad, repeat, roll, sliding_window_view, tile, tril, triu
+from lazyt.functions.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
+from lazyt.functions.standard import *  # noqa: F403
+from lazyt.functions.views import (
+    broadcast_to,
+    copy,
+    expand_dims,
+    ravel,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+)
 from lazyt.interop.cluster import cluster
-from lazyt.interop.numpy_names import gradient, lib
+from lazyt.numpy_hooks import ufuncs
+from lazyt.numpy_hooks.names import gradient, lib
 from lazyt.runtime.buffers import empty_cache
 from lazyt.runtime.counters import stats
-from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import unfused
-from lazyt.runtime.gpu import gpu
-from lazyt.runtime.gpu_driver import GpuUnavailableError
 from lazyt.runtime.recording import TracingError
 from lazyt.runtime.tape import DifferentiationError
-from lazyt.runtime.threads import get_num_threads, set_num_threads
+from lazyt.tensor.evaluation import eval, explain, profile
+from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.fused import fused
+from lazyt.transforms.grad import grad, stop_gradient, value_and_grad, vjp
+from lazyt.transforms.jit import jit
+from lazyt.transforms.vectorize import vectorize
 
 __version__ = "0.1.0"
 

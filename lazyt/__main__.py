@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 import lazyt as lt
+from lazyt.devices.gpu.driver import GpuUnavailableError
+from lazyt.devices.lookup import find_device
 from lazyt.lower_cpu.target import host
-from lazyt.runtime import disk_cache
 from lazyt.runtime.device import Device
-from lazyt.runtime.gpu_driver import GpuUnavailableError
-from lazyt.runtime.lookup import find_device
+from lazyt.system import disk_cache
 
 
 def _milliseconds(call: Callable[[], object], device: Device) -> float:

@@ -1,6 +1,6 @@
 """Discrete Fourier transforms, as in `numpy.fft` and the Array API standard."""
 
-from lazyt.api.standard.transforms import (
+from lazyt.functions.fft import (
     fft,
     fft2,
     fftfreq,

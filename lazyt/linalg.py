@@ -2,8 +2,8 @@
 
 from numpy.linalg import LinAlgError
 
-from lazyt.api.standard.axes import matrix_transpose
-from lazyt.api.standard.decompositions import (
+from lazyt.functions.axes import matrix_transpose
+from lazyt.functions.decompositions import (
     cholesky,
     det,
     eig,
@@ -15,9 +15,9 @@ from lazyt.api.standard.decompositions import (
     svd,
     svdvals,
 )
-from lazyt.api.standard.matrices import cross, diagonal, matrix_norm, norm, outer, trace, vector_norm
-from lazyt.api.standard.products import matmul, tensordot, vecdot
-from lazyt.api.standard.solvers import (
+from lazyt.functions.matrices import cross, diagonal, matrix_norm, norm, outer, trace, vector_norm
+from lazyt.functions.products import matmul, tensordot, vecdot
+from lazyt.functions.solvers import (
     cond,
     inv,
     lstsq,

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from lazyt.api.catalogue import fuses
-from lazyt.api.scipy_functions import FUSED
-from lazyt.api.standard.calling import tensor
-from lazyt.api.tensor import Tensor
+from lazyt.functions.special import FUSED
 from lazyt.ir.dtypes import FLOAT32, FLOAT64
+from lazyt.tensor.calling import tensor
+from lazyt.tensor.registry import fuses
+from lazyt.tensor.tensor import Tensor
 
 __all__ = ["erf", "erfc", "expit", "ndtr"]
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from lazyt.__main__ import main
-from lazyt.runtime import disk_cache
+from lazyt.system import disk_cache
 from tests import harness
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import lazyt as lt
-from lazyt.runtime.describe import Explanation
+from lazyt.reports.explain import Explanation
 
 PICTURE = Path(__file__).parent.parent / "docs" / "plan.svg"
 

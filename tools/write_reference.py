@@ -4,8 +4,8 @@ import inspect
 from pathlib import Path
 
 import lazyt as lt
-from lazyt.api.catalogue import RUNS_AS
 from lazyt.ir.ops import UFUNC_OPS
+from lazyt.tensor.registry import RUNS_AS
 
 PAGE = Path(__file__).parent.parent / "docs" / "reference.md"
 SYMBOLS = {

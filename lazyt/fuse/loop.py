@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from lazyt.fuse import limits
+from lazyt.fuse import thresholds
 from lazyt.ir.body import Instruction, cost, stages
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
@@ -62,14 +62,14 @@ class Loop:
     def has_few_long_rows(self) -> bool:
         """Whether threads must share the reduced axes to be kept busy."""
         if self.reduced and self.reduced[-1]:
-            return self.kept_size < limits.FEW_ROWS and self.reduced_size > limits.LONG_ROW
-        return self.kept_size < limits.FEW_COLUMNS and self.reduced_size > limits.LONG_COLUMN
+            return self.kept_size < thresholds.FEW_ROWS and self.reduced_size > thresholds.LONG_ROW
+        return self.kept_size < thresholds.FEW_COLUMNS and self.reduced_size > thresholds.LONG_COLUMN
 
     @property
     def fits(self) -> bool:
         return (
-            len(self.reads | self.writes) <= limits.MAX_ARRAYS
-            and len(self.loads) + len(self.stores) <= limits.MAX_OPERANDS
-            and sum(map(cost, self.body)) <= limits.MAX_COST
-            and sum(instruction.op == "reduce" for instruction in self.body) <= limits.MAX_REDUCTIONS
+            len(self.reads | self.writes) <= thresholds.MAX_ARRAYS
+            and len(self.loads) + len(self.stores) <= thresholds.MAX_OPERANDS
+            and sum(map(cost, self.body)) <= thresholds.MAX_COST
+            and sum(instruction.op == "reduce" for instruction in self.body) <= thresholds.MAX_REDUCTIONS
         )

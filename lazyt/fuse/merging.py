@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from lazyt.fuse import limits
+from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
 from lazyt.ir.access import split_strides
 from lazyt.ir.body import Body, Term
@@ -84,7 +84,7 @@ def _merged(first: Loop, second: Loop) -> Loop | None:
             terms.append(body.add(op, dtype, [terms[arg] for arg in args], detail))
         stores.update({placement.moved(reference): terms[value] for reference, value in loop.stores.items()})
     merged = Loop(extents, reduced, body.instructions, {place: term.number for place, term in stores.items()})
-    cannot_split = merged.passes > 1 and merged.has_few_long_rows and merged.size > limits.WORTH_SPLITTING
+    cannot_split = merged.passes > 1 and merged.has_few_long_rows and merged.size > thresholds.WORTH_SPLITTING
     return merged if merged.fits and not cannot_split else None
 
 

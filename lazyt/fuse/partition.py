@@ -9,9 +9,9 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from lazyt.fuse import limits
-from lazyt.fuse.draft import Draft, Read
+from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
+from lazyt.fuse.loop_builder import Draft, Read
 from lazyt.ir import layout
 from lazyt.ir.access import Access, NeedsFinerAxis, follow, split_strides
 from lazyt.ir.graph import Graph
@@ -91,11 +91,15 @@ class _Partition:
         arrays = frozenset().union(*(weight.arrays for weight in below))
         largest = max(weight.largest_array for weight in below)
         if form.kind is not REDUCTION:
-            return Weight(min(cost + form.cost, limits.MAX_COST), arrays, largest)
+            return Weight(min(cost + form.cost, thresholds.MAX_COST), arrays, largest)
         length = self.reduction_length(slot)
         cost = length * (cost + REDUCTIONS[form.op].cost)
-        longest = limits.TABLE_REDUCTION if form.size > largest else limits.SHORT_REDUCTION - 1
-        if length <= longest and cost < limits.MAX_COST and length * len(arrays) <= limits.MAX_OPERANDS // 2:
+        longest = thresholds.TABLE_REDUCTION if form.size > largest else thresholds.SHORT_REDUCTION - 1
+        if (
+            length <= longest
+            and cost < thresholds.MAX_COST
+            and length * len(arrays) <= thresholds.MAX_OPERANDS // 2
+        ):
             return Weight(cost, arrays, largest)
         return Weight(1, frozenset([slot]), form.size)
 
@@ -124,8 +128,8 @@ class _Partition:
             return None
         saved = weight.cost * (sum(map(_evaluations, uses)) - form.size)
         # A table that is larger than its inputs may not even fit in memory.
-        price = limits.STORE_COST * form.size * (8 if form.size > 4 * weight.largest_array else 1)
-        if saved >= price + limits.CUT_COST * max(prod(use.draft.extents) for use in uses):
+        price = thresholds.STORE_COST * form.size * (8 if form.size > 4 * weight.largest_array else 1)
+        if saved >= price + thresholds.CUT_COST * max(prod(use.draft.extents) for use in uses):
             how = "under a broadcast" if self.is_broadcast(slot) else "at several places"
             return f"it is costly, and is read {how}"
         return None
@@ -243,4 +247,4 @@ def _evaluations(use: Use) -> int:
     """How often a loop computes a value. One that is constant along the inner axes is hoisted."""
     extents, strides = use.draft.extents, use.access.strides
     moving = max((axis + 1 for axis, stride in enumerate(strides) if stride), default=0)
-    return prod(extents[:moving] if prod(extents[moving:]) >= limits.SHORT_AXIS else extents)
+    return prod(extents[:moving] if prod(extents[moving:]) >= thresholds.SHORT_AXIS else extents)

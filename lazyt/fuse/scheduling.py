@@ -3,7 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
-from lazyt.fuse import limits
+from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
 from lazyt.ir.body import Instruction, needed, pruned
 from lazyt.ir.graph import Graph
@@ -55,7 +55,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
 
     axes = choice.kept + choice.reduced
     strides = [tuple(axis.strides[number] for axis in axes) for number in range(len(references))]
-    is_large = loop.size >= limits.WORTH_SPECIALISING
+    is_large = loop.size >= thresholds.WORTH_SPECIALISING
     operands = tuple(
         Operand(
             form.dtype,
@@ -70,12 +70,14 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         )
         for number, form in enumerate(forms)
     )
-    keeps_rows = choice.schedule is Schedule.ROW and loop.passes > 1 and loop.reduced_size <= limits.ROW_LIMIT
+    keeps_rows = (
+        choice.schedule is Schedule.ROW and loop.passes > 1 and loop.reduced_size <= thresholds.ROW_LIMIT
+    )
     shuffles_rows = choice.folded and any(strides[n][-2] for n in choice.staged)
     keeps_columns = (
         choice.schedule is Schedule.COLUMN
         and loop.passes > 1
-        and axes[-1].extent == loop.reduced_size <= limits.SHORT_AXIS
+        and axes[-1].extent == loop.reduced_size <= thresholds.SHORT_AXIS
         and any(operand.pitch for operand in operands)
     )
     kernel = Kernel(
@@ -88,7 +90,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         tuple(body),
         tuple(numbers[value] for value in stores.values()),
         choice.folded,
-        limits.ROW_LIMIT if keeps_rows else 0,
+        thresholds.ROW_LIMIT if keeps_rows else 0,
         axes[-1].extent if is_large and (shuffles_rows or keeps_columns) else 0,
     )
     placed = tuple(
@@ -104,7 +106,7 @@ def _step(stride: int, itemsize: int) -> Step:
 
 def _pitch(stride: int, itemsize: int) -> int:
     elements, rest = divmod(stride, itemsize)
-    return elements if not rest and 1 < elements <= limits.SHORT_AXIS else 0
+    return elements if not rest and 1 < elements <= thresholds.SHORT_AXIS else 0
 
 
 def _joined_axes(loop: Loop, references: list[Reference], reduced: bool) -> list[Axis]:
@@ -125,11 +127,11 @@ def _for_map(axes: list[Axis], sizes: list[int], can_stage: list[int]) -> Choice
     plain = Choice(Schedule.MAP, axes, [], len(axes) - 1)
     if not outer:
         return plain
-    if inner.extent < limits.SHORT_AXIS:
+    if inner.extent < thresholds.SHORT_AXIS:
         uneven = {
             n for n, stride in enumerate(inner.strides) if outer[-1].strides[n] != stride * inner.extent
         }
-        if len(uneven) <= limits.MAX_STAGED and uneven.issubset(can_stage):
+        if len(uneven) <= thresholds.MAX_STAGED and uneven.issubset(can_stage):
             return plain._replace(schedule=Schedule.TILED, staged=frozenset(uneven), folded=True)
         return plain
 
@@ -141,7 +143,9 @@ def _for_map(axes: list[Axis], sizes: list[int], can_stage: list[int]) -> Choice
     if not crossing(partner):
         return plain
     axes = [*(axis for axis in outer if axis is not partner), partner, inner]
-    return Choice(Schedule.TILED, axes, [], len(axes) - 1, frozenset(crossing(partner)[: limits.MAX_STAGED]))
+    return Choice(
+        Schedule.TILED, axes, [], len(axes) - 1, frozenset(crossing(partner)[: thresholds.MAX_STAGED])
+    )
 
 
 def _index_sources(body: list[Instruction]) -> list[int]:
@@ -157,26 +161,26 @@ def _for_reduction(
         REDUCTIONS[instruction.detail].combine for instruction in loop.body if instruction.op == "reduce"
     )
     along_rows = not kept or _prefers_rows(kept[-1], reduced, sizes, indices)
-    if along_rows and in_any_order and reduced[-1].extent < limits.SHORT_AXIS // 2:
+    if along_rows and in_any_order and reduced[-1].extent < thresholds.SHORT_AXIS // 2:
         longest = max(reduced, key=lambda axis: axis.extent)
         if longest.extent >= _LONG_ENOUGH:
             reduced = [*(axis for axis in reduced if axis is not longest), longest]
     can_split = loop.passes == 1 and not loop.is_sequential
     outputs = prod(axis.extent for axis in kept)
     if along_rows:
-        few = not kept or (outputs < limits.FEW_ROWS and loop.reduced_size > limits.LONG_ROW)
+        few = not kept or (outputs < thresholds.FEW_ROWS and loop.reduced_size > thresholds.LONG_ROW)
         schedule = Schedule.SPLIT if can_split and few else Schedule.ROW
         return Choice(schedule, kept, reduced, len(kept) + len(reduced) - 1)
-    schedule = Schedule.SPLIT if can_split and outputs < limits.FEW_COLUMNS else Schedule.COLUMN
+    schedule = Schedule.SPLIT if can_split and outputs < thresholds.FEW_COLUMNS else Schedule.COLUMN
     return Choice(schedule, kept, reduced, len(kept) - 1)
 
 
 def _prefers_rows(column: Axis, reduced: list[Axis], sizes: list[int], indices: list[int]) -> bool:
     """Whether lanes should run along the last reduced axis, rather than the last kept one."""
     row = reduced[-1]
-    if row.extent < limits.SHORT_AXIS and column.extent >= min(_LONG_ENOUGH, max(16, 4 * row.extent)):
+    if row.extent < thresholds.SHORT_AXIS and column.extent >= min(_LONG_ENOUGH, max(16, 4 * row.extent)):
         return False
-    if column.extent < limits.SHORT_AXIS // 2 and max(axis.extent for axis in reduced) >= _LONG_ENOUGH:
+    if column.extent < thresholds.SHORT_AXIS // 2 and max(axis.extent for axis in reduced) >= _LONG_ENOUGH:
         return True
     # Operands that stay put along the reduced axes are read once, outside the inner loop.
     moving = [n for n in range(len(sizes)) if any(axis.strides[n] for axis in reduced)]

@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 
-from lazyt.api.tensor import Tensor, method
 from lazyt.interop.after_import import after_import
+from lazyt.tensor.tensor import Tensor, method
 
 after_import("dask.array", "lazyt.interop.dask_chunks")
 after_import("einops", "lazyt.interop.einops_backend")

@@ -3,7 +3,7 @@
 from dask.array import register_chunk_type
 from dask.sizeof import sizeof
 
-from lazyt.api.tensor import Tensor
+from lazyt.tensor.tensor import Tensor
 
 register_chunk_type(Tensor)
 sizeof.register(Tensor, lambda tensor: tensor.nbytes)  # by which workers decide what to spill

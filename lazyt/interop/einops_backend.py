@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from einops._backends import AbstractBackend
 
-from lazyt.api.creation import asarray
-from lazyt.api.joining import concat, stack
-from lazyt.api.ranges import arange
-from lazyt.api.rearranging import tile
-from lazyt.api.shapes import expand_dims
-from lazyt.api.standard.products import einsum
-from lazyt.api.tensor import Tensor
+from lazyt.functions.creation import asarray
+from lazyt.functions.joining import concat, stack
+from lazyt.functions.products import einsum
+from lazyt.functions.ranges import arange
+from lazyt.functions.rearranging import tile
+from lazyt.functions.views import expand_dims
+from lazyt.tensor.tensor import Tensor
 
 
 class LazytBackend(AbstractBackend):

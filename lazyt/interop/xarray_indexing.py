@@ -9,7 +9,7 @@ from typing import Any
 
 from xarray.core import indexing
 
-from lazyt.api.tensor import Tensor
+from lazyt.tensor.tensor import Tensor
 
 _portable: Any = getattr(indexing, "ArrayApiIndexingAdapter", None)
 _numpy_like: Any = getattr(indexing, "NdArrayLikeIndexingAdapter", None)

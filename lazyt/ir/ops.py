@@ -14,8 +14,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lazyt.ir import composites
 from lazyt.ir import derivatives as d
+from lazyt.ir import expansions
 from lazyt.ir.derivatives import Derivative
 
 Expansion: TypeAlias = Callable[..., Any]
@@ -74,7 +74,7 @@ def _logical(name: str, bitwise: str) -> None:
     _predicate(name, 1, lambda k, *args: k(bitwise, *(k.cast(arg, np.dtype(bool)) for arg in args)))
 
 
-_define("add", 1, d.same, d.same, operator="add", expand=composites.on_bool("bitwise_or"))
+_define("add", 1, d.same, d.same, operator="add", expand=expansions.on_bool("bitwise_or"))
 _define("subtract", 1, d.same, d.negated, operator="sub")
 _define(
     "multiply",
@@ -82,28 +82,28 @@ _define(
     lambda g, y, a, b: g * b,
     lambda g, y, a, b: g * a,
     operator="mul",
-    expand=composites.on_bool("bitwise_and"),
+    expand=expansions.on_bool("bitwise_and"),
 )
 _define("divide true_divide", 6, lambda g, y, a, b: g / b, lambda g, y, a, b: -g * y / b, operator="truediv")
-_define("floor_divide", 40, flat=True, operator="floordiv", expand=composites.floor_divide, widens_half=True)
+_define("floor_divide", 40, flat=True, operator="floordiv", expand=expansions.floor_divide, widens_half=True)
 _define(
     "remainder mod",
     30,
     d.same,
     lambda g, y, a, b: -g * (a // b),
     operator="mod",
-    expand=composites.remainder,
+    expand=expansions.remainder,
     widens_half=True,
 )
-_define("fmod", 24, d.same, lambda g, y, a, b: -g * ((a - y) / b).rint(), expand=composites.fmod)
+_define("fmod", 24, d.same, lambda g, y, a, b: -g * ((a - y) / b).rint(), expand=expansions.fmod)
 _define("pow power", 90, d.power_by_base, d.power_by_exponent, operator="pow")
 _define("negative", 1, d.negated, operator="neg")
 _define("positive", 0, d.same, operator="pos", expand=lambda k, x: x)
-_define("abs absolute", 1, lambda g, y, x: g * x.sign(), operator="abs", expand=composites.absolute)
+_define("abs absolute", 1, lambda g, y, x: g * x.sign(), operator="abs", expand=expansions.absolute)
 _define("fabs", 1, lambda g, y, x: g * x.sign(), expand=lambda k, x: k("abs", x))
 _define("square", 1, lambda g, y, x: g * (2 * x), expand=lambda k, x: k("multiply", x, x))
 _define("sqrt", 8, lambda g, y, x: g / (2 * y))
-_define("reciprocal", 6, lambda g, y, x: -g * y * y, expand=composites.reciprocal)
+_define("reciprocal", 6, lambda g, y, x: -g * y * y, expand=expansions.reciprocal)
 _define("conj conjugate", 0, d.same, expand=lambda k, x: x)
 _define(
     "deg2rad radians",
@@ -112,30 +112,30 @@ _define(
     expand=lambda k, x: k("multiply", x, pi / 180),
     widens_half=True,
 )
-_define("rad2deg degrees", 1, lambda g, y, x: g.rad2deg(), expand=composites.degrees, widens_half=True)
-_define("fmin", 7, *d.EXTREMUM, expand=composites.ignoring_nan("minimum"))
-_define("fmax", 7, *d.EXTREMUM, expand=composites.ignoring_nan("maximum"))
-_define("nextafter", 16, expand=composites.nextafter)
-_define("minimum", 3, *d.EXTREMUM, expand=composites.extremum("minimum", "bitwise_and"))
-_define("maximum", 3, *d.EXTREMUM, expand=composites.extremum("maximum", "bitwise_or"))
-_define("sign", 5, flat=True, expand=composites.sign)
+_define("rad2deg degrees", 1, lambda g, y, x: g.rad2deg(), expand=expansions.degrees, widens_half=True)
+_define("fmin", 7, *d.EXTREMUM, expand=expansions.ignoring_nan("minimum"))
+_define("fmax", 7, *d.EXTREMUM, expand=expansions.ignoring_nan("maximum"))
+_define("nextafter", 16, expand=expansions.nextafter)
+_define("minimum", 3, *d.EXTREMUM, expand=expansions.extremum("minimum", "bitwise_and"))
+_define("maximum", 3, *d.EXTREMUM, expand=expansions.extremum("maximum", "bitwise_or"))
+_define("sign", 5, flat=True, expand=expansions.sign)
 _define("copysign", 3, lambda g, y, a, b: g * (a.sign() * y.sign()), d.zero)
-_define("floor", 1, flat=True, expand=composites.rounding)
-_define("ceil", 1, flat=True, expand=composites.rounding)
-_define("trunc", 1, flat=True, expand=composites.rounding)
+_define("floor", 1, flat=True, expand=expansions.rounding)
+_define("ceil", 1, flat=True, expand=expansions.rounding)
+_define("trunc", 1, flat=True, expand=expansions.rounding)
 _define("rint", 1, flat=True)
 _define("frac", 2, d.same, like=np.positive, expand=lambda k, x: k("subtract", x, k("trunc", x)))
 
-_predicate("equal", 1, composites.comparison("equal", False, False), "eq")
-_predicate("not_equal", 1, composites.comparison("not_equal", True, True), "ne")
-_predicate("less", 1, composites.comparison("less", True, False), "lt")
-_predicate("less_equal", 1, composites.comparison("less_equal", True, False), "le")
+_predicate("equal", 1, expansions.comparison("equal", False, False), "eq")
+_predicate("not_equal", 1, expansions.comparison("not_equal", True, True), "ne")
+_predicate("less", 1, expansions.comparison("less", True, False), "lt")
+_predicate("less_equal", 1, expansions.comparison("less_equal", True, False), "le")
 _predicate("greater", 1, lambda k, a, b: k("less", b, a), "gt")
 _predicate("greater_equal", 1, lambda k, a, b: k("less_equal", b, a), "ge")
 _predicate("signbit", 1)
-_predicate("isnan", 1, composites.float_test(lambda k, x: k("not_equal", x, x), False))
-_predicate("isinf", 2, composites.float_test(lambda k, x: k("equal", k("abs", x), inf), False))
-_predicate("isfinite", 2, composites.float_test(lambda k, x: k("less", k("abs", x), inf), True))
+_predicate("isnan", 1, expansions.float_test(lambda k, x: k("not_equal", x, x), False))
+_predicate("isinf", 2, expansions.float_test(lambda k, x: k("equal", k("abs", x), inf), False))
+_predicate("isfinite", 2, expansions.float_test(lambda k, x: k("less", k("abs", x), inf), True))
 _logical("logical_and", "bitwise_and")
 _logical("logical_or", "bitwise_or")
 _logical("logical_xor", "bitwise_xor")
@@ -181,7 +181,7 @@ _define(
     64,
     lambda g, y, a, b: g * (a - b).sigmoid(),
     lambda g, y, a, b: g * (b - a).sigmoid(),
-    expand=composites.logaddexp,
+    expand=expansions.logaddexp,
     widens_half=True,
 )
 _define("erf", 32, lambda g, y, x: g * (2 / sqrt(pi)) * (-x * x).exp(), like=np.exp)
@@ -195,8 +195,8 @@ _define("cast", 1, d.same, expand=lambda k, x: x)  # operands arrive converted, 
 _define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, rounded down; 0 for a zero divisor, and MIN / -1 wraps
-_define("round_away", 7, flat=True, expand=composites.round_away)
-_define("cube", 2, lambda g, y, x: g * (3 * x * x), expand=composites.cube, widens_half=True)
+_define("round_away", 7, flat=True, expand=expansions.round_away)
+_define("cube", 2, lambda g, y, x: g * (3 * x * x), expand=expansions.cube, widens_half=True)
 _define(
     "fourth_power",
     2,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lazyt.ir.body import needed
 from lazyt.ir.kernel import Step
-from lazyt.lower_cpu import runs
+from lazyt.lower_cpu import index_runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Values, loader
@@ -118,7 +118,9 @@ class _Steps:
         if self.streamed:
             head, streaming = self.head_before_streaming(start, stop)
         body, available = frame.kernel.body, [*self.known, *self.sweep.restores]
-        if steady := runs.steady(body, needed(body, self.sweep.targets, available), self.known, self.cursors):
+        if steady := index_runs.steady(
+            body, needed(body, self.sweep.targets, available), self.known, self.cursors
+        ):
             self.write_in_runs(start, stop, head, streaming, steady)
             return
         # Two turns share one copy of the partial step: the head and the whole vectors, then the tail.
@@ -138,7 +140,7 @@ class _Steps:
         builder, lanes, body = frame.builder, frame.lanes, frame.kernel.body
 
         def whole_vectors(index: Value) -> list[Value]:
-            run = runs.Run(frame, steady, self.known, self.cursors, index)
+            run = index_runs.Run(frame, steady, self.known, self.cursors, index)
             with builder.loop(0, frame.least(run.length, stop - index) - (lanes - 1), lanes) as whole:
                 gathered = {
                     number: frame.from_memory(cursor.load(whole.index, lanes), body[number].dtype)

@@ -1,7 +1,7 @@
 """A kernel as header-free CUDA C."""
 
 from lazyt.ir.kernel import Kernel
-from lazyt.lower_cuda import arguments, maps, reductions, support
+from lazyt.lower_cuda import arguments, maps, prelude, reductions
 from lazyt.lower_cuda.frame import Frame
 from lazyt.lower_cuda.variants import Style, Variant
 
@@ -23,4 +23,4 @@ def lower(kernel: Kernel, variant: Variant) -> str:
     _WRITERS[variant.style](frame)
     code = "\n".join(frame.lines)
     index = f"typedef {'i64' if variant.long_index else 'i32'} Index;"
-    return f"{support.TYPES}{index}\n{support.helpers_for(code)}\n\n{code}\n"
+    return f"{prelude.TYPES}{index}\n{prelude.helpers_for(code)}\n\n{code}\n"

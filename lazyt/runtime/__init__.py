@@ -1,1 +1,1 @@
-"""Devices, buffers, threads and caches: runs plans, and describes them."""
+"""Evaluation: programs, pending expressions, writes, buffers and replay."""

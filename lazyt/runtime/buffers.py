@@ -12,8 +12,8 @@ from weakref import ref
 
 import numpy as np
 
-from lazyt.runtime import resources
 from lazyt.runtime.device import DEVICES
+from lazyt.system import resources
 
 ALIGNMENT = 64
 SHARE_OF_MEMORY = 8  # the pool's cap is one part in so many, and it gives way when less than that is spare

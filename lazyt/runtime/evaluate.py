@@ -28,11 +28,11 @@ from lazyt.ir.views import shaped_like
 from lazyt.runtime import library_nodes
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
-from lazyt.runtime.exclusion import this_thread
 from lazyt.runtime.recording import outside_kernels, recorder
 from lazyt.runtime.shortcuts import Usage, candidates, note_run
 from lazyt.runtime.tape import DifferentiationError, Tape, Value, is_differentiated, saving, tapes, watching
 from lazyt.runtime.timing import PlannedLaunch, observers, timed
+from lazyt.system.locks import this_thread
 
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units

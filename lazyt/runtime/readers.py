@@ -6,9 +6,9 @@ from lazyt.ir import layout
 from lazyt.ir.node import DATA, VIEW, Node
 from lazyt.ir.views import copied, view
 from lazyt.runtime.evaluate import evaluate_pending, materialized, save_for_gradients
-from lazyt.runtime.exclusion import alone
 from lazyt.runtime.pending import SMALL_BYTES, evaluate_in_batches, registry
 from lazyt.runtime.recording import recorder
+from lazyt.system.locks import alone
 
 _CROWD, _PATIENCE = 32, 16
 _crowded_writes = 0

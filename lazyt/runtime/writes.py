@@ -20,12 +20,12 @@ from lazyt.runtime.evaluate import (
     run,
     worth_keeping,
 )
-from lazyt.runtime.exclusion import alone, this_thread
-from lazyt.runtime.interrupts import uninterrupted
 from lazyt.runtime.library_nodes import copy_into
 from lazyt.runtime.pending import BATCH, evaluate_in_batches
 from lazyt.runtime.readers import Exposure, addresses, copy_if_cheaper, exposure, protect
 from lazyt.runtime.recording import outside_kernels
+from lazyt.system.interrupts import uninterrupted
+from lazyt.system.locks import alone, this_thread
 
 
 def write(target: Node, value: Node) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.fuse import limits
+from lazyt.fuse import thresholds
 from tests.support import assert_same, check, counted, random_array
 
 
@@ -115,7 +115,7 @@ def test_a_chain_of_stencils_does_not_explode():
 def test_kernels_stay_within_their_limits():
     arrays = [random_array(9, "int16", seed) for seed in range(100)]
     for kernel in lt.explain(sum(map(lt.asarray, arrays))).kernels:
-        assert kernel.bytes_read < limits.MAX_ARRAYS * 18
+        assert kernel.bytes_read < thresholds.MAX_ARRAYS * 18
     check(lambda xp, *terms: sum(terms), *arrays)
 
 

@@ -9,7 +9,8 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from lazyt.runtime import compiler, disk_cache
+from lazyt.devices.cpu import compiler
+from lazyt.system import disk_cache
 from tests.fuzz.reference import Mismatch
 from tests.fuzz.running import expected, quietly, run
 from tests.fuzz.settings import compiling_for

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import lazyt as lt
-from lazyt.fuse import limits
+from lazyt.fuse import thresholds as fusion
 from lazyt.lower_cpu import geometry, target
 from lazyt.runtime import evaluate, shortcuts
 from lazyt.runtime.buffers import Buffer
@@ -24,10 +24,10 @@ _EAGER = [(shortcuts, {"AFTER_RUNS": 1}), (_CPU, {"_THREAD_SCRATCH": 0})]
 # None of these may shape a kernel's code without being in its key.
 _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
-    (limits, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 24, "WORTH_SPLITTING": 1 << 11}),
-    (limits, {"ROW_LIMIT": 128, "WORTH_SPECIALISING": 32}),
+    (fusion, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 24, "WORTH_SPLITTING": 1 << 11}),
+    (fusion, {"ROW_LIMIT": 128, "WORTH_SPECIALISING": 32}),
 ]
-_CRAMPED = [(limits, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
+_CRAMPED = [(fusion, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
 THRESHOLDS = {"real": [], "small": _SMALL + _EAGER, "cramped": _CRAMPED + _EAGER}
 # The call that is compared is a function's second; its third; or its third, after two with other integers.
 JIT_MODES = ["jit", "hot jit", "rival jit"]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lazyt.runtime import disk_cache
+from lazyt.system import disk_cache
 
 HERE = Path(__file__).parent
 COMMON = ["g++", "-std=c++17", "-shared", "-fPIC", "-pipe", "-U_FORTIFY_SOURCE", "-fno-exceptions"]

@@ -13,10 +13,11 @@ import pytest
 
 import lazyt as lt
 from lazyt.ir.ops import UFUNC_OPS
-from lazyt.lower_cpu import lowering, machine, target, workers
+from lazyt.lower_cpu import llvm, lowering, target, workers
 from lazyt.runtime import evaluate
-from tests.api import test_ops, test_reductions
+from tests.functions import test_reductions
 from tests.support import assert_same, check, random_array
+from tests.tensor import test_ops
 
 pytestmark = [pytest.mark.cpu_only, pytest.mark.skipif(not target.host().x86, reason="the levels are x86's")]
 
@@ -115,7 +116,7 @@ def test_code_compiles_to_vector_instructions_and_needs_only_libc(name, register
     ]
     assert {kernel.schedule for kernel in kernels} == {"map", "tiled map", "row", "column", "split"}
     listings = [
-        machine.assembly(source, design) for source in [*(k.source for k in kernels), workers.source(design)]
+        llvm.assembly(source, design) for source in [*(k.source for k in kernels), workers.source(design)]
     ]
     assert re.search(register, listings[0]) and re.search(register, listings[2])
     called = set(re.findall(r"^\s+(?:callq?|bl)\s+(\w+)", "\n".join(listings), re.MULTILINE))
@@ -124,5 +125,5 @@ def test_code_compiles_to_vector_instructions_and_needs_only_libc(name, register
 
 def test_arithmetic_is_not_contracted_and_large_results_can_stream():
     x = lt.asarray(np.ones(100, "float32"))
-    listing = machine.assembly(lt.explain(x * x + x).source, target.level("avx2"))
+    listing = llvm.assembly(lt.explain(x * x + x).source, target.level("avx2"))
     assert "vmulps" in listing and "vfmadd" not in listing and "vmovntps" in listing

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.fuse import limits
+from lazyt.fuse import thresholds
 from lazyt.lower_cpu import geometry
 from tests.lower_cpu.test_levels import guarded, level, pytestmark  # noqa: F401
 from tests.support import assert_same, random_array
@@ -14,7 +14,7 @@ ROWS = 1100
 
 @pytest.fixture(autouse=True)
 def specialised_and_streaming(level, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(limits, "WORTH_SPECIALISING", 0)
+    monkeypatch.setattr(thresholds, "WORTH_SPECIALISING", 0)
     monkeypatch.setattr(geometry, "STREAMING_BYTES", 0)
 
 

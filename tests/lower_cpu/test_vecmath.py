@@ -10,7 +10,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from lazyt.lower_cpu import machine
+from lazyt.lower_cpu import llvm
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type
 from lazyt.lower_cpu.target import host, level
 from lazyt.lower_cpu.vecmath import FUNCTIONS, half_to_float, to_half
@@ -56,7 +56,7 @@ def source(name, dtype, target, lanes):
 
 @cache
 def library(name, dtype, target, lanes):
-    return machine.link(machine.object_code(source(name, dtype, target, lanes), target), "apply")
+    return llvm.link(llvm.object_code(source(name, dtype, target, lanes), target), "apply")
 
 
 def run(name, target, *columns, lanes=8):
@@ -217,5 +217,5 @@ def test_narrowing_to_half_rounds_once(lanes, dtype, target):
 def test_other_targets_compile_and_call_only_libm(name, level_name):
     target = level(level_name)
     for dtype in ["uint16"] if name == "half_to_float" else ["float32", "float64"]:
-        text = machine.assembly(source(name, dtype, target, target.vector_bytes // 4), target)
+        text = llvm.assembly(source(name, dtype, target, target.vector_bytes // 4), target)
         assert set(re.findall(r"^\s*(?:callq?|bl)\s+\*?(\w+)", text, re.MULTILINE)) <= {name}

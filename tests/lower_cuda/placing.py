@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 from unittest import mock
 
-from lazyt.api.tensor import wrap
+from lazyt.devices.gpu import launch
+from lazyt.devices.gpu.device import from_cuda_array_interface
 from lazyt.ir.layout import byte_range
-from lazyt.runtime import gpu_launch
-from lazyt.runtime.gpu import from_cuda_array_interface
+from lazyt.tensor.tensor import wrap
 from tests.harness.machine import machine
 
 
@@ -30,9 +30,9 @@ def variants_used():
     """A list of the variants that launches are newly bound to."""
     used = []
 
-    def load_kernel(driver, kernel, variant, original=gpu_launch.load_kernel):
+    def load_kernel(driver, kernel, variant, original=launch.load_kernel):
         used.append(variant)
         return original(driver, kernel, variant)
 
-    with mock.patch.object(gpu_launch, "load_kernel", load_kernel):
+    with mock.patch.object(launch, "load_kernel", load_kernel):
         yield used

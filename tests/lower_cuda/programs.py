@@ -7,7 +7,7 @@ import mpmath
 import numpy as np
 
 import lazyt as lt
-from lazyt.api.joining import concat
+from lazyt.functions.joining import concat
 from lazyt.fuse import make_plan
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.ops import REDUCTIONS, UFUNC_OPS

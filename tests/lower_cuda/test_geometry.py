@@ -8,9 +8,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import lazyt as lt
-from lazyt.api.tensor import wrap
+from lazyt.devices.gpu.device import from_cuda_array_interface
 from lazyt.lower_cuda import arguments, geometry, variants
-from lazyt.runtime.gpu import from_cuda_array_interface
+from lazyt.tensor.tensor import wrap
 from tests.harness.machine import machine
 from tests.lower_cuda.placing import variants_used
 from tests.lower_cuda.programs import planned

@@ -7,14 +7,14 @@ import pytest
 from cupy.cuda import nvrtc
 
 import lazyt as lt
+from lazyt.devices.gpu.compiler import compile_source
+from lazyt.devices.gpu.device import gpu
 from lazyt.ir import dtypes
 from lazyt.ir.body import Body
 from lazyt.ir.graph import flatten
 from lazyt.ir.ops import OPS
 from lazyt.lower_cuda import arguments, geometry, variants
 from lazyt.lower_cuda.lowering import lower
-from lazyt.runtime.gpu import gpu
-from lazyt.runtime.gpu_compiler import compile_source
 from tests.lower_cuda.programs import CASES, as_tensors, every_op, every_reduction, planned, takes, whole
 from tests.support import DTYPES, FLOATS
 

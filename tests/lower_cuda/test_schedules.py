@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import lazyt as lt
+from lazyt.devices.gpu.device import gpu
 from lazyt.ir.body import Body
 from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.kernel import Kernel, Launch, Operand, Reference, Schedule, Step
 from lazyt.lower_cuda import arguments, geometry
-from lazyt.runtime.gpu import gpu
 from tests.harness.machine import ORDERS
 from tests.lower_cuda.placing import placed, variants_used
 from tests.lower_cuda.programs import CASES, whole

@@ -11,10 +11,9 @@ import pytest
 import lazyt as lt
 from lazyt.runtime import buffers
 from lazyt.runtime.buffers import Buffer, empty_cache, pool
-from tests import harness
-from tests.runtime import children
-from tests.runtime.test_resources import VERSION_2
+from tests import children, harness
 from tests.support import assert_same
+from tests.system.test_resources import VERSION_2
 
 pytestmark = pytest.mark.cpu_only
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.runtime import children
+from tests import children
 
 pytestmark = [pytest.mark.slow, pytest.mark.cpu_only]
 

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from tests.runtime.children import ROOT
+from tests.children import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.cpu_only]
 

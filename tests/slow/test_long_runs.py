@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from tests.runtime import children
+from tests import children
 from tests.support import assert_same
 
 pytestmark = [pytest.mark.slow, pytest.mark.cpu_only]
@@ -50,7 +50,7 @@ def test_a_million_steps_that_never_evaluate():
 @linux_only
 def test_ten_thousand_distinct_kernels(tmp_path):
     code = """
-        from lazyt.runtime import disk_cache
+        from lazyt.system import disk_cache
         disk_cache.MAX_BYTES = 8 << 20
         a = np.arange(1, 12)
         x = lt.asarray(a)

@@ -8,8 +8,8 @@ import sys
 from numbers import Number
 from typing import Any
 
-from lazyt.api.tensor import Tensor, method
-from lazyt.runtime.remote import RemoteDevice, locators
+from lazyt.devices.remote import RemoteDevice, locators
+from lazyt.tensor.tensor import Tensor, method
 
 
 def cluster(client: Any = None) -> RemoteDevice:

@@ -13,12 +13,12 @@ from dask.core import flatten as flat_keys
 from dask.utils import parse_bytes
 from distributed import Client, futures_of
 
-from lazyt.api.operands import host_array
+from lazyt.devices.remote import RemoteDevice
 from lazyt.interop.cluster import grids, methods, tasks, unwrapped  # noqa: F401  (it attaches the methods)
 from lazyt.interop.cluster.grids import Capacity, Grid
-from lazyt.interop.cluster.recipes import checked_chunk, version
 from lazyt.interop.cluster.stages import Stages
 from lazyt.interop.cluster.storage import Stored, without_empty_chunks
+from lazyt.interop.cluster.task_format import checked_chunk, version
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, INT64, DType
 from lazyt.ir.graph import flatten
@@ -26,12 +26,12 @@ from lazyt.ir.layout import Order, Shape
 from lazyt.ir.node import DATA, VIEW, Form, Node, data_form
 from lazyt.runtime.device import DEVICES
 from lazyt.runtime.evaluate import materialized, owner
-from lazyt.runtime.exclusion import alone, this_thread
 from lazyt.runtime.pending import registry
 from lazyt.runtime.recording import cannot_replay, recorder
-from lazyt.runtime.remote import RemoteDevice
 from lazyt.runtime.tape import DifferentiationError, differentiating
 from lazyt.runtime.timing import Work, observers, timed
+from lazyt.system.locks import alone, this_thread
+from lazyt.tensor.operands import host_array
 
 KEPT_SHARE = 3  # a result is kept if it takes up to a third of the memory, as its successor needs room too
 MAX_DEPTH = 64  # or if reading it would run a longer chain of tasks than this

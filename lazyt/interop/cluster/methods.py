@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.api.library import mapped
-from lazyt.api.tensor import Tensor, attribute, wrap
 from lazyt.interop.cluster import is_dask_array
+from lazyt.tensor.library import mapped
+from lazyt.tensor.tensor import Tensor, attribute, wrap
 
 
 def _on_a_cluster(*names: str) -> Callable[[Callable[..., Any]], None]:

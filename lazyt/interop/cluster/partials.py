@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.interop.cluster.grids import Box
-from lazyt.interop.cluster.recipes import Output, Recipe
+from lazyt.interop.cluster.task_format import Output, Recipe
 from lazyt.ir import views
 from lazyt.ir.dtypes import FLOAT16, FLOAT32, supported
 from lazyt.ir.node import Node

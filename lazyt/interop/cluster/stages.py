@@ -10,8 +10,8 @@ import dask.array as da
 
 from lazyt.interop.cluster import grids, tasks
 from lazyt.interop.cluster.grids import Capacity, Grid
-from lazyt.interop.cluster.recipes import Labels, Output, Recipe, Step
 from lazyt.interop.cluster.storage import Stored, Window, window
+from lazyt.interop.cluster.task_format import Labels, Output, Recipe, Step
 from lazyt.ir.dtypes import INT64
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.layout import Shape, memory_order

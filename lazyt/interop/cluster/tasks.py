@@ -17,8 +17,8 @@ from dask.task_spec import Task, TaskRef
 
 from lazyt.interop.cluster import grids
 from lazyt.interop.cluster.grids import Box, Cuts, volume
-from lazyt.interop.cluster.recipes import Recipe, version
 from lazyt.interop.cluster.storage import Window
+from lazyt.interop.cluster.task_format import Recipe, version
 from lazyt.ir.node import DATA
 
 ENTRY = "lazyt.interop.cluster.worker:run"

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 from distributed import get_worker
 
-from lazyt.api.apply import apply
+from lazyt.devices.cpu.device import cpu
+from lazyt.devices.cpu.threads import get_num_threads, set_num_threads
 from lazyt.interop.cluster import partials
 from lazyt.interop.cluster.grids import Box
-from lazyt.interop.cluster.recipes import Recipe, Step, checked_chunk, version
+from lazyt.interop.cluster.task_format import Recipe, Step, checked_chunk, version
 from lazyt.ir import dtypes, views
 from lazyt.ir.graph import flatten
 from lazyt.ir.layout import Shape
 from lazyt.ir.node import DATA, INDEX, SCALAR, Node, computed_form, derived, index_form, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime import buffers
-from lazyt.runtime.cpu import cpu
 from lazyt.runtime.evaluate import evaluate_pending, fusing, program_for, unfused
-from lazyt.runtime.threads import get_num_threads, set_num_threads
+from lazyt.tensor.pointwise import apply
 
 # The shape of a box of an array, and for each chunk that fills it: that chunk's number among the task's
 # arguments, its shape, the part to take and where that goes.

@@ -1,1 +1,0 @@
-"""`Tensor` and the functions that users call. Each family's file also attaches its methods."""

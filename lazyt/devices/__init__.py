@@ -1,0 +1,1 @@
+"""The places that hold arrays and run kernels, and transfers between them."""

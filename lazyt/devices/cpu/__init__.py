@@ -1,0 +1,1 @@
+"""The CPU: its compiler, its threads and the device itself."""

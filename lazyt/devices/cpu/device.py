@@ -1,0 +1,137 @@
+"""The CPU as a device."""
+
+import ctypes
+import struct
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lazyt.devices.cpu import compiler, threads
+from lazyt.ir import dtypes, layout
+from lazyt.ir.kernel import Kernel, Launch
+from lazyt.ir.node import Node, data_form
+from lazyt.lower_cpu import geometry
+from lazyt.lower_cpu.target import Target
+from lazyt.runtime.buffers import Buffer
+from lazyt.runtime.counters import counters
+from lazyt.runtime.device import Device
+
+# Each takes the packed arguments as bytes, which is quickest undeclared. The first releases the GIL.
+_Entry, _BriefEntry = ctypes.CFUNCTYPE(None), ctypes.PYFUNCTYPE(None)
+_THREAD_SCRATCH = 1 << 14  # bytes
+
+
+@cache
+def _launcher(count: int, has_scratch: bool, is_shared: bool) -> Callable[..., Callable[..., None]]:
+    """With its parameters spelled out, since passing `*values` on takes as long as the foreign call."""
+    values = ", ".join(f"v{number}" for number in range(count))
+    entry, scratch = "pool.run" if is_shared else "alone", "thread.scratch_address" if has_scratch else "0"
+    run = f"lambda {values}: {entry}(pack(address, {scratch}, {values}))"
+    return eval(compile(f"lambda alone, pool, pack, address, thread: {run}", "<lazyt.launch>", "eval"), {})
+
+
+class _Scratch(threading.local):
+    """Memory for the partial results of the one launch that a thread can be in."""
+
+    def __init__(self) -> None:
+        self.scratch = np.empty(_THREAD_SCRATCH, np.uint8)
+        self.scratch_address = self.scratch.ctypes.data
+
+
+_this_thread = _Scratch()
+
+
+class _Export:
+    """Shows memory to NumPy, and keeps it alive as the array's base."""
+
+    __slots__ = ("__array_interface__", "buffer")
+
+    def __init__(self, node: Node) -> None:
+        form = node.form
+        self.buffer = node.buffer
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (node.value, form.readonly),
+            "typestr": (form.dtype.newbyteorder() if form.swapped else form.dtype).str,
+            "shape": form.shape,
+            "strides": form.strides,
+        }
+
+
+class Cpu(Device):
+    name = "cpu"
+    allocate = Buffer
+
+    # Tests set these to run the code of another processor; None is the host.
+    design: Target | None = None
+    target: Target | None = None
+
+    def __reduce__(self) -> str:
+        return "cpu"
+
+    def synchronize(self) -> None:
+        """Nothing to wait for: a kernel has finished when its launch returns."""
+
+    def source(self, kernel: Kernel) -> str:
+        from lazyt.lower_cpu import lowering
+
+        return lowering.lower(kernel, self.design or compiler.host())
+
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        design = self.design or compiler.host()
+        library = compiler.load_kernel(launch.kernel, design, self.target or compiler.host())
+        settings, scratch_bytes = geometry.settings(launch, design, library["units"], library["finish"])
+        words = np.array(geometry.settings_words(launch, settings), np.int64)
+        address, pack = words.ctypes.data, struct.Struct(geometry.argument_format(launch.kernel)).pack
+        alone = None
+        if settings.units <= settings.units_per_task:
+            alone = (_BriefEntry if geometry.is_brief(launch) else _Entry)(library["whole"])
+        pool = threads.pool
+
+        def run_with_new_scratch(*values: Any) -> None:
+            scratch = Buffer(scratch_bytes)
+            (alone or pool.run)(pack(address, scratch.address, *values))
+
+        run: Any = run_with_new_scratch
+        if scratch_bytes <= _THREAD_SCRATCH:
+            launcher = _launcher(len(launch.operands) + len(launch.scalars), bool(scratch_bytes), not alone)
+            run = launcher(alone, pool, pack, address, _this_thread)
+        run.owners = library, words  # the code and its settings live for as long as anyone can call it
+        return run
+
+    def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
+        dtype, swapped = dtypes.supported(array.dtype), not array.dtype.isnative
+        if copy:
+            order = layout.copy_order(array.shape, array.strides, dtype.itemsize)
+            strides = layout.dense_strides(array.shape, order, dtype.itemsize)
+            buffer = Buffer(array.nbytes)
+            counters.bytes_allocated += array.nbytes
+            node = Node(
+                data_form(dtype, array.shape, strides, self, False, False, False),
+                (),
+                0,
+                buffer.address,
+                buffer,
+            )
+            np.copyto(self.to_host(node), array)
+            return node
+        form = data_form(dtype, array.shape, array.strides, self, swapped, not array.flags.writeable, False)
+        return Node(form, value=array.ctypes.data, buffer=array)
+
+    def to_host(self, node: Node) -> np.ndarray:
+        return np.asarray(_Export(node))
+
+    def library(self) -> AbstractContextManager[Any]:
+        return nullcontext(np)
+
+    def from_array(self, array: np.ndarray) -> Node:
+        return self.from_host(array)
+
+    to_array = to_host
+
+
+cpu = Cpu()

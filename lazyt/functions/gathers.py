@@ -1,0 +1,138 @@
+"""Indexing by integer arrays. Each index is checked at its line, and the reads are fused."""
+
+import operator
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from lazyt.functions.reductions import checked_axis
+from lazyt.ir import layout, views
+from lazyt.ir.dtypes import INT64
+from lazyt.ir.node import Form, Node
+from lazyt.ir.ops import OPS
+from lazyt.ir.promotion import common_device
+from lazyt.tensor.assignment import with_out
+from lazyt.tensor.index_maps import Coordinate, reindexed
+from lazyt.tensor.operands import array_node, device_among
+from lazyt.tensor.pointwise import apply, check_range, select
+from lazyt.tensor.registry import fuses
+from lazyt.tensor.tensor import Tensor, method, wrap
+
+
+def index_node(name: str, index: Any, source: Form) -> Node:
+    if isinstance(index, list | tuple | range) and not np.size(index):
+        index = np.zeros(np.shape(index), INT64)
+    node = array_node(index, source.device)
+    common_device(name, [source, node.form], None)
+    return node
+
+
+def checked_positions(name: str, index: Node, source: Form, axis: int, beside_empty: bool = False) -> Node:
+    """`index` as int64 positions along an axis, counted from its start.
+
+    As in NumPy, an array that is broadcast with an empty one selects nothing, and so may hold anything.
+    """
+    if index.form.dtype.kind not in "iu":
+        raise IndexError(
+            f"{name}({source}): arrays used as indices must be of integer type, not {index.form}"
+        )
+    extent = source.shape[axis]
+
+    def check(*extremes: int) -> None:
+        for value in extremes:
+            if not -extent <= value < extent:
+                raise IndexError(
+                    f"{name}({source}): index {value} is out of bounds for axis {axis} with size {extent}"
+                )
+
+    if index.form.size and not (beside_empty and index.form.shape):
+        check_range(index, check)
+    is_signed = index.form.dtype.kind == "i"
+    if index.form.dtype is not INT64:
+        index = views.copied(index, INT64)
+    return (
+        select(apply(OPS["less"], index, 0), apply(OPS["add"], index, extent), index) if is_signed else index
+    )
+
+
+def gathered(name: str, node: Node, indices: dict[int, Node], place: int, key: Sequence[Form] = ()) -> Node:
+    """`indices` has checked positions for some axes. Their common shape replaces those, at `place`.
+
+    The layout is that of indexing by the arrays of `key`, or C order if there are none.
+    """
+    form = node.form
+    common = layout.broadcast(index.form.shape for index in indices.values())
+    if common is None:
+        shapes = " ".join(str(index.form.shape) for index in indices.values())
+        raise IndexError(
+            f"{name}({form}): indexing arrays could not be broadcast together with shapes {shapes}"
+        )
+    others = [axis for axis in range(len(form.shape)) if axis not in indices]
+    moved = {axis: number + len(common) * (number >= place) for number, axis in enumerate(others)}
+    extents = [form.shape[axis] for axis in others]
+    shape = (*extents[:place], *common, *extents[place:])
+    trailing = (1,) * (len(others) - place)
+    coordinates = [
+        Coordinate(moved[axis]) if axis in moved else Coordinate(None, _with_axes(indices[axis], trailing))
+        for axis in range(len(form.shape))
+    ]
+    # NumPy puts the indexed axes outermost in memory, wherever they stand.
+    outer = _common_order(len(common), key) if prod(extents) == 1 else range(len(common))
+    order = (*(place + axis for axis in outer), *(moved[axis] for axis in form.order() if axis in moved))
+    return reindexed(node, coordinates, shape, order if key else layout.c_order(len(shape)))
+
+
+def _common_order(rank: int, indices: Sequence[Form]) -> layout.Order:
+    """Where each index selects one element, the result is laid out as a ufunc of the indices would be."""
+    strides = [layout.broadcast_strides(index.shape, index.strides, rank) for index in indices]
+    return layout.result_order(rank, strides)
+
+
+def _with_axes(node: Node, trailing: Sequence[int]) -> Node:
+    return views.reshaped(node, (*node.form.shape, *trailing)) if trailing else node
+
+
+@fuses
+@method()
+def take(x: Any, /, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise") -> Tensor:
+    """The elements at `indices` along an axis, or of the flattened array. `mode` may be "wrap" or "clip"."""
+    node = array_node(x, device_among([indices]))
+    if axis is None or not node.form.shape:
+        node, axis = views.reshaped(node, (-1,)), 0 if axis is None else axis
+    axis = checked_axis("take", node, axis)
+    index, extent = index_node("take", indices, node.form), node.form.shape[axis]
+    if index.form.dtype.kind not in "biu":
+        raise TypeError(f"take({node.form}): the indices must be integers, not {index.form}")
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    if mode != "raise" or index.form.dtype.kind == "b":
+        index = views.copied(index, INT64)
+    if 0 in node.form.shape[:axis]:  # NumPy checks the indices once for each of these rows
+        index = views.copied(index, INT64)
+    elif mode == "raise" or not extent:
+        index = checked_positions("take", index, node.form, axis)
+    elif mode == "wrap":
+        index = apply(OPS["remainder"], index, extent)
+    else:
+        index = apply(OPS["minimum"], apply(OPS["maximum"], index, 0), extent - 1)
+    return with_out("take", gathered("take", node, {axis: index}, axis), out, broadcasts=False)
+
+
+@fuses
+def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Tensor:
+    """For each position on the other axes, the elements at that position's `indices`."""
+    name, node = "take_along_axis", array_node(x, device_among([indices]))
+    if axis is None:
+        node, axis = views.reshaped(node, (-1,)), 0
+    form, axis = node.form, checked_axis(name, node, operator.index(axis))
+    index = index_node(name, indices, form)
+    if len(index.form.shape) != len(form.shape):
+        raise ValueError(f"{name}({form}, {index.form}): both must have the same number of dimensions")
+    shape = layout.broadcast([index.form.shape, (*form.shape[:axis], 1, *form.shape[axis + 1 :])])
+    if shape is None:
+        raise IndexError(f"{name}({form}, {index.form}): the other axes could not be broadcast together")
+    coordinates = [Coordinate(each) for each in range(len(shape))]
+    coordinates[axis] = Coordinate(None, checked_positions(name, index, form, axis, 0 in shape))
+    return wrap(reindexed(node, coordinates, shape, _common_order(len(shape), [index.form])))

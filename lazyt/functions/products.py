@@ -1,0 +1,165 @@
+"""Products of vectors, matrices and tensors. Those that read each operand about once are fused."""
+
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any
+
+import numpy as np
+
+from lazyt.functions.axes import check_rank, diagonal, moveaxis
+from lazyt.functions.inspection import ndim, result_type
+from lazyt.functions.reductions import checked_axis
+from lazyt.functions.views import ravel, reshape
+from lazyt.ir import dtypes, layout
+from lazyt.ir.dtypes import FLOAT16, FLOAT32
+from lazyt.tensor.assignment import check_writable
+from lazyt.tensor.calling import call, delivered, described, tensors
+from lazyt.tensor.operands import is_array_like
+from lazyt.tensor.registry import calls_library, fuses
+from lazyt.tensor.tensor import Tensor, method
+
+_LABELS = ascii_uppercase + ascii_lowercase
+
+
+@calls_library
+def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Tensor:
+    """The matrix product, broadcast over the leading axes; also `x1 @ x2`."""
+    options: dict[str, Any] = {} if dtype is None else {"dtype": dtypes.supported(dtype)}
+    return delivered("matmul", call("matmul", x1, x2, **options), out)
+
+
+@method("__matmul__")
+def _matmul(self: Tensor, other: Any) -> Any:
+    return matmul(self, other) if is_array_like(other) else NotImplemented
+
+
+@method("__rmatmul__")
+def _reflected_matmul(self: Tensor, other: Any) -> Any:
+    return matmul(other, self) if is_array_like(other) else NotImplemented
+
+
+@method("__imatmul__")
+def _matmul_in_place(self: Tensor, other: Any) -> Any:
+    if self._node.form.is_scalar or not is_array_like(other):
+        return NotImplemented
+    check_writable("matmul", self._node)
+    if ndim(other) < 2:
+        raise ValueError(f"{described('matmul', self)}: `@=` needs at least two dimensions on its right")
+    return matmul(self, other, self)
+
+
+@calls_library
+@method()
+def dot(a: Any, b: Any, /, out: Any = None) -> Tensor:
+    """The sum of products over the last axis of `a` and the last but one of `b`, or its only one."""
+    return delivered("dot", call("dot", a, b), out, "no")
+
+
+@calls_library
+def vdot(a: Any, b: Any, /) -> Tensor:
+    """The dot product of the flattened arrays, with `a` conjugated."""
+    return call("vdot", a, b)
+
+
+def _inner_on_gpu(xp: Any, a: Any, b: Any) -> Any:
+    """CuPy's own divides by the length of the axis, which may be 0."""
+    return xp.tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else xp.multiply(a, b)
+
+
+@calls_library
+def inner(a: Any, b: Any, /) -> Tensor:
+    """The sum of products over the last axis of both."""
+    return call("inner", a, b, on_gpu=_inner_on_gpu)
+
+
+@calls_library
+def tensordot(x1: Any, x2: Any, /, axes: Any = 2) -> Tensor:
+    """The sum of products over two lists of axes, or over the last `axes` of `x1` and the first of `x2`."""
+    x1, x2 = tensors(x1, x2, borrow=True)
+    if not np.iterable(axes):
+        axes = range(-axes, 0), range(axes)
+    left, right = (layout.as_integers(each) for each in axes)
+    for x, own in ((x1, left), (x2, right)):
+        for axis in own:  # CuPy would wrap those that are out of range
+            checked_axis("tensordot", x._node, axis)
+    return call("tensordot", x1, x2, axes=(left, right))
+
+
+@calls_library
+def einsum(*operands: Any, out: Any = None, **options: Any) -> Tensor:
+    """The sum of products that subscripts such as "ij,jk->ik" describe. Takes `dtype` and `optimize`."""
+    if not operands:
+        raise ValueError("einsum: give the subscripts and at least one operand")
+    if isinstance(operands[0], str):
+        subscripts, *arrays = operands
+    else:
+        arrays, subscripts = list(operands[:-1:2]), _spelled_out(operands)
+    if hasattr(out, "dtype") and options.get("dtype") is None:  # a wider output widens the sum
+        options["dtype"] = result_type(out.dtype, *tensors(*arrays, borrow=True))
+    result = call("einsum", *arrays, leading=(subscripts,), **options)
+    return delivered("einsum", result, out, options.get("casting", "safe"))
+
+
+def _spelled_out(operands: tuple[Any, ...]) -> str:
+    """The subscripts for the form `einsum(a, [0, 1], b, [1, 2], [0, 2])`."""
+
+    def letter(label: Any) -> str:
+        if label is ...:
+            return "..."
+        if not 0 <= label < len(_LABELS):
+            raise ValueError(f"einsum: subscript {label} is not within the valid range [0, {len(_LABELS)})")
+        return _LABELS[label]
+
+    inputs = ",".join("".join(map(letter, labels)) for labels in operands[1::2])
+    return f"{inputs}->{''.join(map(letter, operands[-1]))}" if len(operands) % 2 else inputs
+
+
+def _complex_vecdot_on_gpu(xp: Any, x1: Any, x2: Any) -> Any:
+    return xp.sum(xp.multiply(xp.conj(x1), x2), axis=-1)
+
+
+@fuses
+def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> Tensor:
+    """The dot products of the vectors along `axis`. For complex ones, a library call that conjugates `x1`."""
+    operands = tensors(x1, x2)
+    for x in operands:
+        check_rank("vecdot", x, 1)
+    a, b = (moveaxis(x, checked_axis("vecdot", x._node, axis), -1) for x in operands)
+    if a.shape[-1] != b.shape[-1] or layout.broadcast([a.shape, b.shape]) is None:
+        raise ValueError(f"{described('vecdot', *operands)}: the shapes do not match along axis {axis}")
+    dtype = dtypes.supported(result_type(a, b))
+    if dtype.kind == "c":
+        result = call("vecdot", a, b, on_gpu=_complex_vecdot_on_gpu)
+    elif dtype is FLOAT16:  # NumPy rounds only the total
+        result = (a.astype(FLOAT32) * b).sum(-1).astype(dtype)
+    else:
+        result = (a * b).sum(-1, dtype)
+    return delivered("vecdot", result, out)
+
+
+@fuses
+def outer(a: Any, b: Any, /, out: Any = None) -> Tensor:
+    """The product of each element of `a` with each of `b`, as a matrix."""
+    a, b = map(ravel, tensors(a, b))
+    return delivered("outer", a[:, None] * b, out)
+
+
+@fuses
+def kron(a: Any, b: Any, /) -> Tensor:
+    """The Kronecker product: blocks that are `b` times an element of `a`."""
+    a, b = tensors(a, b)
+    rank = max(a.ndim, b.ndim)
+    if not rank:
+        return a * b
+    blocks, block = ((1,) * (rank - x.ndim) + x.shape for x in (a, b))
+    a = reshape(a, [n for extent in blocks for n in (extent, 1)])
+    b = reshape(b, [n for extent in block for n in (1, extent)])
+    return reshape(a * b, [m * n for m, n in zip(blocks, block, strict=True)])
+
+
+@fuses
+@method()
+def trace(
+    x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
+) -> Tensor:
+    """The sum of `diagonal`."""
+    return diagonal(x, offset, axis1, axis2).sum(-1, dtype, out)

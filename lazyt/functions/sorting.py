@@ -1,0 +1,97 @@
+"""Sorting and partitioning."""
+
+from typing import Any
+
+import numpy as np
+
+from lazyt.functions.reductions import checked_axis
+from lazyt.functions.views import copy, ravel
+from lazyt.tensor.assignment import assign, check_writable
+from lazyt.tensor.calling import call, tensor
+from lazyt.tensor.registry import calls_library
+from lazyt.tensor.tensor import Tensor, method
+
+
+def _along(name: str, x: Any, axis: int | None) -> tuple[Tensor, int]:
+    x = tensor(x, borrow=True)
+    if axis is None or (name.startswith("arg") and not x.ndim):
+        x, axis = ravel(x), axis or 0
+    return x, checked_axis(name, x._node, axis)
+
+
+def _sorted(
+    name: str, x: Any, axis: int | None, kind: Any, order: Any, stable: Any, descending: bool
+) -> Tensor:
+    x, axis = _along(name, x, axis)
+    np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # rejects bad options on every device
+    if descending and kind is None and stable is None:
+        stable = True  # only the standard has `descending`, so its default applies
+
+    def always_stable(xp: Any, array: Any, **_: Any) -> Any:
+        return getattr(xp, name)(array, axis=axis, kind="stable")
+
+    # Reversing both before and after keeps equal elements in their order.
+    backwards = (*[slice(None)] * axis, slice(None, None, -1))
+    source = x[backwards] if descending else x
+    result = call(name, source, on_gpu=always_stable, axis=axis, kind=kind, stable=stable)
+    if not descending:
+        return result
+    return copy(result[backwards]) if name == "sort" else x.shape[axis] - 1 - result[backwards]
+
+
+@calls_library
+def sort(
+    x: Any,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> Tensor:
+    """A sorted copy, in which NaN counts as the largest value. The method `x.sort()` sorts in place."""
+    return _sorted("sort", x, axis, kind, order, stable, descending)
+
+
+@method("sort")
+def _sort_in_place(self: Tensor, axis: int = -1, *args: Any, **options: Any) -> None:
+    check_writable("sort", self._node)
+    assign(self, sort(self, checked_axis("sort", self._node, axis), *args, **options))
+
+
+@calls_library
+@method()
+def argsort(
+    x: Any,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> Tensor:
+    """The indices that would sort `x`. As in NumPy, ask for `stable=True` to keep ties in their order."""
+    return _sorted("argsort", x, axis, kind, order, stable, descending)
+
+
+@calls_library
+def partition(x: Any, /, kth: Any, axis: int | None = -1) -> Tensor:
+    """A copy with the `kth` element where sorting would put it, none larger before and none smaller after."""
+    x, axis = _along("partition", x, axis)
+    return call("partition", x, kth=np.asarray(kth).tolist(), axis=axis)
+
+
+@method("partition")
+def _partition_in_place(self: Tensor, kth: Any, axis: int = -1) -> None:
+    check_writable("partition", self._node)
+    assign(self, partition(self, kth, checked_axis("partition", self._node, axis)))
+
+
+@calls_library
+@method()
+def argpartition(x: Any, /, kth: Any, axis: int | None = -1) -> Tensor:
+    """The indices that would partition `x` at its `kth` element."""
+    x, axis = _along("argpartition", x, axis)
+    return call("argpartition", x, kth=np.asarray(kth).tolist(), axis=axis)

@@ -1,0 +1,105 @@
+"""How values are spread: their range, quantiles and histograms."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lazyt.tensor.calling import call, delivered, tensor
+from lazyt.tensor.registry import calls_library, fuses
+from lazyt.tensor.tensor import Tensor
+
+_WHOLES = {"quantile": 1, "percentile": 100}
+
+
+@fuses
+def ptp(x: Any, /, axis: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
+    """The largest value minus the smallest."""
+    x = tensor(x)
+    return delivered("ptp", x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims), out)
+
+
+@calls_library
+def median(
+    x: Any, /, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
+) -> Tensor:
+    """The middle value, or NaN if there is one. `overwrite_input` permits a write that is never needed."""
+    return delivered("median", call("median", x, axis=axis, keepdims=keepdims), out, "unsafe")
+
+
+def _quantile_on_gpu(
+    name: str, xp: Any, x: Any, q: Any, axis: Any, method: str, keepdims: bool, weights: Any
+) -> Any:
+    """CuPy's has other dtypes, lets a bad `q` or axis through, and takes NaN for a large value."""
+    if weights is not None:
+        raise NotImplementedError(f"{name}: CuPy has no weighted quantiles; move the tensors to the CPU")
+    flat_q, whole = xp.ravel(xp.asarray(q, "float64")), _WHOLES[name]
+    if not xp.all(xp.equal(xp.clip(flat_q, 0, whole), flat_q)):
+        raise ValueError(f"q must be in the range [0, {whole}]")
+    is_number = isinstance(q, int | float)
+    sample_q = q if is_number else np.zeros((), q.dtype)
+    dtype = getattr(np, name)(np.zeros(1, x.dtype), sample_q, method=method).dtype
+    axis = tuple(axis) if isinstance(axis, list) else axis
+    has_nan = xp.any(xp.isnan(x), axis=axis, keepdims=keepdims)
+    if has_nan.size and not x.size:
+        raise IndexError("there is no quantile of an empty axis")
+    values = getattr(xp, name)(x, flat_q, axis=axis, method=method)
+    values = xp.reshape(values, (*(() if is_number else q.shape), *has_nan.shape))
+    return xp.asarray(xp.where(has_nan, np.nan, values) if dtype.kind == "f" else values, dtype)
+
+
+def _order_statistic(name: str) -> Callable[..., Tensor]:
+    def function(
+        x: Any,
+        /,
+        q: Any,
+        axis: Any = None,
+        out: Any = None,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+        *,
+        weights: Any = None,
+    ) -> Tensor:
+        on_gpu = partial(_quantile_on_gpu, name)
+        result = call(
+            name, x, on_gpu=on_gpu, q=q, axis=axis, method=method, keepdims=keepdims, weights=weights
+        )
+        return delivered(name, result, out)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"The value with `q` parts in {_WHOLES[name]} of the data below it; NaN if any is NaN."
+    return calls_library(function)
+
+
+quantile = _order_statistic("quantile")
+percentile = _order_statistic("percentile")
+
+
+def _histogram_on_gpu(xp: Any, x: Any, **options: Any) -> Any:
+    counts, edges = xp.histogram(x, **options)
+    if options["weights"] is not None and not options["density"]:  # CuPy widens the weights
+        counts = xp.asarray(counts, options["weights"].dtype)
+    return counts, edges
+
+
+@calls_library
+def histogram(
+    x: Any, /, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+) -> tuple[Tensor, Tensor]:
+    """The counts in each bin, and the bins' edges. `bins` is their number, or those edges."""
+    if getattr(bins, "ndim", None) == 0:
+        bins = bins.item()
+    if range is not None:
+        range = tuple(end.numpy()[()] if isinstance(end, Tensor) else end for end in range)
+    return call(
+        "histogram", x, on_gpu=_histogram_on_gpu, bins=bins, range=range, density=density, weights=weights
+    )
+
+
+@calls_library
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2... occurs in a vector of integers, or the sum of its `weights`."""
+    is_empty_list = isinstance(x, list | tuple) and not x  # which would become floats
+    return call("bincount", np.empty(0, int) if is_empty_list else x, weights=weights, minlength=minlength)

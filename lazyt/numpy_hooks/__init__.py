@@ -1,0 +1,1 @@
+"""What makes NumPy's own functions work on tensors."""

@@ -1,0 +1,138 @@
+"""NumPy's ufunc hook: lazy for the ops of the table, and a library call for the others."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lazyt.devices.cpu.device import cpu
+from lazyt.functions import reductions
+from lazyt.functions.pointwise import FUNCTIONS, call
+from lazyt.functions.products import matmul, vecdot
+from lazyt.functions.special import FUSED
+from lazyt.ir.dtypes import FLOAT32, FLOAT64
+from lazyt.ir.ops import OPS, UFUNC_OPS
+from lazyt.numpy_hooks import functions, ndarray_methods  # noqa: F401  (they attach the other hooks)
+from lazyt.tensor.calling import tensors
+from lazyt.tensor.fallback import NEEDS_LIBRARY, NoCounterpartError, counterpart, fall_back
+from lazyt.tensor.operands import array_node, device_among, operands
+from lazyt.tensor.pointwise import POW, apply
+from lazyt.tensor.tensor import Tensor, method, wrap
+
+_OPS = {op.typed_like: op for op in UFUNC_OPS if op.is_numpys}
+_OPS |= {np.degrees: _OPS[np.rad2deg], np.radians: _OPS[np.deg2rad]}
+_FUNCTIONS = {ufunc: FUNCTIONS[op.name] for ufunc, op in _OPS.items()}
+_DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True, "dtype": None}
+
+_COMMON = {"axis", "out", "keepdims", "where"}
+_REDUCTIONS: dict[np.ufunc, tuple[Callable[..., Tensor], set[str]]] = {
+    np.add: (reductions.sum, {*_COMMON, "initial", "dtype"}),
+    np.multiply: (reductions.prod, {*_COMMON, "initial", "dtype"}),
+    np.minimum: (reductions.min, {*_COMMON, "initial"}),
+    np.maximum: (reductions.max, {*_COMMON, "initial"}),
+    np.logical_and: (reductions.all, _COMMON),
+    np.logical_or: (reductions.any, _COMMON),
+}
+
+
+def _divmod(x1: Any, x2: Any) -> tuple[Tensor, Tensor]:
+    return call(OPS["floor_divide"], (x1, x2)), call(OPS["remainder"], (x1, x2))
+
+
+def _float_power(x1: Any, x2: Any) -> Tensor:
+    base, exponent = tensors(x1, x2)
+    if "c" in (base.dtype.kind, exponent.dtype.kind):
+        raise NoCounterpartError
+    if type(x2) is int:
+        return call(POW, (base, x2), dtype=FLOAT64)
+    # `pow` would take a square root for 0.5, which differs at -0.0 and -inf.
+    return wrap(apply(POW, *operands((base, exponent)), dtype=FLOAT64, as_is=True))
+
+
+_COMPOSITES: dict[Any, Callable[..., Any]] = {
+    np.divmod: _divmod,
+    np.float_power: _float_power,
+    np.matmul: matmul,
+    np.vecdot: vecdot,
+}
+
+
+def _is_scipys(ufunc: np.ufunc) -> bool:
+    return getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None) is ufunc
+
+
+def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> Any:
+    """The result, or None if only the library can give it."""
+    options = {
+        name: value
+        for name, value in keywords.items()
+        if not (name in _DEFAULTS and type(value) is type(_DEFAULTS[name]) and value == _DEFAULTS[name])
+    }
+    if how == "reduce" and ufunc in _REDUCTIONS:
+        reduction, known = _REDUCTIONS[ufunc]
+        if not options.keys() <= known or options.get("initial", 0) is None:
+            return None
+        (out,) = options.pop("out", (None,))
+        return reduction(*args, axis=options.pop("axis", 0), out=out, **options)
+    if how == "outer" and ufunc in _OPS:
+        first, second = tensors(*args)
+        how, args = "__call__", (first[(..., *[None] * second.ndim)], second)
+    if how != "__call__":
+        return None
+    if ufunc in _COMPOSITES:
+        return None if options else _COMPOSITES[ufunc](*args)
+    if not options.keys() <= ({"out", "where", "dtype"} if "out" in options else {"dtype"}):
+        return None
+    if ufunc in _OPS:
+        return call(_OPS[ufunc], args, **options)
+    if ufunc.__name__ in FUSED and "dtype" not in options and _is_scipys(ufunc):
+        x = wrap(array_node(args[0], device_among((*args, *options.get("out", ())))))
+        dtype = ufunc.resolve_dtypes((x.dtype, None))[-1]
+        if dtype in (FLOAT32, FLOAT64):
+            result = FUSED[ufunc.__name__](x.astype(dtype, copy=False))
+            return call(OPS["positive"], (result,), **options) if options else result
+    return None
+
+
+def _through_library(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> Any:
+    def find(xp: Any) -> Callable[..., Any]:
+        if xp is np:
+            return getattr(ufunc, how)
+        name = ufunc.__name__
+        if getattr(np, name, None) is not ufunc:  # CuPy may use the name for something else
+            raise TypeError(f"the ufunc {name} has no kernel for a GPU; move the operands to the CPU")
+        return counterpart(xp, name if how == "__call__" else f"{name}.{how}")
+
+    outs = keywords.get("out", ())
+    result = fall_back(ufunc.__name__, find, args, keywords, args[:1] if how == "at" else outs)
+    if not outs:
+        return result
+    results = result if isinstance(result, tuple) else (result,)
+    results = tuple(made if given is None else given for made, given in zip(results, outs, strict=True))
+    return results if len(results) > 1 else results[0]
+
+
+_NUMPYS_OWN = np.ndarray.__array_ufunc__
+
+
+@method("__array_ufunc__")
+def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
+    is_plain = how == "__call__" and not keywords
+    if is_plain and len(args) == 1 and ufunc in _FUNCTIONS:
+        return _FUNCTIONS[ufunc](self)
+    for each in (*args, *keywords.get("out", ())):
+        if (
+            type(each) is not Tensor
+            and getattr(type(each), "__array_ufunc__", _NUMPYS_OWN) is not _NUMPYS_OWN
+        ):
+            # pandas would decline too. Given arrays, it keeps its labels as it does with NumPy.
+            is_pandas = hasattr(each, "__pandas_priority__") and self._node.form.device is cpu
+            return _through_library(ufunc, how, args, keywords) if is_pandas else NotImplemented
+    try:
+        result = (
+            _FUNCTIONS[ufunc](*args) if is_plain and ufunc in _OPS else _lazily(ufunc, how, args, keywords)
+        )
+    except NEEDS_LIBRARY:
+        result = None
+    return _through_library(ufunc, how, args, keywords) if result is None else result

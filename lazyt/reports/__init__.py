@@ -1,0 +1,1 @@
+"""What would run and what ran, for people: `explain`, `profile` and pictures."""

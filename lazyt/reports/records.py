@@ -1,0 +1,54 @@
+"""What `explain` finds out. These hold text and numbers only, so they keep no array alive."""
+
+from dataclasses import dataclass, field
+
+from lazyt.reports.notation import Step
+
+
+@dataclass(frozen=True)
+class ArrayReport:
+    name: str  # "in0", "tmp0" or "out0"
+    form: str  # its dtype and shape
+    note: str = ""  # why it is stored, or where it came from
+
+
+@dataclass(frozen=True)
+class KernelReport:
+    schedule: str
+    extents: tuple[int, ...]
+    lines: tuple[str, ...]  # what it computes, as assignments
+    bytes_read: int
+    bytes_written: int
+    unfused_kernels: int  # these three are for the same work inside `unfused`
+    unfused_bytes_read: int
+    unfused_bytes_written: int
+    cuts: tuple[str, ...]  # why each temporary that it writes is not fused into its readers
+    source: str = field(repr=False)
+    steps: tuple[Step, ...] = field(repr=False)
+
+    @property
+    def loop(self) -> str:
+        return f"{self.schedule} over {' x '.join(map(str, self.extents))}"
+
+    def __str__(self) -> str:
+        heading = f"{self.loop}; reads {self.bytes_read:,} bytes, writes {self.bytes_written:,}"
+        if self.unfused_kernels > 1:
+            heading += (
+                f" (unfused: {self.unfused_kernels} kernels read {self.unfused_bytes_read:,},"
+                f" write {self.unfused_bytes_written:,})"
+            )
+        return "\n  ".join([heading, *self.lines, *self.cuts])
+
+
+@dataclass(frozen=True)
+class LibraryReport:
+    """A pending operation that has no kernel."""
+
+    op: str
+    signature: str  # with its operands' dtypes and shapes
+    reads: tuple[str, ...]
+    result: str
+    reason: str = "no kernel takes complex numbers"
+
+    def __str__(self) -> str:
+        return f"{self.signature}, as {self.reason}\n  {self.result} = {self.op}({', '.join(self.reads)})"

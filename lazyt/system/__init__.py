@@ -1,0 +1,1 @@
+"""What differs between operating systems: files, signals, locks, memory and loading code."""

@@ -1,0 +1,1 @@
+"""`Tensor`: its operands, operators, assignment and evaluation."""

@@ -1,0 +1,1 @@
+"""Functions of functions: `fused`, `jit`, `grad` and `vectorize`."""

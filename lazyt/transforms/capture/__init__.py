@@ -1,0 +1,1 @@
+"""Looking into users' functions, for `fused` and `jit`."""
