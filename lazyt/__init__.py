@@ -21,11 +21,11 @@ from numpy import (
 )
 
 from lazyt import interop as interop
-from lazyt import special
 from lazyt.devices.cpu.device import cpu
 from lazyt.devices.cpu.threads import get_num_threads, set_num_threads
 from lazyt.devices.gpu.device import gpu
 from lazyt.devices.gpu.driver import GpuUnavailableError
+from lazyt import special
 from lazyt.functions import indexing, pointwise, standard
 from lazyt.functions.creation import (
     asarray,
@@ -40,8 +40,6 @@ from lazyt.functions.creation import (
 )
 from lazyt.functions.filling import index_fill
 from lazyt.functions.gathers import take, take_along_axis
-from lazyt.functions.geometry import cross
-from lazyt.functions.histograms import histc
 from lazyt.functions.interchange import from_dlpack
 from lazyt.functions.joining import column_stack, concat, diff, hstack, stack, vstack
 from lazyt.functions.nan_reductions import (
@@ -58,10 +56,12 @@ from lazyt.functions.nan_reductions import (
 from lazyt.functions.norms import norm, renorm
 from lazyt.functions.placement import default_device
 from lazyt.functions.pointwise import astype, clip, imag, real, round, where
+from lazyt.functions.products import cross
 from lazyt.functions.ranges import arange, linspace
 from lazyt.functions.rearranging import flip, pad, repeat, roll, sliding_window_view, tile, tril, triu
 from lazyt.functions.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from lazyt.functions.standard import *  # noqa: F403
+from lazyt.functions.statistics import histc
 from lazyt.functions.views import (
     broadcast_to,
     copy,

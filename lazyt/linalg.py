@@ -2,32 +2,36 @@
 
 from numpy.linalg import LinAlgError
 
-from lazyt.functions.axes import matrix_transpose
-from lazyt.functions.decompositions import (
+from lazyt.functions.linalg import (
     cholesky,
+    cond,
+    cross,
     det,
+    diagonal,
     eig,
     eigh,
     eigvals,
     eigvalsh,
-    qr,
-    slogdet,
-    svd,
-    svdvals,
-)
-from lazyt.functions.matrices import cross, diagonal, matrix_norm, norm, outer, trace, vector_norm
-from lazyt.functions.products import matmul, tensordot, vecdot
-from lazyt.functions.solvers import (
-    cond,
     inv,
     lstsq,
+    matrix_norm,
     matrix_power,
     matrix_rank,
+    norm,
+    outer,
     pinv,
+    qr,
+    slogdet,
     solve,
+    svd,
+    svdvals,
     tensorinv,
     tensorsolve,
+    trace,
+    vector_norm,
 )
+from lazyt.functions.products import matmul, tensordot, vecdot
+from lazyt.functions.views import matrix_transpose
 
 __all__ = [
     "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh",

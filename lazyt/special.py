@@ -1,45 +1,5 @@
 """Special functions, under SciPy's names. In its Array API mode, SciPy calls these for a tensor."""
 
-from typing import Any
-
-from lazyt.functions.special import FUSED
-from lazyt.ir.dtypes import FLOAT32, FLOAT64
-from lazyt.tensor.calling import tensor
-from lazyt.tensor.registry import fuses
-from lazyt.tensor.tensor import Tensor
+from lazyt.functions.special import erf, erfc, expit, ndtr
 
 __all__ = ["erf", "erfc", "expit", "ndtr"]
-
-
-def _special(name: str, x: Any) -> Tensor:
-    x = tensor(x)
-    if x.dtype in (FLOAT32, FLOAT64):
-        return FUSED[name](x)
-    # The result's dtype is SciPy's to choose. Its public function would come back here.
-    from scipy.special import _ufuncs
-
-    return getattr(_ufuncs, name)(x)
-
-
-@fuses
-def erf(x: Any, /) -> Tensor:
-    """The error function."""
-    return _special("erf", x)
-
-
-@fuses
-def erfc(x: Any, /) -> Tensor:
-    """One minus the error function, without the cancellation."""
-    return _special("erfc", x)
-
-
-@fuses
-def expit(x: Any, /) -> Tensor:
-    """The logistic function."""
-    return _special("expit", x)
-
-
-@fuses
-def ndtr(x: Any, /) -> Tensor:
-    """The distribution function of the standard normal distribution."""
-    return _special("ndtr", x)

@@ -13,8 +13,8 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.functions.gathers import checked_positions, gathered, index_node
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, INT64
-from lazyt.ir.memo import remember
 from lazyt.ir.node import DATA, FORM_CACHE_SIZE, VIEW, Form, Node, scalar, scalar_snapshot_form
+from lazyt.ir.templates import remember
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import recorder
 from lazyt.runtime.tape import tapes

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.functions.axes import check_rank, diagonal, moveaxis
 from lazyt.functions.inspection import ndim, result_type
+from lazyt.functions.joining import stack
 from lazyt.functions.reductions import checked_axis
-from lazyt.functions.views import ravel, reshape
-from lazyt.ir import dtypes, layout
+from lazyt.functions.views import check_rank, diagonal, moveaxis, ravel, reshape
+from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import FLOAT16, FLOAT32
+from lazyt.ir.node import Node
 from lazyt.tensor.assignment import check_writable
 from lazyt.tensor.calling import call, delivered, described, tensors
-from lazyt.tensor.operands import is_array_like
+from lazyt.tensor.operands import array_node, device_among, is_array_like
 from lazyt.tensor.registry import calls_library, fuses
-from lazyt.tensor.tensor import Tensor, method
+from lazyt.tensor.tensor import Tensor, method, wrap
 
 _LABELS = ascii_uppercase + ascii_lowercase
 
@@ -163,3 +164,19 @@ def trace(
 ) -> Tensor:
     """The sum of `diagonal`."""
     return diagonal(x, offset, axis1, axis2).sum(-1, dtype, out)
+
+
+def _components(node: Node, axis: int) -> list[Tensor]:
+    axis = checked_axis("cross", node, axis)
+    if node.form.shape[axis] != 3:
+        raise ValueError(f"cross({node.form}): the vectors must have 3 components along axis {axis}")
+    return [wrap(views.indexed(node, (*[slice(None)] * axis, each, ...))[0]) for each in range(3)]
+
+
+@fuses
+@method()
+def cross(a: Any, b: Any, /, axis: int = -1) -> Tensor:
+    """The cross products of 3-vectors that lie along `axis`. The other axes broadcast."""
+    device = device_among((a, b))
+    (a0, a1, a2), (b0, b1, b2) = (_components(array_node(each, device), axis) for each in (a, b))
+    return stack([a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0], axis)

@@ -13,7 +13,7 @@ from lazyt.ir import layout, views
 from lazyt.ir.layout import Shape
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS
-from lazyt.ir.recipes import by_graph, is_plain
+from lazyt.ir.templates import by_graph, is_plain
 from lazyt.runtime.tape import tapes
 from lazyt.tensor.assignment import assigned_node
 from lazyt.tensor.index_maps import Coordinate, positions, reindexed

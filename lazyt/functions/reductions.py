@@ -13,8 +13,8 @@ from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS, REDUCTIONS
-from lazyt.ir.recipes import by_form, is_plain
 from lazyt.ir.reductions import iteration_order, reduced
+from lazyt.ir.templates import by_form, is_plain
 from lazyt.tensor.assignment import assigned_node, with_out
 from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import array_node, device_among

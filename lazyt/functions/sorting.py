@@ -1,14 +1,14 @@
-"""Sorting and partitioning."""
+"""Sorting, partitioning and searching."""
 
 from typing import Any
 
 import numpy as np
 
 from lazyt.functions.reductions import checked_axis
-from lazyt.functions.views import copy, ravel
+from lazyt.functions.views import check_rank, copy, ravel
 from lazyt.tensor.assignment import assign, check_writable
 from lazyt.tensor.calling import call, tensor
-from lazyt.tensor.registry import calls_library
+from lazyt.tensor.registry import calls_library, fuses
 from lazyt.tensor.tensor import Tensor, method
 
 
@@ -95,3 +95,46 @@ def argpartition(x: Any, /, kth: Any, axis: int | None = -1) -> Tensor:
     """The indices that would partition `x` at its `kth` element."""
     x, axis = _along("argpartition", x, axis)
     return call("argpartition", x, kth=np.asarray(kth).tolist(), axis=axis)
+
+
+@fuses
+def count_nonzero(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+    """How many elements are not zero."""
+    return tensor(x).astype(bool, copy=False).sum(axis, keepdims=keepdims)
+
+
+@calls_library
+@method()
+def nonzero(x: Any, /) -> tuple[Tensor, ...]:
+    """For each axis, the indices of the elements that are not zero, in C order."""
+    x = tensor(x, borrow=True)
+    check_rank("nonzero", x, 1)
+    return call("nonzero", x)
+
+
+@calls_library
+def argwhere(x: Any, /) -> Tensor:
+    """A row of indices for each element that is not zero."""
+    return call("argwhere", x)
+
+
+@calls_library
+def flatnonzero(x: Any, /) -> Tensor:
+    """The positions, in C order, of the elements that are not zero."""
+    return call("flatnonzero", x)
+
+
+def _searchsorted_on_gpu(xp: Any, x: Any, v: Any, side: str, sorter: Any) -> Any:
+    """CuPy would take any other side for "left", and wrap the indices in `sorter`."""
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+    if sorter is not None and xp.any(xp.logical_or(xp.less(sorter, 0), xp.greater_equal(sorter, x.size))):
+        raise ValueError("sorter index out of range")
+    return xp.searchsorted(x, v, side, sorter)
+
+
+@calls_library
+@method()
+def searchsorted(x: Any, v: Any, /, side: str = "left", sorter: Any = None) -> Tensor:
+    """Where each of `v` would go in the sorted vector `x`: to the "left" of its equals, or the "right"."""
+    return call("searchsorted", x, v, on_gpu=_searchsorted_on_gpu, side=side, sorter=sorter)

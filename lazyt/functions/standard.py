@@ -3,19 +3,8 @@
 from numpy import complex64, complex128
 
 from lazyt import fft, linalg
-from lazyt.functions.axes import (
-    atleast_1d,
-    atleast_2d,
-    atleast_3d,
-    broadcast_arrays,
-    diagonal,
-    matrix_transpose,
-    moveaxis,
-    unstack,
-)
 from lazyt.functions.comparing import allclose, array_equal, isclose
 from lazyt.functions.creation import array, ascontiguousarray
-from lazyt.functions.grids import diag, eye, identity, meshgrid
 from lazyt.functions.inspection import (
     __array_api_version__,
     __array_namespace_info__,
@@ -41,12 +30,31 @@ from lazyt.functions.products import (
     vdot,
     vecdot,
 )
-from lazyt.functions.ranges import logspace
+from lazyt.functions.ranges import diag, eye, identity, logspace, meshgrid
 from lazyt.functions.scans import cumprod, cumsum, cumulative_prod, cumulative_sum
-from lazyt.functions.searching import argwhere, count_nonzero, flatnonzero, nonzero, searchsorted
 from lazyt.functions.sets import isin, unique, unique_all, unique_counts, unique_inverse, unique_values
-from lazyt.functions.sorting import argpartition, argsort, partition, sort
+from lazyt.functions.sorting import (
+    argpartition,
+    argsort,
+    argwhere,
+    count_nonzero,
+    flatnonzero,
+    nonzero,
+    partition,
+    searchsorted,
+    sort,
+)
 from lazyt.functions.statistics import bincount, histogram, median, percentile, ptp, quantile
+from lazyt.functions.views import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    broadcast_arrays,
+    diagonal,
+    matrix_transpose,
+    moveaxis,
+    unstack,
+)
 
 __all__ = [
     "__array_api_version__", "__array_namespace_info__", "allclose", "argpartition", "argsort", "argwhere",

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Schedule, Step
-from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
+from lazyt.ir.kernel import Pass, Schedule, Step, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value

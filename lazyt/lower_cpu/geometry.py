@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from lazyt.ir.body import cost, needed
 from lazyt.ir.dtypes import BOOL, FLOAT16
-from lazyt.ir.kernel import Kernel, Launch, Schedule, Step
-from lazyt.ir.passes import is_per_row, passes
+from lazyt.ir.kernel import Kernel, Launch, Schedule, Step, is_per_row, passes
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
 from lazyt.lower_cpu.target import Target

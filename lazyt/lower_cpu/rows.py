@@ -2,8 +2,7 @@
 
 from lazyt.ir.body import cost, needed
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Kernel, Schedule, Step
-from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
+from lazyt.ir.kernel import Kernel, Pass, Schedule, Step, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Value

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from lazyt.ir.kernel import Kernel, Launch, Step
+from lazyt.ir.kernel import Kernel, Launch, Step, passes
 from lazyt.ir.layout import byte_range
-from lazyt.ir.passes import passes
 from lazyt.lower_cuda import variants
 from lazyt.lower_cuda.variants import MAP_THREADS, MAX_HOLDING_TEAM, TEAM_THREADS, Style, Variant
 

@@ -7,7 +7,7 @@ columns, neighbouring threads are in different teams and each lane is a row of i
 from collections.abc import Iterable, Sequence
 
 from lazyt.ir.body import needed
-from lazyt.ir.passes import Pass, is_per_row, passes, row_outputs
+from lazyt.ir.kernel import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cuda import variants
 from lazyt.lower_cuda.accumulators import accumulator
 from lazyt.lower_cuda.frame import Frame, Values

@@ -4,8 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from lazyt.ir.body import cost
-from lazyt.ir.kernel import Kernel, Schedule, Step
-from lazyt.ir.passes import is_per_row
+from lazyt.ir.kernel import Kernel, Schedule, Step, is_per_row
 
 MAP_THREADS = 128
 TEAM_THREADS = 256  # in a block of a tiled map or a reduction

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.functions import geometry, pointwise
+from lazyt.functions import pointwise, products
 from lazyt.functions.creation import asarray, empty_like, full, zeros_like
 from lazyt.functions.joining import concat, diff
 from lazyt.functions.rearranging import flip
@@ -65,7 +65,7 @@ def where(condition: Any, x: Any = ..., y: Any = ..., /) -> Any:
 def cross(a: Any, b: Any, /, *, axis: int = -1) -> Tensor:
     a, b = tensors(a, b)
     _only_if(all(-x.ndim <= axis < x.ndim and x.shape[axis] == 3 for x in (a, b)))
-    return geometry.cross(a, b, axis)
+    return products.cross(a, b, axis)
 
 
 @_composite

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.memo import remember
 from lazyt.ir.node import Form, Node, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
 from lazyt.ir.promotion import ufunc_rule
+from lazyt.ir.templates import remember
 from lazyt.ir.views import converted
 from lazyt.tensor.assignment import check_result_dtype, check_writable, runs_now, store_result
 from lazyt.tensor.operands import is_array_like, operands

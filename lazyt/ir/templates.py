@@ -1,13 +1,13 @@
-"""Remembers the nodes that a function builds over its operand, so that it works them out only once.
+"""Remembers what building nodes works out, for operations so frequent that it would show in a profile.
 
-The function runs on a stand-in. So it may depend on forms and on its options, but not on values or
-addresses, and it must not evaluate anything.
+A template holds the nodes that a function builds over its operand. The function runs on a stand-in. So it
+may depend on forms and on its options, but not on values or addresses, and it must not evaluate anything.
 """
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from lazyt.ir.graph import Key, flatten, graph_of
 from lazyt.ir.node import DATA, Form, Node
@@ -83,3 +83,16 @@ def _recipe(build: Build, source: Form | Key, options: tuple[Hashable, ...]) -> 
 def _picker(slots: list[int]) -> Callable[[list[Node]], tuple[Node, ...]]:
     (first, *others) = slots
     return itemgetter(*slots) if others else lambda nodes: (nodes[first],)
+
+
+Value = TypeVar("Value")
+
+MAX_ENTRIES = 512
+
+
+def remember(memo: dict[Any, Value], key: Any, value: Value, limit: int = MAX_ENTRIES) -> Value:
+    """Use it as `memo.get(key) or remember(memo, key, ...)`."""
+    if len(memo) >= limit:
+        memo.clear()
+    memo[key] = value
+    return value
