@@ -1,5 +1,6 @@
 """A lazy tensor engine: NumPy's answers, from fused, vectorised and threaded kernels."""
 
+import sys
 from collections.abc import Callable
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
@@ -20,12 +21,12 @@ from numpy import (
     uint64,
 )
 
+from lazyt import fft, linalg, pickled_names, special
 from lazyt import interop as interop
 from lazyt.devices.cpu.device import cpu
 from lazyt.devices.cpu.threads import get_num_threads, set_num_threads
 from lazyt.devices.gpu.device import gpu
 from lazyt.devices.gpu.driver import GpuUnavailableError
-from lazyt import special
 from lazyt.functions import indexing, pointwise, standard
 from lazyt.functions.creation import (
     asarray,
@@ -111,6 +112,7 @@ __all__ = [
 
 globals().update(pointwise.FUNCTIONS)
 __all__ += [*pointwise.FUNCTIONS, *standard.__all__]
+pickled_names.give_public_names(sys.modules[__name__], linalg, fft, special)
 
 if TYPE_CHECKING:
 
@@ -118,4 +120,4 @@ if TYPE_CHECKING:
 
 
 # These were imported to attach their families' methods, or for the lines above.
-del Callable, TYPE_CHECKING, indexing, pointwise, standard, ufuncs
+del Callable, TYPE_CHECKING, indexing, pointwise, standard, sys, ufuncs

@@ -68,9 +68,6 @@ def asarray(
     return wrap(views.converted(obj._node, wanted, form.shape, form.order()))
 
 
-asarray.__module__ = "lazyt"  # the name that pickles use, whichever file it is in
-
-
 def _place_for(obj: Any, device: Any) -> Device:
     if device is None and isinstance(obj, Tensor):
         return obj._node.form.device

@@ -16,7 +16,7 @@ from lazyt.tensor.tensor import Tensor
 
 def _published(function: Callable[..., Tensor], name: str, summary: str) -> Callable[..., Tensor]:
     function.__name__ = function.__qualname__ = name
-    function.__module__, function.__doc__ = "lazyt.fft", summary
+    function.__doc__ = summary
     return calls_library(function)
 
 

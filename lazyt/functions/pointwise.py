@@ -71,7 +71,6 @@ def _function(op: Op) -> Callable[..., Tensor]:
         return call(op, args, **keywords)
 
     function.__name__ = function.__qualname__ = op.name
-    function.__module__ = "lazyt"
     parameters = "x" if op.arity == 1 else "x1, x2"
     function.__doc__ = f"{op.name}({parameters}, out=None, *, where=True, dtype=None): element by element."
     return three_forms(*op.names)(function)

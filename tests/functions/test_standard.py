@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.functions import standard
+from lazyt.functions import inspection, standard
 from lazyt.tensor.registry import RUNS_AS
 from tests.support import assert_same, counted, random_array
 
@@ -264,7 +264,7 @@ def test_every_function_has_a_case_a_summary_and_a_mark():
             if callable(function) and not isinstance(function, type) and not name.startswith("_"):
                 assert f"{prefix}{name}(" in text
                 assert len(function.__doc__.splitlines()) == 1
-                assert (function in RUNS_AS) != function.__module__.endswith("inspection")
+                assert (function in RUNS_AS) != (getattr(inspection, name, None) is function)
 
 
 def test_unique_values_are_sorted():
