@@ -12,8 +12,8 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
-from lazyt.ir.ops import OPS, REDUCTIONS
-from lazyt.ir.reductions import iteration_order, reduced
+from lazyt.ir.ops import OPS
+from lazyt.ir.reductions import REDUCTIONS, Accumulation, iteration_order, operand_dtype, reduced
 from lazyt.ir.templates import by_form, is_plain
 from lazyt.tensor.assignment import assigned_node, with_out
 from lazyt.tensor.library import library_call
@@ -80,17 +80,16 @@ def _reduced_where(
     if mask is None:
         return reduced(name, node, axes, bool(keepdims), dtype)
     order = iteration_order(node.form, mask.form)  # an empty selection would have no strides to tell it
-    instead = start or scalar(REDUCTIONS[name].identity or 0, node.form.dtype)
+    reduction, source = REDUCTIONS[name], node.form.dtype
+    dtype = operand_dtype(name, node.form, dtype)
+    if dtype is not source and (start or reduction.start(source) != reduction.start(dtype)):
+        node = views.copied(node, dtype)  # what stands in must not be converted along with the elements
+    instead = start or scalar(reduction.start(node.form.dtype), node.form.dtype)
     return reduced(name, select(mask, node, instead), axes, bool(keepdims), dtype, order)
 
 
-def _widened(node: Node, out: Any) -> DType:
-    """A wider output widens a sum."""
-    return apply(OPS["add"], node, scalar(0, dtypes.supported(out.dtype))).form.dtype
-
-
 def _check_identity(name: str, node: Node, axes: tuple[int, ...], mask: Node | None) -> None:
-    if REDUCTIONS[name].identity is None:
+    if not REDUCTIONS[name].has_identity:
         if mask is not None:
             raise ValueError(f"{name}({node.form}): the reduction has no identity, so where= needs initial=")
         if not _count(node, axes):
@@ -108,7 +107,7 @@ def _usual_reduction(node: Node, name: str, axis: Axis, keepdims: bool) -> Node:
     return reduced(name, node, axes, keepdims)
 
 
-def _reduce(
+def reduce_by(
     name: str,
     x: Any,
     axis: Axis,
@@ -118,31 +117,33 @@ def _reduce(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
+    """Any reduction of the table, with the arguments of NumPy's `ufunc.reduce`."""
     if initial is None and _is_usual(x, axis, dtype, out, where):
         return wrap(by_form(_usual_reduction, x._node, name, axis, bool(keepdims)))
     node = array_node(x) if where is True else array_node(x, device_among((where, out)))
     axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
-    identity = REDUCTIONS[name].identity
+    reduction = REDUCTIONS[name]
     if initial is None:
         _check_identity(name, node, axes, mask)
     if dtype is not None:
         dtype = dtypes.supported(dtype)
-    elif hasattr(out, "dtype") and (name in ("sum", "prod") or initial is not None):
-        dtype = _widened(node, out)
+    elif hasattr(out, "dtype") and (not reduction.beats or initial is not None):
+        dtype = operand_dtype(name, node.form, out=out.dtype)  # a wider output widens a sum
     result = _reduced_where(name, node, mask, axes, keepdims, dtype)
     if initial is not None:
         form, start = result.form, assigned_node(result.form, initial)
         if start.form.shape:
             raise ValueError(f"{name}({node.form}): initial must be a scalar, not {start.form}")
         start = start if start.form.dtype is form.dtype else views.copied(start, form.dtype)
-        if identity is None and mask is not None:
+        if not reduction.has_identity and mask is not None:
             result = _reduced_where(name, node, mask, axes, keepdims, dtype, start)
-        if name == "prod" and form.dtype.kind in "fc" and form.device is cpu:  # to multiply in NumPy's order
+        if reduction.accumulation(form.dtype) is Accumulation.IN_ORDER and form.device is cpu:
+            # NumPy takes `initial` first, and a kernel could only take it last.
             chosen = True if mask is None else wrap(mask)
             first = wrap(views.converted(start, form.dtype, (), (), True, cpu))
-            result = library_call("prod", wrap(node), axes, dtype, None, bool(keepdims), first, chosen)._node
+            result = library_call(name, wrap(node), axes, dtype, None, bool(keepdims), first, chosen)._node
         elif _count(node, axes):
-            result = apply(OPS[str(REDUCTIONS[name].combine)], start, result)
+            result = apply(OPS[reduction.combine], start, result)
         else:
             result = views.shaped_like(start, form)
     return with_out(name, result, out, "unsafe", broadcasts=False)
@@ -161,7 +162,7 @@ def sum(
     where: Any = True,
 ) -> Tensor:
     """Float sums are as accurate as pairwise summation, with the same bits on any number of threads."""
-    return _reduce("sum", x, axis, out, keepdims, dtype, initial, where)
+    return reduce_by("sum", x, axis, out, keepdims, dtype, initial, where)
 
 
 @fuses
@@ -177,7 +178,7 @@ def prod(
     where: Any = True,
 ) -> Tensor:
     """Floats are multiplied in NumPy's order, so one product runs on one thread."""
-    return _reduce("prod", x, axis, out, keepdims, dtype, initial, where)
+    return reduce_by("prod", x, axis, out, keepdims, dtype, initial, where)
 
 
 @fuses
@@ -192,7 +193,7 @@ def min(
     where: Any = True,
 ) -> Tensor:
     """The smallest value, or NaN if there is one."""
-    return _reduce("min", x, axis, out, keepdims, None, initial, where)
+    return reduce_by("min", x, axis, out, keepdims, None, initial, where)
 
 
 @fuses
@@ -207,7 +208,7 @@ def max(
     where: Any = True,
 ) -> Tensor:
     """The largest value, or NaN if there is one."""
-    return _reduce("max", x, axis, out, keepdims, None, initial, where)
+    return reduce_by("max", x, axis, out, keepdims, None, initial, where)
 
 
 @fuses
@@ -216,7 +217,7 @@ def any(
     x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
     """Whether some element is not zero."""
-    return _reduce("any", x, axis, out, keepdims, where=where)
+    return reduce_by("any", x, axis, out, keepdims, where=where)
 
 
 @fuses
@@ -225,7 +226,7 @@ def all(
     x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
     """Whether no element is zero."""
-    return _reduce("all", x, axis, out, keepdims, where=where)
+    return reduce_by("all", x, axis, out, keepdims, where=where)
 
 
 def _position(name: str, x: Any, axis: int | None, out: Any, keepdims: bool) -> Tensor:
@@ -233,7 +234,7 @@ def _position(name: str, x: Any, axis: int | None, out: Any, keepdims: bool) -> 
         raise TypeError(f"{name}: axis must be an integer or None, not a tuple")
     if hasattr(out, "dtype") and not np.can_cast(out.dtype, INT64):
         raise TypeError(f"{name}: out must be of a dtype that int64 can hold, not {out.dtype}")
-    return _reduce(name, x, axis, out, keepdims)
+    return reduce_by(name, x, axis, out, keepdims)
 
 
 @fuses
@@ -282,7 +283,7 @@ def _statistic_dtype(node: Node, dtype: Any, out: Any = None) -> DType:
         return dtypes.supported(dtype)
     if node.form.dtype.kind not in "fc":
         return FLOAT64
-    return _widened(node, out) if hasattr(out, "dtype") else node.form.dtype
+    return operand_dtype("sum", node.form, out=getattr(out, "dtype", None))
 
 
 @fuses

@@ -5,7 +5,7 @@ from functools import cached_property
 from math import prod
 
 from lazyt.fuse import thresholds
-from lazyt.ir.body import Instruction, cost, stages
+from lazyt.ir.body import Instruction, cost, is_sequential, stages
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
 
@@ -55,8 +55,7 @@ class Loop:
 
     @property
     def is_sequential(self) -> bool:
-        """A float product keeps NumPy's order: regrouped, it could overflow where NumPy's doesn't."""
-        return any(i.op == "reduce" and i.detail == "prod" and i.dtype.kind == "f" for i in self.body)
+        return is_sequential(self.body)
 
     @property
     def has_few_long_rows(self) -> bool:

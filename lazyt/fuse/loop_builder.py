@@ -12,7 +12,7 @@ from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape, Strides
 from lazyt.ir.node import GATHER, POINTWISE, REDUCTION, SCALAR, Form
-from lazyt.ir.ops import REDUCTIONS
+from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
 
 class Read(NamedTuple):
@@ -86,16 +86,16 @@ class Draft:
 
 
 def _unrolled(body: Body, form: Form, terms: list[Term]) -> Term:
-    combine = REDUCTIONS[form.op].combine
-    if combine is None:
-        return _position(body, "less" if form.op == "argmin" else "greater", terms)
-    if form.dtype is FLOAT16 and form.op in ("sum", "prod"):
+    reduction = REDUCTIONS[form.op]
+    if reduction.finds_position:
+        return _position(body, reduction.beats, terms)
+    if form.dtype is FLOAT16 and not reduction.beats:
         terms = [body.cast(term, FLOAT32) for term in terms]
-    is_float_sum = form.op == "sum" and form.dtype.kind == "f"
+    is_float_sum = reduction.accumulation(form.dtype) is Accumulation.ACCURATE_SUM
     while is_float_sum and len(terms) >= thresholds.SHORT_REDUCTION:  # below that, NumPy adds in order too
         pairs = [body("add", a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]
         terms = pairs + terms[2 * len(pairs) :]
-    total = reduce(lambda a, b: body(combine, a, b), terms)
+    total = reduce(lambda a, b: body(reduction.combine, a, b), terms)
     if is_float_sum:
         total = body("add", total, 0)  # NumPy starts from 0.0, so a sum is never -0.0
     return body.cast(total, form.dtype)

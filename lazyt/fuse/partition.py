@@ -17,8 +17,7 @@ from lazyt.ir.access import Access, NeedsFinerAxis, follow, split_strides
 from lazyt.ir.graph import Graph
 from lazyt.ir.layout import Shape, Strides
 from lazyt.ir.node import DATA, GATHER, LEAVES, REDUCTION, SCALAR, STORE, VIEW
-from lazyt.ir.ops import REDUCTIONS
-from lazyt.ir.reductions import iteration_order
+from lazyt.ir.reductions import REDUCTIONS, iteration_order
 
 
 class Use(NamedTuple):
@@ -200,7 +199,7 @@ class _Partition:
         """A position counts in C order; other reductions follow the memory."""
         form, source = self.forms[slot], self.forms[self.graph.args[slot][0]]
         order = iteration_order(source)
-        if REDUCTIONS[form.op].combine:
+        if not REDUCTIONS[form.op].finds_position:
             return order
         in_c_order = iter(form.axes)
         return tuple(next(in_c_order) if axis in form.axes else axis for axis in order)

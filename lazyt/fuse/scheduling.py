@@ -9,7 +9,7 @@ from lazyt.ir.body import Instruction, needed, pruned
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Kernel, Launch, Operand, Reference, Schedule, Step
 from lazyt.ir.node import INDEX
-from lazyt.ir.ops import REDUCTIONS
+from lazyt.ir.reductions import REDUCTIONS
 
 _LONG_ENOUGH = 64  # an axis worth leaving the natural one for
 
@@ -157,8 +157,8 @@ def _index_sources(body: list[Instruction]) -> list[int]:
 def _for_reduction(
     loop: Loop, kept: list[Axis], reduced: list[Axis], sizes: list[int], indices: list[int]
 ) -> Choice:
-    in_any_order = not loop.is_sequential and all(
-        REDUCTIONS[instruction.detail].combine for instruction in loop.body if instruction.op == "reduce"
+    in_any_order = not loop.is_sequential and not any(
+        REDUCTIONS[each.detail].finds_position for each in loop.body if each.op == "reduce"
     )
     along_rows = not kept or _prefers_rows(kept[-1], reduced, sizes, indices)
     if along_rows and in_any_order and reduced[-1].extent < thresholds.SHORT_AXIS // 2:

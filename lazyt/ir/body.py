@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, DType
 from lazyt.ir.ops import OPS
+from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
 
 class Instruction(NamedTuple):
@@ -95,6 +96,14 @@ def stages(instructions: Sequence[Instruction]) -> list[int]:
             max((result[arg] for arg in instruction.args), default=0) + (instruction.op == "reduce")
         )
     return result
+
+
+def is_sequential(instructions: Sequence[Instruction]) -> bool:
+    """Whether some reduction must take its elements in order, and so on one thread."""
+    return any(
+        op == "reduce" and REDUCTIONS[detail].accumulation(dtype) is Accumulation.IN_ORDER
+        for op, dtype, _, detail in instructions
+    )
 
 
 def cost(instruction: Instruction) -> int:

@@ -206,27 +206,3 @@ _define(
 )
 
 UFUNC_OPS = [op for op in OPS.values() if op.typed_like]
-
-
-@dataclass(frozen=True)
-class Reduction:
-    name: str
-    combine: str | None  # the op that joins two partial results; None if it finds a position
-    identity: int | None  # the result over no elements; None if that is an error
-    cost: int = 1
-    derivative: Derivative | None = None  # given the axes too; `g` and `y` keep them, with extent 1
-
-
-REDUCTIONS = {
-    reduction.name: reduction
-    for reduction in [
-        Reduction("sum", "add", 0, 1, d.same),
-        Reduction("prod", "multiply", 1, 1, d.product),
-        Reduction("min", "minimum", None, 3, d.extreme_element),
-        Reduction("max", "maximum", None, 3, d.extreme_element),
-        Reduction("any", "logical_or", 0),
-        Reduction("all", "logical_and", 1),
-        Reduction("argmin", None, None, 6),
-        Reduction("argmax", None, None, 6),
-    ]
-}

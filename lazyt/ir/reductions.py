@@ -1,9 +1,16 @@
-"""Reduction nodes: their dtypes and layouts, and the cases that need no loop."""
+"""The reduction table, one record for each, and the nodes that are made from it."""
 
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum
 from functools import lru_cache
+from math import inf
+from typing import Any
 
-from lazyt.ir import layout
-from lazyt.ir.dtypes import BOOL, INT64, UINT64, DType
+import numpy as np
+
+from lazyt.ir import derivatives, layout
+from lazyt.ir.dtypes import BOOL, INT64, DType, integer_range, supported
 from lazyt.ir.node import (
     FORM_CACHE_SIZE,
     POINTWISE,
@@ -14,7 +21,143 @@ from lazyt.ir.node import (
     derived,
     scalar,
 )
-from lazyt.ir.ops import REDUCTIONS
+
+
+class Finish(Enum):
+    VALUE = "the combined value"
+    POSITION = "where the combined value first occurs, counted in C order"
+
+
+class Accumulation(Enum):
+    """How a loop keeps its running result. Each back end has an accumulator for each."""
+
+    COMBINE = "by the combine op, in any order"
+    ACCURATE_SUM = "at least as accurately as pairwise summation"
+    IN_ORDER = "in NumPy's order, as a regrouped product could overflow where NumPy's does not"
+    EXTREME = "a float minimum or maximum that may give any NaN and either zero, which is quicker"
+    POSITION = "the extreme so far, and where it is"
+
+
+@dataclass(frozen=True)
+class Reduction:
+    name: str
+    start: Callable[[DType], float]  # the value that `combine` ignores
+    combine: str  # the primitive op that joins two partial results
+    ufunc: np.ufunc  # NumPy's version of `combine`, whose `reduce` sets the dtype rule
+    _: KW_ONLY
+    finish: Finish = Finish.VALUE
+    beats: str = ""  # if `combine` picks one of its operands, the comparison that it picks by
+    on_floats: Accumulation = Accumulation.COMBINE
+    on_bool: str = ""  # the reduction that stands in for it, if `combine` is no primitive of booleans
+    cost: int = 1
+    derivative: derivatives.Derivative | None = None  # given the axes too; `g` and `y` keep them, as 1
+
+    @property
+    def has_identity(self) -> bool:
+        """Whether no elements give `start`. Otherwise they are an error."""
+        return not self.beats
+
+    @property
+    def finds_position(self) -> bool:
+        return self.finish is Finish.POSITION
+
+    @property
+    def seeks_largest(self) -> bool:
+        return {"greater": True, "less": False}[self.beats]
+
+    def accumulation(self, dtype: DType) -> Accumulation:
+        if self.finds_position:
+            return Accumulation.POSITION
+        return self.on_floats if dtype.kind in "fc" else Accumulation.COMBINE
+
+    def by_library(self, xp: Any, array: Any, axes: tuple[int, ...]) -> Any:
+        """Through NumPy or CuPy, without the reduced axes. A position is along one axis, or all."""
+        function = getattr(xp, self.name)
+        if self.finds_position:
+            return function(array, axis=axes[0] if len(axes) == 1 else None)
+        return (function.reduce if self.name == self.ufunc.__name__ else function)(array, axis=axes)
+
+
+def _zero(dtype: DType) -> int:
+    return 0
+
+
+def _one(dtype: DType) -> int:
+    return 1
+
+
+def _lowest(dtype: DType) -> float:
+    if dtype.kind in "fc":
+        return -inf
+    return 0 if dtype is BOOL else integer_range(dtype)[0]
+
+
+def _highest(dtype: DType) -> float:
+    if dtype.kind in "fc":
+        return inf
+    return 1 if dtype is BOOL else integer_range(dtype)[-1]
+
+
+_RECORDS = [
+    Reduction(
+        "sum",
+        _zero,
+        "add",
+        np.add,
+        on_floats=Accumulation.ACCURATE_SUM,
+        on_bool="any",
+        derivative=derivatives.same,
+    ),
+    Reduction(
+        "prod",
+        _one,
+        "multiply",
+        np.multiply,
+        on_floats=Accumulation.IN_ORDER,
+        on_bool="all",
+        derivative=derivatives.product,
+    ),
+    Reduction(
+        "min",
+        _highest,
+        "minimum",
+        np.minimum,
+        beats="less",
+        on_floats=Accumulation.EXTREME,
+        on_bool="all",
+        cost=3,
+        derivative=derivatives.extreme_element,
+    ),
+    Reduction(
+        "max",
+        _lowest,
+        "maximum",
+        np.maximum,
+        beats="greater",
+        on_floats=Accumulation.EXTREME,
+        on_bool="any",
+        cost=3,
+        derivative=derivatives.extreme_element,
+    ),
+    Reduction("any", _zero, "bitwise_or", np.logical_or),
+    Reduction("all", _one, "bitwise_and", np.logical_and),
+    Reduction("argmin", _highest, "minimum", np.minimum, finish=Finish.POSITION, beats="less", cost=6),
+    Reduction("argmax", _lowest, "maximum", np.maximum, finish=Finish.POSITION, beats="greater", cost=6),
+]
+REDUCTIONS = {each.name: each for each in _RECORDS}
+UFUNC_REDUCTIONS = {each.ufunc: each for each in _RECORDS if not each.finds_position}  # `ufunc.reduce`
+
+
+def operand_dtype(name: str, source: Form, dtype: DType | None = None, out: DType | None = None) -> DType:
+    """What the elements are converted to. `dtype` is NumPy's keyword, and `out` the dtype of its output."""
+    given = None if out is None else supported(out), source.dtype, None
+    try:
+        resolved = REDUCTIONS[name].ufunc.resolve_dtypes(
+            given, signature=(dtype, None, None), casting="unsafe", reduction=True
+        )
+    except TypeError as error:
+        raise TypeError(f"{name}({source}): {error}") from None
+    return supported(resolved[0])
 
 
 def reduced(
@@ -28,7 +171,7 @@ def reduced(
     """`axes` are sorted and not negative; `dtype` is NumPy's keyword; `order` replaces that of `node`."""
     form = _reduction_form(name, node.form, axes, keepdims, dtype, order)
     if form.kind is POINTWISE:
-        node = scalar(REDUCTIONS[name].identity or 0, form.dtype)
+        node = scalar(REDUCTIONS[name].start(form.dtype), form.dtype)
     return derived(form, node)
 
 
@@ -41,19 +184,16 @@ def _reduction_form(
     dtype: DType | None,
     order: layout.Order | None,
 ) -> Form:
-    if dtype is None:
-        dtype = BOOL if name in ("any", "all") else source.dtype
-        if name in ("sum", "prod") and dtype.kind in "biu":
-            dtype = UINT64 if dtype.kind == "u" else INT64
-    if dtype is BOOL:
-        name = {"sum": "any", "max": "any", "prod": "all", "min": "all"}.get(name, name)
+    reduction = REDUCTIONS[name]
+    dtype = operand_dtype(name, source, dtype)
+    if dtype is BOOL and reduction.on_bool:
+        name = reduction.on_bool
     rank = len(source.shape)
     kept = [axis for axis in range(rank) if keepdims or axis not in axes]
     shape = tuple(1 if axis in axes else source.shape[axis] for axis in kept)
-    finds_position = REDUCTIONS[name].combine is None
-    order = layout.c_order(rank) if finds_position else order or iteration_order(source)
+    order = layout.c_order(rank) if reduction.finds_position else order or iteration_order(source)
     order = tuple(kept.index(axis) for axis in order if axis in kept)
-    result = INT64 if finds_position else dtype
+    result = INT64 if reduction.finds_position else dtype
     if source.size:
         return computed_form(REDUCTION, name, (dtype,), result, shape, order, source.device, not shape, axes)
     return computed_form(POINTWISE, "cast", (result,), result, shape, order, source.device, not shape)

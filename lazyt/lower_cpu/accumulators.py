@@ -5,10 +5,12 @@ use short blocks and a wider state, which makes them at least as accurate as pai
 """
 
 from math import inf, nan
+from typing import ClassVar
 
-from lazyt.ir.dtypes import BOOL, FLOAT64, DType, integer_range
+from lazyt.ir.dtypes import BOOL, FLOAT64, DType
+from lazyt.ir.reductions import REDUCTIONS, Accumulation, Reduction
 from lazyt.lower_cpu.builder import Builder, Type, Value
-from lazyt.lower_cpu.primitives import extremum, register_element
+from lazyt.lower_cpu.primitives import PRIMITIVES, register_element
 
 State = list[Value]
 
@@ -16,27 +18,18 @@ SUM_BLOCK = 8
 
 
 class Accumulator:
-    """An exact, associative reduction. The subclasses cover the others."""
+    """Applies the reduction's combine op, in any order. The subclasses are the other ways to accumulate."""
 
     block = 1 << 12  # the most steps between two folds
 
-    def __init__(self, name: str, dtype: DType) -> None:
-        self.name, self.dtype = name, dtype
+    def __init__(self, reduction: Reduction, dtype: DType) -> None:
+        self.reduction, self.dtype = reduction, dtype
         self.element = "i8" if dtype is BOOL else register_element(dtype)
-        self.largest = name in ("max", "argmax", "any")
+        self.identity = reduction.start(dtype)
 
     @property
     def state_elements(self) -> list[str]:
         return [self.element]
-
-    @property
-    def identity(self) -> float:
-        if self.name in ("sum", "prod"):
-            return int(self.name == "prod")
-        if self.dtype.kind == "f":
-            return -inf if self.largest else inf
-        values = range(2) if self.dtype is BOOL else integer_range(self.dtype)
-        return values[0] if self.largest else values[-1]
 
     def start(self, builder: Builder, lanes: int) -> State:
         first, *others = self.state_elements
@@ -59,14 +52,7 @@ class Accumulator:
         return running
 
     def merge(self, first: State, second: State) -> State:
-        (a,), (b,) = first, second
-        if self.name in ("sum", "prod"):
-            return [a + b if self.name == "sum" else a * b]
-        if self.dtype.kind != "f":
-            return [extremum(self.dtype, a, b, self.largest)]
-        # All ones is a NaN, which the comparison then never replaces. It is quicker than a second select.
-        best = a.builder.select(b > a if self.largest else b < a, b, a).as_bits()
-        return [(best | b.is_nan().cast("sext", best.type.element)).as_float()]
+        return [PRIMITIVES[self.reduction.combine](self.dtype, first[0], second[0])]
 
     def across(self, state: State) -> State:
         """Merge the lanes into one."""
@@ -75,10 +61,19 @@ class Accumulator:
         return state
 
     def result(self, state: State) -> Value:
-        value = state[0]
-        if self.dtype.kind == "f" and self.name != "prod":
-            return value.builder.select(value.is_nan(), nan, value)
-        return value.ne(0) if self.dtype is BOOL else value
+        return state[0].ne(0) if self.dtype is BOOL else state[0]
+
+
+class FloatExtreme(Accumulator):
+    def merge(self, first: State, second: State) -> State:
+        (a,), (b,) = first, second
+        # All ones is a NaN, which the comparison then never replaces. It is quicker than a second select.
+        best = a.builder.select(b > a if self.reduction.seeks_largest else b < a, b, a).as_bits()
+        return [(best | b.is_nan().cast("sext", best.type.element)).as_float()]
+
+    def result(self, state: State) -> Value:
+        (value,) = state
+        return value.builder.select(value.is_nan(), nan, value)
 
 
 class FloatSum(Accumulator):
@@ -122,18 +117,18 @@ class FloatSum(Accumulator):
         return total.builder.select(abs(error) < inf, total + error, total)
 
 
-class FloatProduct(Accumulator):
-    """Multiplies in order, as NumPy does."""
+class InOrder(Accumulator):
+    _ACROSS_LANES_IN_ORDER: ClassVar = {"multiply": "llvm.vector.reduce.fmul"}  # by combine op
 
     def start_across(self, builder: Builder, lanes: int) -> State:
         return self.start(builder, 1)
 
     def add(self, running: State, value: Value, step: Value) -> State:
         if running[0].type == value.type:
-            return [running[0] * value]
-        builder, product = value.builder, value.builder.extract(running[0], 0)
-        product = builder.call(f"llvm.vector.reduce.fmul.{value.type.suffix}", product.type, product, value)
-        return [builder.splat(product, 1)]
+            return self.merge(running, [value])
+        builder, so_far = value.builder, value.builder.extract(running[0], 0)
+        intrinsic = f"{self._ACROSS_LANES_IN_ORDER[self.reduction.combine]}.{value.type.suffix}"
+        return [builder.splat(builder.call(intrinsic, so_far.type, so_far, value), 1)]
 
 
 class Position(Accumulator):
@@ -144,7 +139,7 @@ class Position(Accumulator):
         return [self.element, "i64"]
 
     def _beats(self, a: Value, b: Value) -> Value:
-        builder, direction = a.builder, "gt" if self.largest else "lt"
+        builder, direction = a.builder, "gt" if self.reduction.seeks_largest else "lt"
         if self.dtype.kind == "f":
             return builder.compare("u" + direction, a, b) & builder.compare("ord", b, b)
         return builder.compare(("s" if self.dtype.kind == "i" else "u") + direction, a, b)
@@ -174,14 +169,19 @@ class Position(Accumulator):
         return state[1]
 
 
+_ACCUMULATORS = {
+    Accumulation.COMBINE: Accumulator,
+    Accumulation.ACCURATE_SUM: FloatSum,
+    Accumulation.IN_ORDER: InOrder,
+    Accumulation.EXTREME: FloatExtreme,
+    Accumulation.POSITION: Position,
+}
+
+
 def accumulator(name: str, dtype: DType) -> Accumulator:
     """`dtype` is that of the values reduced."""
-    if name in ("argmin", "argmax"):
-        return Position(name, dtype)
-    kind = (
-        {"sum": FloatSum, "prod": FloatProduct}.get(name, Accumulator) if dtype.kind == "f" else Accumulator
-    )
-    return kind(name, dtype)
+    reduction = REDUCTIONS[name]
+    return _ACCUMULATORS[reduction.accumulation(dtype)](reduction, dtype)
 
 
 def _halves(state: State) -> tuple[State, State]:

@@ -1,13 +1,14 @@
 """Which of the helper structs holds each reduction's running state."""
 
-from math import inf
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from lazyt.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, integer_range
+from lazyt.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.kernel import Kernel
-from lazyt.lower_cuda.primitives import c_type, literal
+from lazyt.ir.reductions import REDUCTIONS, Accumulation, Reduction
+from lazyt.lower_cuda.primitives import c_type, literal, primitive
 
 
 class Accumulator(NamedTuple):
@@ -15,28 +16,59 @@ class Accumulator(NamedTuple):
     start: str  # its initialiser
     takes: DType
     gives: DType
+    declaration: str = ""  # of what `type` needs besides the prelude
 
 
-def accumulator(kernel: Kernel, reduction: int) -> Accumulator:
-    name, dtype = kernel.body[reduction].detail, kernel.body[kernel.body[reduction].args[0]].dtype
-    if name == "sum" and dtype is FLOAT64:
+def _whole_words(dtype: DType) -> DType:
+    """Shuffles move nothing narrower."""
+    return np.dtype(f"{'u' if dtype is BOOL else dtype.kind}{max(4, dtype.itemsize)}")
+
+
+def _combined(reduction: Reduction, dtype: DType) -> Accumulator:
+    wide = _whole_words(dtype)
+    type, combine = c_type(wide), f"{reduction.combine}_{c_type(wide)}"
+    expression = primitive(reduction.combine, ["a", "b"], wide, wide)
+    declaration = (
+        f"struct {combine} {{ static INLINE {type} of({type} a, {type} b) {{ return {expression}; }} }};"
+    )
+    start = literal(reduction.start(dtype), wide)
+    return Accumulator(f"Combined<{type}, {combine}>", f"{{{start}}}", wide, wide, declaration)
+
+
+def _accurate_sum(reduction: Reduction, dtype: DType) -> Accumulator:
+    if dtype is FLOAT64:
         return Accumulator("CompensatedSum", "{0, 0}", FLOAT64, FLOAT64)
-    if name == "sum" and dtype.kind == "f":
-        return Accumulator("WideSum", "{0}", FLOAT32, FLOAT64)
+    return Accumulator("WideSum", "{0}", FLOAT32, FLOAT64)
 
-    # Shuffles move whole words, and only unsigned arithmetic wraps.
-    is_arithmetic = name in ("sum", "prod")
-    kind = "f" if dtype.kind == "f" else "u" if is_arithmetic or dtype is BOOL else dtype.kind
-    wide = np.dtype(f"{kind}{max(4, dtype.itemsize)}")
-    if is_arithmetic:
-        is_product = name == "prod"
-        type = f"Exact<{c_type(wide)}, {literal(is_product, BOOL)}>"
-        return Accumulator(type, f"{{{literal(is_product, wide)}}}", wide, wide)
 
-    largest = name in ("max", "argmax", "any")
-    values = (-inf, inf) if kind == "f" else range(2) if dtype is BOOL else integer_range(dtype)
-    worst = literal(values[0] if largest else values[-1], wide)
-    parameters = f"<{c_type(wide)}, {literal(largest, BOOL)}>"
-    if name in ("argmin", "argmax"):
-        return Accumulator("Position" + parameters, f"{{{worst}, 0}}", wide, INT64)
-    return Accumulator("Extreme" + parameters, f"{{{worst}}}", wide, wide)
+def _extreme(reduction: Reduction, dtype: DType) -> Accumulator:
+    wide = _whole_words(dtype)
+    type = f"Extreme<{c_type(wide)}, {literal(reduction.seeks_largest, BOOL)}>"
+    return Accumulator(type, f"{{{literal(reduction.start(dtype), wide)}}}", wide, wide)
+
+
+def _position(reduction: Reduction, dtype: DType) -> Accumulator:
+    wide = _whole_words(dtype)
+    type = f"Position<{c_type(wide)}, {literal(reduction.seeks_largest, BOOL)}>"
+    return Accumulator(type, f"{{{literal(reduction.start(dtype), wide)}, 0}}", wide, INT64)
+
+
+_ACCUMULATORS: dict[Accumulation, Callable[[Reduction, DType], Accumulator]] = {
+    Accumulation.COMBINE: _combined,
+    Accumulation.ACCURATE_SUM: _accurate_sum,
+    Accumulation.IN_ORDER: _combined,  # the launch gives each row to one thread
+    Accumulation.EXTREME: _extreme,
+    Accumulation.POSITION: _position,
+}
+
+
+def accumulator(kernel: Kernel, number: int) -> Accumulator:
+    """For the instruction with that number."""
+    instruction = kernel.body[number]
+    reduction, dtype = REDUCTIONS[instruction.detail], kernel.body[instruction.args[0]].dtype
+    return _ACCUMULATORS[reduction.accumulation(dtype)](reduction, dtype)
+
+
+def declarations(kernel: Kernel) -> list[str]:
+    used = (accumulator(kernel, number) for number, each in enumerate(kernel.body) if each.op == "reduce")
+    return sorted({each.declaration for each in used if each.declaration})

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+from lazyt.ir.body import is_sequential
 from lazyt.ir.kernel import Kernel, Launch, Step, passes
 from lazyt.ir.layout import byte_range
 from lazyt.lower_cuda import variants
@@ -130,7 +131,7 @@ def arrange(launch: Launch, addresses: Sequence[int]) -> Geometry:
 
 
 def _held(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry | None:
-    if variants.by_columns(kernel) or variants.is_sequential(kernel) or len(passes(kernel)) == 1:
+    if variants.by_columns(kernel) or is_sequential(kernel.body) or len(passes(kernel)) == 1:
         return None
     team = _power_of_two(ceil_div(sizes.length, variant.lanes * variants.groups(kernel, variant)))
     if team > MAX_HOLDING_TEAM:
@@ -143,7 +144,7 @@ def _held(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry | None:
 
 
 def _streamed(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry:
-    columns, in_order = variants.by_columns(kernel), variants.is_sequential(kernel)
+    columns, in_order = variants.by_columns(kernel), is_sequential(kernel.body)
     units = ceil_div(sizes.kept, variant.lanes if columns else 1)
     per_turn = variants.groups(kernel, variant) * (1 if columns else variant.lanes)
     # A warp must lie along the fast axis, so that its accesses fall together.

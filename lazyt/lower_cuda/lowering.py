@@ -1,7 +1,7 @@
 """A kernel as header-free CUDA C."""
 
 from lazyt.ir.kernel import Kernel
-from lazyt.lower_cuda import arguments, maps, prelude, reductions
+from lazyt.lower_cuda import accumulators, arguments, maps, prelude, reductions
 from lazyt.lower_cuda.frame import Frame
 from lazyt.lower_cuda.variants import Style, Variant
 
@@ -19,7 +19,7 @@ _WRITERS = {
 
 def lower(kernel: Kernel, variant: Variant) -> str:
     frame = Frame(kernel, variant)
-    frame.emit(*arguments.declaration(kernel))
+    frame.emit(*arguments.declaration(kernel), *accumulators.declarations(kernel))
     _WRITERS[variant.style](frame)
     code = "\n".join(frame.lines)
     index = f"typedef {'i64' if variant.long_index else 'i32'} Index;"

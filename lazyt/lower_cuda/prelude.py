@@ -85,12 +85,11 @@ template <int STEP, class T, int N> INLINE void store_pack(const T (&lanes)[N], 
   memcpy(&words, items, sizeof(items));
   *(Words<N * sizeof(T)>*)(STEP > 0 ? at : at - (N - 1)) = words;
 }""",
-    "Exact": """
-// A sum or product in order: exact for unsigned integers, and NumPy's float product on one thread.
-template <class T, bool PRODUCT> struct Exact {
+    "Combined": """
+template <class T, class Combine> struct Combined {
   T total;
-  INLINE void add(T x, Index) { total = PRODUCT ? total * x : total + x; }
-  INLINE void merge(Exact other) { add(other.total, 0); }
+  INLINE void add(T x, Index) { total = Combine::of(total, x); }
+  INLINE void merge(Combined other) { add(other.total, 0); }
   INLINE T result() const { return total; }
 };""",
     "WideSum": """

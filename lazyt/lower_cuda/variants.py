@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from lazyt.ir.body import cost
+from lazyt.ir.body import cost, is_sequential
 from lazyt.ir.kernel import Kernel, Schedule, Step, is_per_row
 
 MAP_THREADS = 128
@@ -32,11 +32,6 @@ class Variant(NamedTuple):
 
 def by_columns(kernel: Kernel) -> bool:
     return kernel.reduced_rank > 0 and kernel.fast_axis < kernel.kept_rank
-
-
-def is_sequential(kernel: Kernel) -> bool:
-    """A float product keeps NumPy's order, so each belongs to one thread."""
-    return any(i.op == "reduce" and i.detail == "prod" and i.dtype.kind == "f" for i in kernel.body)
 
 
 def is_swept(kernel: Kernel, operand: int) -> bool:
@@ -143,7 +138,7 @@ def typical(kernel: Kernel) -> Variant:
     """The variant for large, aligned arrays, as far as the kernel alone can tell."""
     if kernel.reduced_rank:
         style = Style.SPLIT if kernel.schedule is Schedule.SPLIT else Style.STREAMED
-        style = Style.HELD if kernel.row_limit and not is_sequential(kernel) else style
+        style = Style.HELD if kernel.row_limit and not is_sequential(kernel.body) else style
     else:
         style = Style.TILES if kernel.schedule is Schedule.TILED and not kernel.folded else Style.FLAT
     return Variant(style, widest_lanes(kernel, style))

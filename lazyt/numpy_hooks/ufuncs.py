@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from lazyt.devices.cpu.device import cpu
-from lazyt.functions import reductions
 from lazyt.functions.pointwise import FUNCTIONS, call
 from lazyt.functions.products import matmul, vecdot
+from lazyt.functions.reductions import reduce_by
 from lazyt.functions.special import FUSED
 from lazyt.ir.dtypes import FLOAT32, FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
+from lazyt.ir.reductions import UFUNC_REDUCTIONS
 from lazyt.numpy_hooks import functions, ndarray_methods  # noqa: F401  (they attach the other hooks)
 from lazyt.tensor.calling import tensors
 from lazyt.tensor.fallback import NEEDS_LIBRARY, NoCounterpartError, counterpart, fall_back
@@ -24,16 +25,6 @@ _OPS = {op.typed_like: op for op in UFUNC_OPS if op.is_numpys}
 _OPS |= {np.degrees: _OPS[np.rad2deg], np.radians: _OPS[np.deg2rad]}
 _FUNCTIONS = {ufunc: FUNCTIONS[op.name] for ufunc, op in _OPS.items()}
 _DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True, "dtype": None}
-
-_COMMON = {"axis", "out", "keepdims", "where"}
-_REDUCTIONS: dict[np.ufunc, tuple[Callable[..., Tensor], set[str]]] = {
-    np.add: (reductions.sum, {*_COMMON, "initial", "dtype"}),
-    np.multiply: (reductions.prod, {*_COMMON, "initial", "dtype"}),
-    np.minimum: (reductions.min, {*_COMMON, "initial"}),
-    np.maximum: (reductions.max, {*_COMMON, "initial"}),
-    np.logical_and: (reductions.all, _COMMON),
-    np.logical_or: (reductions.any, _COMMON),
-}
 
 
 def _divmod(x1: Any, x2: Any) -> tuple[Tensor, Tensor]:
@@ -69,12 +60,13 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
         for name, value in keywords.items()
         if not (name in _DEFAULTS and type(value) is type(_DEFAULTS[name]) and value == _DEFAULTS[name])
     }
-    if how == "reduce" and ufunc in _REDUCTIONS:
-        reduction, known = _REDUCTIONS[ufunc]
-        if not options.keys() <= known or options.get("initial", 0) is None:
+    if how == "reduce" and ufunc in UFUNC_REDUCTIONS:
+        if options.get("initial", 0) is None:  # it asks to start from the first element
             return None
         (out,) = options.pop("out", (None,))
-        return reduction(*args, axis=options.pop("axis", 0), out=out, **options)
+        options.pop("array", None)  # NumPy passes it in `args` too
+        axis, keepdims = options.pop("axis", 0), options.pop("keepdims", False)
+        return reduce_by(UFUNC_REDUCTIONS[ufunc].name, args[0], axis, out, keepdims, **options)
     if how == "outer" and ufunc in _OPS:
         first, second = tensors(*args)
         how, args = "__call__", (first[(..., *[None] * second.ndim)], second)

@@ -10,7 +10,8 @@ import lazyt as lt
 from lazyt.functions.joining import concat
 from lazyt.fuse import make_plan
 from lazyt.ir.graph import flatten, graph_of
-from lazyt.ir.ops import REDUCTIONS, UFUNC_OPS
+from lazyt.ir.ops import UFUNC_OPS
+from lazyt.ir.reductions import REDUCTIONS
 from tests.support import DTYPES, EXTRA
 
 # SciPy's erfc is itself more than 4 ULP off in its tail.

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.ir.ops import OPS, REDUCTIONS, UFUNC_OPS
+from lazyt.ir.ops import OPS, UFUNC_OPS
+from lazyt.ir.reductions import REDUCTIONS
 from lazyt.runtime import pending, tape
 from tests import harness
 from tests.support import assert_same, counted, random_array

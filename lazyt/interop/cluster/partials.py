@@ -11,8 +11,7 @@ from lazyt.interop.cluster.task_format import Output, Recipe
 from lazyt.ir import views
 from lazyt.ir.dtypes import FLOAT16, FLOAT32, supported
 from lazyt.ir.node import Node
-from lazyt.ir.ops import REDUCTIONS
-from lazyt.ir.reductions import reduced
+from lazyt.ir.reductions import REDUCTIONS, UFUNC_REDUCTIONS, reduced
 
 State = tuple[np.ndarray, ...]
 
@@ -21,12 +20,13 @@ def nodes(output: Output, node: Node, axes: tuple[int, ...]) -> list[Node]:
     """What the kernel computes for one chunk."""
     if output.reduction == "count":
         return [views.copied(node)]
-    name, dtype = output.reduction, supported(output.operand_dtype)
-    if name.startswith("arg"):
-        return [reduced(each, node, axes, True, dtype) for each in (name.removeprefix("arg"), name)]
-    if dtype is FLOAT16 and name in ("sum", "prod"):  # rounded once, at the end
+    reduction, dtype = REDUCTIONS[output.reduction], supported(output.operand_dtype)
+    if reduction.finds_position:
+        extreme = UFUNC_REDUCTIONS[reduction.ufunc]
+        return [reduced(each.name, node, axes, True, dtype) for each in (extreme, reduction)]
+    if dtype is FLOAT16 and not reduction.beats:  # rounded once, at the end
         node, dtype = views.copied(node, FLOAT16), FLOAT32
-    return [reduced(name, node, axes, True, dtype)]
+    return [reduced(reduction.name, node, axes, True, dtype)]
 
 
 def state(recipe: Recipe, output: Output, block: Box, arrays: State) -> State:
@@ -34,7 +34,7 @@ def state(recipe: Recipe, output: Output, block: Box, arrays: State) -> State:
     axes = recipe.axes
     if output.reduction == "count":
         return (_counts(arrays[0], axes, output.length),)
-    if not output.reduction.startswith("arg"):
+    if not REDUCTIONS[output.reduction].finds_position:
         return arrays
     best, position = arrays
     within = np.unravel_index(position.reshape(-1), [block[axis][1] - block[axis][0] for axis in axes])
@@ -56,10 +56,10 @@ def combined(name: str, states: Sequence[State]) -> State:
         return states[0]
     half = len(states) // 2
     first, second = combined(name, states[:half]), combined(name, states[half:])
-    if name.startswith("arg"):
-        return _better(np.greater if name == "argmax" else np.less, first, second)
-    ufunc = np.add if name == "count" else getattr(np, str(REDUCTIONS[name].combine))
-    return (ufunc(first[0], second[0]),)
+    reduction = REDUCTIONS["sum" if name == "count" else name]
+    if reduction.finds_position:
+        return _better(getattr(np, reduction.beats), first, second)
+    return (reduction.ufunc(first[0], second[0]),)
 
 
 def _better(beats: Any, first: State, second: State) -> State:

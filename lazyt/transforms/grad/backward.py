@@ -9,7 +9,8 @@ from lazyt.ir import layout, views
 from lazyt.ir.dtypes import INT64, DType
 from lazyt.ir.layout import Shape
 from lazyt.ir.node import GATHER, POINTWISE, STORE, VIEW, Form, Node, index_form, scalar
-from lazyt.ir.ops import OPS, REDUCTIONS
+from lazyt.ir.ops import OPS
+from lazyt.ir.reductions import REDUCTIONS
 from lazyt.runtime.device import Device
 from lazyt.runtime.tape import DifferentiationError, Value
 from lazyt.tensor.library import library_call
