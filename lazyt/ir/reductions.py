@@ -98,6 +98,10 @@ def _highest(dtype: DType) -> float:
     return 1 if dtype is BOOL else integer_range(dtype)[-1]
 
 
+def _every_bit(dtype: DType) -> float:
+    return _highest(dtype) if dtype.kind in "bu" else -1
+
+
 _RECORDS = [
     Reduction(
         "sum",
@@ -141,6 +145,9 @@ _RECORDS = [
     ),
     Reduction("any", _zero, "bitwise_or", np.logical_or),
     Reduction("all", _one, "bitwise_and", np.logical_and),
+    Reduction("bitwise_and", _every_bit, "bitwise_and", np.bitwise_and),
+    Reduction("bitwise_or", _zero, "bitwise_or", np.bitwise_or),
+    Reduction("bitwise_xor", _zero, "bitwise_xor", np.bitwise_xor),
     Reduction("argmin", _highest, "minimum", np.minimum, finish=Finish.POSITION, beats="less", cost=6),
     Reduction("argmax", _lowest, "maximum", np.maximum, finish=Finish.POSITION, beats="greater", cost=6),
 ]

@@ -177,6 +177,8 @@ def stencil(w, a):
 def _exact_reduction(w, a, axes, keepdims):
     name = w.choice(["sum", "sum", "sum", "mean", "max", "min", "any", "all", "prod", "argmax", "argmin"])
     given, options = a, f"axis={axes}" + ", keepdims=True" * keepdims
+    if w.kind(a) in "biu" and w.chance(0.12):
+        return f"np.bitwise_{w.choice(['and', 'or', 'xor'])}.reduce({a}, {options})"
     if name in ("sum", "any", "all", "max") and w.chance(0.15):
         options += f", where={_mask(w, a)}" + ", initial=1" * (name == "max")
     elif name in ("sum", "prod") and w.kind(a) != "f" and w.chance(0.2):

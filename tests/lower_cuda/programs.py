@@ -54,7 +54,11 @@ def every_op(xp, a, b):
 
 def every_reduction(xp, x, axis):
     # A float product would put the whole kernel on one thread a row, so it has cases of its own.
-    return [getattr(xp, name)(x, axis=axis) for name in REDUCTIONS if name != "prod" or x.dtype.kind != "f"]
+    names = [name for name in REDUCTIONS if x.dtype.kind != "f" or not name.startswith(("prod", "bitwise"))]
+    return [
+        getattr(np, name).reduce(x, axis) if name.startswith("bitwise") else getattr(xp, name)(x, axis=axis)
+        for name in names
+    ]
 
 
 def whole(*shape, dtype="float32", seed=0):

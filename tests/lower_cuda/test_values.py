@@ -5,6 +5,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.lower_cpu import vecmath
+from tests.functions import test_bitwise_reductions as bitwise
 from tests.lower_cuda.placing import placed
 from tests.lower_cuda.programs import every_op, every_reduction, whole
 from tests.support import DTYPES, FLOATS, assert_same, every_pair, special_values
@@ -65,6 +66,16 @@ def test_every_reduction_gives_numpys_answer(cupy, dtype):
     results = lt.eval(*every_reduction(lt, placed(cupy, host), 1))
     for result, want in zip(results, every_reduction(np, host, 1), strict=True):
         assert_same(result, want)
+
+
+@pytest.mark.parametrize(
+    ("case", "dtype"),
+    [("row", "bool"), ("split row", "int8"), ("column", "uint16"), ("split column", "int64")],
+)
+def test_bitwise_reductions(cupy, case, dtype):
+    shape, axis = bitwise.CASES[case]
+    host = bitwise.rare_bits(shape, axis, dtype)
+    bitwise.check_all(placed(cupy, host), host, axis)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -55,6 +55,16 @@ def test_views(cluster, name):
     compare(cluster, VIEWS[name], CUBE)
 
 
+def test_bitwise_reductions(cluster):
+    ufuncs = np.bitwise_and, np.bitwise_or, np.bitwise_xor
+    x = lt.asarray(CUBE, device=cluster, chunks=uneven(CUBE.shape))
+    for axis in (None, 1):
+        results = lt.eval(*(ufunc.reduce(x, axis) for ufunc in ufuncs))
+        for ufunc, result in zip(ufuncs, results, strict=True):
+            assert result.device == cluster
+            assert_same(result, ufunc.reduce(CUBE, axis))
+
+
 def test_rows_against_columns_of_large_chunks(cluster):
     a = random_array((600, 640), "float64")
     compare(cluster, lambda x, y: (x[1:] - x[:-1]) * y[1:], a, a + 1, chunks=[(120, -1), (-1, 128)])
