@@ -1,11 +1,9 @@
 """NumPy functions that are not among our public ones, but stay lazy: each does NumPy's own arithmetic.
 
 They have NumPy's parameter names. For arguments that they do not cover, wrong ones included, the
-hook calls NumPy.
+hook calls NumPy. The hook finds each through its record in `table.py`.
 """
 
-import inspect
-from collections.abc import Callable
 from math import inf, pi
 from typing import Any
 
@@ -22,16 +20,8 @@ from lazyt.runtime.recording import recorder
 from lazyt.tensor.assignment import assign, destination
 from lazyt.tensor.calling import tensor, tensors
 from lazyt.tensor.fallback import NoCounterpartError
-from lazyt.tensor.tensor import Function, Tensor, wrap
-
-# NumPy writes these with indexing and with functions that come back to the hook, so its own stay lazy.
-_GENERIC = (np.array_split, np.dsplit, np.dstack, np.hsplit, np.isneginf, np.isposinf, np.split, np.vsplit)
-COMPOSITES: dict[str, Callable[..., Any]] = {each.__name__: inspect.unwrap(each) for each in _GENERIC}
-
-
-def _composite(function: Function) -> Function:
-    COMPOSITES[function.__name__] = function
-    return function
+from lazyt.tensor.registry import fuses, is_view
+from lazyt.tensor.tensor import Tensor, wrap
 
 
 def _only_if(condition: Any) -> None:
@@ -55,20 +45,20 @@ def _along(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
     return x[(*[slice(None)] * axis, slice(start, stop))]
 
 
-@_composite
+@fuses
 def where(condition: Any, x: Any = ..., y: Any = ..., /) -> Any:
     _only_if(x is not None and y is not None)  # to NumPy, None is a value
     return pointwise.where(condition, *(each for each in (x, y) if each is not ...))
 
 
-@_composite
+@fuses
 def cross(a: Any, b: Any, /, *, axis: int = -1) -> Tensor:
     a, b = tensors(a, b)
     _only_if(all(-x.ndim <= axis < x.ndim and x.shape[axis] == 3 for x in (a, b)))
     return products.cross(a, b, axis)
 
 
-@_composite
+@is_view
 def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     """One by one, so that what is not a tensor stays NumPy's, whatever its dtype."""
     arrays = [asarray(each) if isinstance(each, Tensor) else np.asanyarray(each) for each in args]
@@ -77,34 +67,32 @@ def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     return tuple(each if each.shape == shape else np.broadcast_to(each, shape) for each in arrays)
 
 
-@_composite
 def iscomplexobj(x: Tensor, /) -> bool:
     return x.dtype.kind == "c"
 
 
-@_composite
 def isrealobj(x: Tensor, /) -> bool:
     return x.dtype.kind != "c"
 
 
-@_composite
+@is_view
 def fliplr(m: Tensor, /) -> Tensor:
     _only_if(m.ndim >= 2)
     return flip(m, 1)
 
 
-@_composite
+@is_view
 def flipud(m: Tensor, /) -> Tensor:
     _only_if(m.ndim >= 1)
     return flip(m, 0)
 
 
-@_composite
+@fuses
 def append(arr: Any, values: Any, /, axis: int | None = None) -> Tensor:
     return concat((arr, values), axis)
 
 
-@_composite
+@fuses
 def copyto(dst: Any, src: Any, /, casting: Any = "same_kind", where: Any = True) -> None:
     _only_if(isinstance(dst, Tensor | np.ndarray))
     target = destination("copyto", dst)
@@ -122,7 +110,7 @@ def copyto(dst: Any, src: Any, /, casting: Any = "same_kind", where: Any = True)
     assign(target, pointwise.where(mask, source.astype(target.dtype), target))
 
 
-@_composite
+@fuses
 def putmask(a: Any, mask: Any, values: Any, /) -> None:
     # Values of another shape are repeated in a cycle, and are not broadcast.
     _only_if(isinstance(a, Tensor) and np.shape(mask) == a.shape)
@@ -133,7 +121,7 @@ def putmask(a: Any, mask: Any, values: Any, /) -> None:
     copyto(a, values, "safe", tensors(a, mask)[1].astype(BOOL))
 
 
-@_composite
+@fuses
 def nan_to_num(x: Tensor, /, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
     _only_if(x.dtype.kind == "f")
     largest = float(np.finfo(x.dtype).max)
@@ -145,7 +133,7 @@ def nan_to_num(x: Tensor, /, nan: Any = 0.0, posinf: Any = None, neginf: Any = N
     return _scalar_if_0d(result)
 
 
-@_composite
+@fuses
 def select(condlist: Any, choicelist: Any, /, default: Any = 0) -> Tensor:
     count = len(condlist)
     _only_if(0 < count == len(choicelist))
@@ -162,7 +150,7 @@ def select(condlist: Any, choicelist: Any, /, default: Any = 0) -> Tensor:
     return result.copy("C")
 
 
-@_composite
+@fuses
 def average(a: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Tensor:
     axis = None if axis is None else layout.as_integers(axis)
     if weights is None:
@@ -181,7 +169,7 @@ def average(a: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool 
     return a.multiply(weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
 
 
-@_composite
+@fuses
 def polyval(p: Any, x: Any, /) -> Tensor:
     _only_if(not isinstance(x, np.poly1d))
     on_host = not isinstance(p, Tensor) and np.ndim(p) == 1  # then they become scalars of the kernel
@@ -192,7 +180,7 @@ def polyval(p: Any, x: Any, /) -> Tensor:
     return result
 
 
-@_composite
+@fuses
 def sinc(x: Tensor, /) -> Tensor:
     _only_if(x.dtype.kind != "c")
     angle = pi * x
@@ -200,7 +188,7 @@ def sinc(x: Tensor, /) -> Tensor:
     return angle.sin() / angle
 
 
-@_composite
+@fuses
 def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Tensor:
     y, points = tensors(y, 0 if x is None else x)
     _only_if(y.ndim and (x is None or points.ndim in (1, y.ndim)))
@@ -212,7 +200,7 @@ def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Tensor
     return (widths * (_along(y, axis, 1, None) + _along(y, axis, None, -1)) / 2.0).sum(axis)
 
 
-@_composite
+@fuses
 def gradient(f: Any, /, *varargs: Any, axis: Any = None) -> Any:
     _only_if(isinstance(f, Tensor) and f.dtype.kind != "b" and all(np.ndim(each) == 0 for each in varargs))
     axes = range(f.ndim) if axis is None else checked_axes("gradient", f._node, layout.as_integers(axis))

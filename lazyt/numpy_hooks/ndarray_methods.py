@@ -7,8 +7,10 @@ import numpy as np
 
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import views
+from lazyt.numpy_hooks.table import METHODS
 from lazyt.tensor.assignment import check_writable
 from lazyt.tensor.fallback import fall_back
+from lazyt.tensor.registry import RunsAs
 from lazyt.tensor.tensor import Tensor, attribute, method
 
 
@@ -40,12 +42,13 @@ def _host_method(name: str) -> None:
     method(name)(call)
 
 
-for _name in ("view", "getfield"):
-    _library_method(_name, writes_self=False)
-for _name in ("put", "setfield"):
-    _library_method(_name, writes_self=True)
-for _name in ("tobytes", "tofile", "dump", "dumps", "is_integer", "as_integer_ratio", "__trunc__"):
-    _host_method(_name)
+for _name, _record in METHODS.items():
+    if _record.is_ours:
+        continue
+    if _record.runs_as is RunsAs.HOST_CALL:
+        _host_method(_name)
+    else:
+        _library_method(_name, writes_self=_record.writes == "self")
 
 
 @method()

@@ -1,14 +1,24 @@
-"""How each public function runs, for the reference page. Unmarked functions compute nothing."""
+"""How each function runs, for the reference and for NumPy's table. Unmarked functions compute nothing."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Any
 
 from lazyt.tensor.tensor import Function
 
-RUNS_AS: dict[Callable[..., Any], str] = {}
+
+class RunsAs(StrEnum):
+    FUSED = "fuses"
+    VIEW = "view"
+    LIBRARY_CALL = "library call"
+    HOST_CALL = "host call"  # reads the values into Python
+    METADATA = "metadata"  # looks only at shapes, dtypes and flags
 
 
-def _marker(how: str) -> Callable[[Function], Function]:
+RUNS_AS: dict[Callable[..., Any], RunsAs] = {}
+
+
+def _marker(how: RunsAs) -> Callable[[Function], Function]:
     def mark(function: Function) -> Function:
         RUNS_AS[function] = how
         return function
@@ -16,6 +26,6 @@ def _marker(how: str) -> Callable[[Function], Function]:
     return mark
 
 
-fuses = _marker("fuses")
-is_view = _marker("view")
-calls_library = _marker("library call")
+fuses = _marker(RunsAs.FUSED)
+is_view = _marker(RunsAs.VIEW)
+calls_library = _marker(RunsAs.LIBRARY_CALL)

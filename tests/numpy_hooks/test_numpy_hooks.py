@@ -13,7 +13,7 @@ from scipy import special
 
 import lazyt as lt
 from lazyt.numpy_hooks import functions as numpy_functions
-from lazyt.numpy_hooks.composites import COMPOSITES
+from lazyt.numpy_hooks.table import FUNCTIONS
 from tests.support import assert_same, counted, random_array
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, for an empty mean
@@ -227,14 +227,15 @@ def test_fails_as_numpy_does(code):
 
 def test_every_function_that_is_sent_to_ours_has_a_case():
     code = " ".join(LAZY_REDUCTIONS + LAZY_FUNCTIONS + LIBRARY_CALLS)
-    assert not [name for name in [*numpy_functions._SAME.split(), *COMPOSITES] if f"np.{name}(" not in code]
+    names = [name for name, record in FUNCTIONS.items() if record.ours and "." not in name]
+    assert not [name for name in names if f"np.{name}(" not in code]
 
 
 def test_an_omitted_argument_means_the_same_to_both():
-    functions = [getattr(np, name) for name in numpy_functions._SAME.split()]
-    functions += [getattr(module, name) for module in (np.linalg, np.fft) for name in module.__all__]
+    public = {"lazyt", "lazyt.linalg", "lazyt.fft"}
+    functions = [each.theirs for each in FUNCTIONS.values() if each.ours and each.ours.__module__ in public]
     differing = set()
-    for route in map(numpy_functions._Route, filter(callable, functions)):
+    for route in map(numpy_functions._Route, functions):
         for name, parameter in inspect.signature(route.ours).parameters.items() if route.ours else ():
             default = route.defaults.get(name, np._NoValue)
             if default not in (np._NoValue, parameter.empty, parameter.default):

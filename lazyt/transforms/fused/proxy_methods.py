@@ -15,9 +15,13 @@ import numpy as np
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes, views
 from lazyt.ir.node import VIEW
+from lazyt.numpy_hooks.record import NumpyFunction
+from lazyt.numpy_hooks.table import METHODS, record_of
 from lazyt.runtime.pending import registry
 from lazyt.runtime.recording import recorder
 from lazyt.runtime.tape import tapes
+from lazyt.tensor.library import mapped
+from lazyt.tensor.registry import RunsAs
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused.lazy_or_numpy import FIRST, SMALL, Operation, broadcast, joined, largest, perform
 from lazyt.transforms.fused.proxy import (
@@ -50,19 +54,7 @@ _ARITHMETIC = (
     "lshift",
     "rshift",
 )
-# With at most two positional arguments, these write to nothing but `out=`. Any other function might.
-_ONLY_READS = {
-    "all", "any", "argmax", "argmin", "argsort", "astype", "concatenate", "copy", "cross", "cumsum", "diag",
-    "dot", "flatten", "flip", "hstack", "inner", "item", "max", "mean", "min", "ndim", "norm", "outer",
-    "prod", "ravel", "reshape", "roll", "shape", "size", "squeeze", "std", "sum", "tolist", "transpose",
-    "var", "vdot", "vstack",
-}  # fmt: skip
 _SHAPING = {"axis", "keepdims"}
-_EXTENTS = {
-    "where": broadcast, "clip": broadcast, "outer": joined, "meshgrid": joined,
-    "dot": None, "vdot": None, "inner": None, "item": None, "tolist": None, "resize": None, "setflags": None,
-    "view": None, "byteswap": None, "getfield": None, "conj": None, "conjugate": None,
-}  # fmt: skip
 _tracked, _in_call, _recording, _ndarray = registry.references, current.get, recorder.get, np.ndarray
 
 
@@ -232,22 +224,35 @@ _attach("__iter__", _iterate)
 _attach("__len__", _length)
 
 
+def _extent_of(record: NumpyFunction) -> Any:
+    if record.runs_as not in (RunsAs.FUSED, RunsAs.VIEW) or record.may_return_operand:
+        # A look at the shape must not evaluate an array, so that is left to the engine.
+        return largest if record.runs_as is RunsAs.METADATA and not record.writes else None
+    return {"broadcast": broadcast, "outer": joined, None: largest}[record.combines]
+
+
 @lru_cache(maxsize=1024)
-def _named(function: Callable[..., Any], name: str, count: int) -> Operation:
-    only_reads = name == "where" or (name in _ONLY_READS and count <= 2)
-    is_library = function.__module__ in ("numpy.linalg", "numpy.fft") and not name.endswith("norm")
-    extent = None if is_library or name.startswith("unique") else _EXTENTS.get(name, largest)
-    return Operation(function, extent, None if only_reads else slice(None))
+def _operation(function: Callable[..., Any], method: str | None, count: int) -> Operation:
+    """For a call with `count` positional arguments."""
+    record = METHODS.get(method) if method else record_of(function)
+    if record is None:
+        return Operation(function)
+    may_write = record.writes or record.written([...] * count, {})
+    return Operation(function, _extent_of(record), slice(None) if may_write else None)
 
 
-def _call(function: Callable[..., Any], name: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-    operation = _named(function, name, len(args))
-    # `where` with one argument gives a tuple, which needs the dispatcher, like any other keyword.
-    is_simple = not operation.writes and operation.extent is not joined and (name != "where" or len(args) > 1)
+def _call(
+    function: Callable[..., Any], method: str | None, args: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    operation = _operation(function, method, len(args))
+    is_simple = not operation.writes and operation.extent is not joined
     if is_simple and (not keywords or keywords.keys() <= _SHAPING):
         arrays = _small_operands(args, SMALL if operation.extent else inf)
         if arrays:
             result = function(*arrays, **keywords)
+            if isinstance(result, tuple | list) and method != "tolist":
+                given = dict(zip(map(id, arrays), args, strict=True))
+                return mapped(lambda each: given[id(each)] if id(each) in given else _result(each), result)
             return args[0] if result is arrays[0] else _result(result)
     return perform(operation, args, keywords)
 
@@ -258,7 +263,7 @@ def _array_function(self: LocalArray, function: Any, types: Any, args: Any, keyw
 
     if args and type(args[0]) is not LocalArray and (is_hidden(args[0]) or _holds_objects(args[0])):
         args = (list(args[0]), *args[1:])
-    return _call(function, function.__name__, args, keywords)
+    return _call(function, None, args, keywords)
 
 
 def _holds_objects(value: Any) -> bool:
