@@ -115,7 +115,9 @@ def nanvar(
     if x.dtype.kind not in "fc" or (correction is not None and ddof):  # `var` refuses the latter
         return x.var(axis, dtype, out, ddof, keepdims, correction=correction)
     missing = x.isnan()
-    deviations = abs(x - _average(x, missing, axis, dtype, True))
+    deviations = x - _average(x, missing, axis, dtype, True)
+    if deviations.dtype.kind == "c":  # of a real number, the kink of `abs` would hide the square's curvature
+        deviations = abs(deviations)
     freed = ddof if correction is None else correction
     return _result("nanvar", _average(deviations.square(), missing, axis, dtype, keepdims, freed), out)
 

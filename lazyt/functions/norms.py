@@ -12,11 +12,12 @@ from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, method, wrap
 
 
-def _magnitudes(x: Tensor) -> tuple[Tensor, Any]:
+def _magnitudes(x: Tensor, p: float) -> tuple[Tensor, Any]:
     """In a dtype fit to work in, with the dtype of the norm."""
     if x.dtype.kind in "biu":
         x = x.astype(FLOAT64)
-    sizes = abs(x)
+    # An even power needs no `abs`, whose kink would hide the curvature at 0.
+    sizes = +x if x.dtype.kind == "f" and p % 2 == 0 else abs(x)
     return sizes.astype(FLOAT32) if sizes.dtype is FLOAT16 else sizes, sizes.dtype
 
 
@@ -34,8 +35,9 @@ def _norm(sizes: Tensor, p: float, axis: Axis, keepdims: bool) -> Tensor:
 @method()
 def norm(x: Any, /, p: float = 2, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The p-norm of the elements over the given axes, or all. 0 counts those that are not zero."""
-    sizes, dtype = _magnitudes(wrap(array_node(x)))
-    return _norm(sizes, float(number("norm", "p", p)), axis, keepdims).astype(dtype, copy=False)
+    x, p = wrap(array_node(x)), float(number("norm", "p", p))
+    sizes, dtype = _magnitudes(x, p)
+    return _norm(sizes, p, axis, keepdims).astype(dtype, copy=False)
 
 
 @fuses
@@ -51,7 +53,7 @@ def renorm(x: Any, /, p: float, axis: int, maxnorm: float) -> Tensor:
             f"renorm: p must be positive and maxnorm not negative, but they are {p} and {maxnorm}"
         )
     axis = checked_axis("renorm", x._node, axis)
-    norms = _norm(_magnitudes(x)[0], p, tuple(each for each in range(x.ndim) if each != axis), True)
+    norms = _norm(_magnitudes(x, p)[0], p, tuple(each for each in range(x.ndim) if each != axis), True)
     # The small term is PyTorch's. It keeps the result just inside the bound.
     return (x * where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)).astype(
         x.dtype.newbyteorder("="), copy=False

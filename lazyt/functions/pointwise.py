@@ -112,6 +112,13 @@ def three_forms(*names: str) -> Callable[[Function], Function]:
 FUNCTIONS = {name: function for op in UFUNC_OPS for function in [_function(op)] for name in op.names}
 
 
+@method()
+def _applied(self: Tensor, name: str, *others: Tensor) -> Tensor:
+    """One of the ops that have no public function, in this tensor's dtype."""
+    nodes = [each._node for each in (self, *others)]
+    return wrap(derived(retyped_rule(OPS[name], nodes[0].form.dtype, None, *(n.form for n in nodes)), *nodes))
+
+
 @fuses
 def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
     """The element of `x1` where `condition` holds, and else that of `x2`. With neither, `nonzero`."""

@@ -2,11 +2,15 @@
 
 A rule takes the gradient `g` of the result, the result `y` and the operands, all as tensors, and gives
 one operand's gradient before any broadcast is summed away. As it uses only our own operations, it
-fuses, and can be differentiated in turn.
+fuses, and can be differentiated in turn. So each branch of a `where` must be right on an interval, and
+not just at a point. And `g` is multiplied in first, as it may make up for a slope that is out of range.
 """
 
 from collections.abc import Callable
+from math import factorial
 from typing import Any, TypeAlias
+
+import numpy as np
 
 Derivative: TypeAlias = Callable[..., Any]
 
@@ -32,18 +36,59 @@ def zero(g: Any, *rest: Any) -> Any:
     return g.__array_namespace__().zeros_like(g)
 
 
-def power_by_base(g: Any, y: Any, base: Any, exponent: Any) -> Any:
+def _is_normal(x: Any) -> Any:
+    return x.isfinite() & (abs(x) >= float(np.finfo(x.dtype).smallest_normal))
+
+
+def times_ratio(g: Any, a: Any, b: Any) -> Any:
+    """`g * a / b`. Two large factors, or two small ones, could leave the range before the division."""
+    divides_first = (abs(g) > 1) == (abs(a) > 1)
+    return where(divides_first, 1, g) * a / b * where(divides_first, g, 1)
+
+
+def _power_by_base(g: Any, y: Any, base: Any, exponent: Any) -> Any:
     # x**0 is flat even at 0, where the formula would be 0 * inf.
-    return g * (exponent * base ** where((exponent == 0) & (base == 0), 1, exponent - 1))
+    lower = base ** where((exponent == 0) & (base == 0), 0, exponent - 1)
+    is_out_of_range = _is_normal(y) & ~_is_normal(lower)
+    return where(is_out_of_range, g * exponent * y / base, g * lower * exponent)
 
 
-def power_by_exponent(g: Any, y: Any, base: Any, exponent: Any) -> Any:
-    return g * (y * where(base == 0, 1, base).log())
+def _power_by_exponent(g: Any, y: Any, base: Any, exponent: Any) -> Any:
+    is_flat = (base == 0) | (base.isinf() & (y == 0))
+    return g * y * where(is_flat, 1, base).log()
 
 
-def over_squared_length(a: Any, b: Any) -> Any:
+POWER: tuple[Derivative, ...] = (_power_by_base, _power_by_exponent)
+
+
+def over_squared_length(g: Any, a: Any, b: Any) -> Any:
     length = a.hypot(b)
-    return a / length / length
+    return times_ratio(g, a / length, length)
+
+
+def arctangent(g: Any, y: Any, x: Any) -> Any:
+    length = x.hypot(1)  # as 1 + x * x overflows
+    return g / length / length
+
+
+def logaddexp(g: Any, y: Any, own: Any, other: Any) -> Any:
+    """Equal infinities have no difference, and get half each as any tie does."""
+    return g * where(own.isinf() & (own == other), 0, own - other).sigmoid()
+
+
+# The slope of sin(x) / x is x times this polynomial in x * x, which has its highest power first.
+_SINE_RATIO_SERIES = [(-1) ** n * 2 * n / factorial(2 * n + 1) for n in range(12, 0, -1)]
+_SERIES_RADIUS = 1.5
+
+
+def sine_ratio(g: Any, y: Any, x: Any) -> Any:
+    """Near 0 the quotient rule cancels, and more so at each order."""
+    x = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+    is_near = abs(x) < _SERIES_RADIUS
+    square, series = x.square(), _SINE_RATIO_SERIES[0]
+    for coefficient in _SINE_RATIO_SERIES[1:]:
+        series = series * square + coefficient
+    return g * where(is_near, x * series, (x.cos() - y) / x)
 
 
 def _is_chosen(y: Any, x: Any) -> Any:
@@ -62,14 +107,3 @@ def extreme_element(g: Any, y: Any, x: Any, axes: tuple[int, ...]) -> Any:
     """Ties share equally."""
     chosen = _is_chosen(y, x)
     return only(chosen, (g / chosen.sum(axes, keepdims=True)).astype(g.dtype))
-
-
-def product(g: Any, y: Any, x: Any, axes: tuple[int, ...]) -> Any:
-    """The product of the other elements, with no division by zero."""
-    is_zero = x == 0
-    nonzero = where(is_zero, 1, x)
-    other_zeros = is_zero.sum(axes, keepdims=True) - is_zero
-    # A single other zero stays a factor, rather than a constant, for the second derivative's sake.
-    that_zero = only(is_zero, x).sum(axes, keepdims=True) - only(is_zero, x)
-    factor = where(other_zeros == 0, 1, only(other_zeros == 1, that_zero))
-    return g * (nonzero.prod(axes, keepdims=True) / nonzero * factor)

@@ -98,6 +98,24 @@ def reciprocal(k: Body, x: Term) -> Term:
     return k.cast(k("divide", 1, x if x.dtype.kind == "f" else k.cast(x, FLOAT64)), x.dtype)
 
 
+def power_by_number(k: Body, base: Term, exponent: Term) -> Term:
+    """The short cuts that NumPy takes when all the elements have one exponent."""
+    result = k("pow", base, exponent)
+    for value, simpler in ((2, "square"), (-1, "reciprocal"), (0.5, "sqrt")):
+        result = k("where", k("equal", exponent, value), k(simpler, base), result)
+    return result
+
+
+def sine_ratio(k: Body, x: Term) -> Term:
+    x = k("where", k("equal", x, 0), float(np.finfo(x.dtype).eps), x)
+    return k("divide", k("sin", x), x)
+
+
+def sech_squared(k: Body, x: Term) -> Term:
+    small = k("exp", k("multiply", k("abs", x), -2))
+    return k("divide", k("multiply", small, 4), k("square", k("add", small, 1)))
+
+
 def round_away(k: Body, x: Term) -> Term:
     """Ties go away from zero. Adding a half first would round twice."""
     whole = k("trunc", x)

@@ -17,6 +17,7 @@ import numpy as np
 from lazyt.ir import derivatives as d
 from lazyt.ir import expansions
 from lazyt.ir.derivatives import Derivative
+from lazyt.ir.product_derivatives import PRODUCT_GRADIENT
 
 Expansion: TypeAlias = Callable[..., Any]
 
@@ -84,7 +85,13 @@ _define(
     operator="mul",
     expand=expansions.on_bool("bitwise_and"),
 )
-_define("divide true_divide", 6, lambda g, y, a, b: g / b, lambda g, y, a, b: -g * y / b, operator="truediv")
+_define(
+    "divide true_divide",
+    6,
+    lambda g, y, a, b: g / b,
+    lambda g, y, a, b: d.times_ratio(-g, y, b),
+    operator="truediv",
+)
 _define("floor_divide", 40, flat=True, operator="floordiv", expand=expansions.floor_divide, widens_half=True)
 _define(
     "remainder mod",
@@ -96,12 +103,12 @@ _define(
     widens_half=True,
 )
 _define("fmod", 24, d.same, lambda g, y, a, b: -g * ((a - y) / b).rint(), expand=expansions.fmod)
-_define("pow power", 90, d.power_by_base, d.power_by_exponent, operator="pow")
+_define("pow power", 90, *d.POWER, operator="pow")
 _define("negative", 1, d.negated, operator="neg")
 _define("positive", 0, d.same, operator="pos", expand=lambda k, x: x)
 _define("abs absolute", 1, lambda g, y, x: g * x.sign(), operator="abs", expand=expansions.absolute)
 _define("fabs", 1, lambda g, y, x: g * x.sign(), expand=lambda k, x: k("abs", x))
-_define("square", 1, lambda g, y, x: g * (2 * x), expand=lambda k, x: k("multiply", x, x))
+_define("square", 1, lambda g, y, x: g * x * 2, expand=lambda k, x: k("multiply", x, x))
 _define("sqrt", 8, lambda g, y, x: g / (2 * y))
 _define("reciprocal", 6, lambda g, y, x: -g * y * y, expand=expansions.reciprocal)
 _define("conj conjugate", 0, d.same, expand=lambda k, x: x)
@@ -152,26 +159,26 @@ _define("exp", 18, lambda g, y, x: g * y)
 _define("exp2", 17, lambda g, y, x: g * y * log(2))
 _define("expm1", 22, lambda g, y, x: g * x.exp())
 _define("log", 22, lambda g, y, x: g / x)
-_define("log2", 24, lambda g, y, x: g / (x * log(2)))
-_define("log10", 28, lambda g, y, x: g / (x * log(10)))
+_define("log2", 24, lambda g, y, x: g / x / log(2))
+_define("log10", 28, lambda g, y, x: g / log(10) / x)
 _define("log1p", 38, lambda g, y, x: g / (1 + x))
 _define("sin", 22, lambda g, y, x: g * x.cos())
 _define("cos", 24, lambda g, y, x: -g * x.sin())
 _define("tan", 50, lambda g, y, x: g * (1 + y * y))
-_define("asin arcsin", 36, lambda g, y, x: g / ((1 - x) * (1 + x)).sqrt())
-_define("acos arccos", 38, lambda g, y, x: -g / ((1 - x) * (1 + x)).sqrt())
-_define("atan arctan", 34, lambda g, y, x: g / (1 + x * x))
+_define("asin arcsin", 36, lambda g, y, x: g / x._applied("one_minus_square").sqrt())
+_define("acos arccos", 38, lambda g, y, x: -g / x._applied("one_minus_square").sqrt())
+_define("atan arctan", 34, d.arctangent)
 _define("sinh", 32, lambda g, y, x: g * x.cosh())
 _define("cosh", 28, lambda g, y, x: g * x.sinh())
-_define("tanh", 38, lambda g, y, x: g * ((1 - y) * (1 + y)))
+_define("tanh", 38, lambda g, y, x: g * x._applied("sech_squared"))
 _define("asinh arcsinh", 56, lambda g, y, x: g / x.hypot(1))
 _define("acosh arccosh", 52, lambda g, y, x: g / ((x - 1).sqrt() * (x + 1).sqrt()))
-_define("atanh arctanh", 44, lambda g, y, x: g / ((1 - x) * (1 + x)))
+_define("atanh arctanh", 44, lambda g, y, x: g / x._applied("one_minus_square"))
 _define(
     "atan2 arctan2",
     46,
-    lambda g, y, a, b: g * d.over_squared_length(b, a),
-    lambda g, y, a, b: -g * d.over_squared_length(a, b),
+    lambda g, y, a, b: d.over_squared_length(g, b, a),
+    lambda g, y, a, b: d.over_squared_length(-g, a, b),
 )
 _define(
     "hypot", 30, lambda g, y, a, b: g * d.only(y != 0, a / y), lambda g, y, a, b: g * d.only(y != 0, b / y)
@@ -179,15 +186,15 @@ _define(
 _define(
     "logaddexp",
     64,
-    lambda g, y, a, b: g * (a - b).sigmoid(),
-    lambda g, y, a, b: g * (b - a).sigmoid(),
+    d.logaddexp,
+    lambda g, y, a, b: d.logaddexp(g, y, b, a),
     expand=expansions.logaddexp,
     widens_half=True,
 )
 _define("erf", 32, lambda g, y, x: g * (2 / sqrt(pi)) * (-x * x).exp(), like=np.exp)
 _define("erfc", 80, lambda g, y, x: g * (-2 / sqrt(pi)) * (-x * x).exp(), like=np.exp)
-_define("sigmoid", 28, lambda g, y, x: g * (y * (-x).sigmoid()), like=np.exp)
-_define("rsqrt", 14, lambda g, y, x: g * (-0.5 * y / x), like=np.exp)
+_define("sigmoid", 28, lambda g, y, x: g * (0.25 * (0.5 * x)._applied("sech_squared")), like=np.exp)
+_define("rsqrt", 14, lambda g, y, x: -0.5 * g * y / x, like=np.exp)
 
 # Not ufuncs: the API applies these itself.
 _define("where", 1, d.zero, lambda g, y, c, a, b: d.only(c, g), lambda g, y, c, a, b: d.only(~c, g))
@@ -196,13 +203,25 @@ _define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, rounded down; 0 for a zero divisor, and MIN / -1 wraps
 _define("round_away", 7, flat=True, expand=expansions.round_away)
-_define("cube", 2, lambda g, y, x: g * (3 * x * x), expand=expansions.cube, widens_half=True)
+_define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube, widens_half=True)
 _define(
     "fourth_power",
     2,
-    lambda g, y, x: g * (4 * x**3),
+    lambda g, y, x: g * x * x * x * 4,
     expand=lambda k, x: k("square", k("square", x)),
     widens_half=True,
 )
+
+# Each of these is one op, as the derivatives of its parts would be wrong or inaccurate somewhere.
+_define("power_by_number", 111, *d.POWER, expand=expansions.power_by_number)
+_define("sine_ratio", 30, d.sine_ratio, expand=expansions.sine_ratio)
+_define("sech_squared", 30, lambda g, y, x: g * y * (-2 * x.tanh()), expand=expansions.sech_squared)
+_define(
+    "one_minus_square",
+    3,
+    lambda g, y, x: g * x * -2,
+    expand=lambda k, x: k("multiply", k("subtract", 1, x), k("add", 1, x)),
+)
+_define("product_gradient", 0, *PRODUCT_GRADIENT, expand=lambda k, value, first, x: value)
 
 UFUNC_OPS = [op for op in OPS.values() if op.typed_like]

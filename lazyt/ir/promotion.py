@@ -84,9 +84,9 @@ def ufunc_rule(op: Op, device: Any, dtype: DType | None, *operands: Promoted) ->
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)
-def retyped_rule(op: Op, dtype: DType, device: Any, operand: Form) -> Form:
-    """A one-argument op that converts its operand to `dtype`, and gives that."""
-    return result_form(op, [operand], [dtype, dtype], device)
+def retyped_rule(op: Op, dtype: DType, device: Any, *operands: Form) -> Form:
+    """An op that converts its operands to `dtype`, and gives that."""
+    return result_form(op, operands, [dtype] * (len(operands) + 1), device)
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)

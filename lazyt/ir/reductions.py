@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.ir import derivatives, layout
+from lazyt.ir import derivatives, layout, product_derivatives
 from lazyt.ir.dtypes import BOOL, INT64, DType, integer_range, supported
 from lazyt.ir.node import (
     FORM_CACHE_SIZE,
@@ -119,7 +119,7 @@ _RECORDS = [
         np.multiply,
         on_floats=Accumulation.IN_ORDER,
         on_bool="all",
-        derivative=derivatives.product,
+        derivative=product_derivatives.product,
     ),
     Reduction(
         "min",

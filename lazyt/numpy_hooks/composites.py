@@ -183,9 +183,7 @@ def polyval(p: Any, x: Any, /) -> Tensor:
 @fuses
 def sinc(x: Tensor, /) -> Tensor:
     _only_if(x.dtype.kind != "c")
-    angle = pi * x
-    angle = pointwise.where(angle, angle, np.finfo(angle.dtype).eps)
-    return angle.sin() / angle
+    return (pi * x)._applied("sine_ratio")
 
 
 @fuses

@@ -21,6 +21,7 @@ _INFIX = {
     "add": ("+", _SUM), "subtract": ("-", _SUM),
     "multiply": ("*", _PRODUCT), "divide": ("/", _PRODUCT),
     "floor_divide": ("//", _PRODUCT), "remainder": ("%", _PRODUCT), "pow": ("**", _POWER),
+    "power_by_number": ("**", _POWER),
 }  # fmt: skip
 _PREFIX = {"negative": "-", "bitwise_invert": "~"}
 _EXPONENTS = {"square": 2, "cube": 3, "fourth_power": 4}

@@ -82,7 +82,10 @@ def checked_power(node: Node) -> Node:
         else:
             check_range(exponent, refuse_negative)
     if form.dtype.kind == "f" and (isinstance(exponent.value, Variable) or _is_one_exponent(node)):
-        return _power_by_any_number(node)
+        # The exponent is not known yet, so the kernel chooses among the short cuts.
+        return derived(
+            promotion.retyped_rule(OPS["power_by_number"], form.dtype, form.device, *forms), *node.args
+        )
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
     simpler = powers.get(exponent.value) if is_known and form.dtype.kind != "c" else None
     keeps_pow = form.dtype is FLOAT16 or base.form.is_scalar  # as NumPy does, for -0.0 and -inf
@@ -97,17 +100,6 @@ def _is_one_exponent(power: Node) -> bool:
     if exponent.kind is SCALAR or exponent.size != 1 or power.form.dtype is FLOAT16 or base.is_scalar:
         return False
     return not exponent.shape or (base.shape != exponent.shape and bool(base.shape))
-
-
-def _power_by_any_number(general: Node) -> Node:
-    """For an exponent that is not known yet, the kernel chooses among NumPy's short cuts."""
-    form, (base, exponent), result = general.form, general.args, general
-    for value in (2, -1, 0.5):
-        simpler = derived(
-            promotion.retyped_rule(_FLOAT_POWERS[value], form.dtype, form.device, base.form), base
-        )
-        result = select(apply(OPS["equal"], exponent, value, device=form.device), simpler, result)
-    return shaped_like(result, form)
 
 
 def power_operator(base: Operand, exponent: Operand) -> Node:

@@ -63,6 +63,11 @@ INTERNAL = {
     "cube": lambda x: x**3,
     "fourth_power": lambda x: x**4,
     "round_away": lambda x: x.round(ties="away") * x,
+    "power_by_number": lambda x: abs(x) ** x[0, 0],
+    "sine_ratio": np.sinc,
+    "sech_squared": lt.grad(lambda x: x.tanh().sum()),
+    "one_minus_square": lt.grad(lambda x: x.sin().atanh().sum()),
+    "product_gradient": lt.grad(lambda x: x.prod(axis=1).sin().sum()),
 }
 
 
