@@ -7,7 +7,8 @@ from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
 from lazyt.ir.access import Access
 from lazyt.ir.body import Body, Term, pruned
-from lazyt.ir.dtypes import FLOAT16, FLOAT32, INT64
+from lazyt.ir.dtypes import INT64
+from lazyt.ir.float16 import accumulated_in
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape, Strides
@@ -63,7 +64,7 @@ class Draft:
             if read in terms:
                 return terms[read]
             if forms[read.slot].kind is SCALAR:
-                return body.add("scalar", forms[read.slot].dtype, detail=read.slot)
+                return body.scalar(read.slot, forms[read.slot].dtype)
             return body.add("load", forms[read.slot].dtype, detail=Reference(read.slot, *read.access))
 
         for read, reads in reversed(self._computed.items()):
@@ -75,7 +76,7 @@ class Draft:
             elif form.kind is REDUCTION:
                 args = [body.cast(arg, form.operand_dtypes[0]) for arg in args]
                 loops = read.slot == self.slot and any(self.reduced)
-                term = body.add("reduce", form.dtype, args, form.op) if loops else _unrolled(body, form, args)
+                term = body.reduce(form.op, args[0]) if loops else _unrolled(body, form, args)
             else:
                 term = args[0]
             terms[read] = term
@@ -89,8 +90,7 @@ def _unrolled(body: Body, form: Form, terms: list[Term]) -> Term:
     reduction = REDUCTIONS[form.op]
     if reduction.finds_position:
         return _position(body, reduction.beats, terms)
-    if form.dtype is FLOAT16 and not reduction.beats:
-        terms = [body.cast(term, FLOAT32) for term in terms]
+    terms = [body.cast(term, accumulated_in(form.op, form.dtype)) for term in terms]
     is_float_sum = reduction.accumulation(form.dtype) is Accumulation.ACCURATE_SUM
     while is_float_sum and len(terms) >= thresholds.SHORT_REDUCTION:  # below that, NumPy adds in order too
         pairs = [body("add", a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]

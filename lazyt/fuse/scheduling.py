@@ -86,7 +86,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         len(choice.reduced),
         choice.fast_axis,
         operands,
-        tuple(graph.forms[slot].dtype for slot in details["scalar"]),
+        tuple(each.dtype for each in body if each.op == "scalar"),
         tuple(body),
         tuple(numbers[value] for value in stores.values()),
         choice.folded,

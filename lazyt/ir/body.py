@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, DType
+from lazyt.ir import float16
+from lazyt.ir.dtypes import BOOL, FLOAT16, INT64, DType
 from lazyt.ir.ops import OPS
 from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
@@ -17,7 +18,8 @@ class Instruction(NamedTuple):
     scalar   scalar parameter number `detail`
     literal  the number spelled in `detail` (text, as 0.0 and -0.0 must differ)
     reinterpret  the bits of its argument, as another dtype of the same size
-    reduce   the reduction named `detail` of its argument, over the kernel's reduced axes
+    reduce   the reduction named `detail` of its argument, over the kernel's reduced axes;
+             an accurate sum of float32 may give its total as a float64
     """
 
     op: str
@@ -33,8 +35,23 @@ class Term(NamedTuple):
     dtype: DType
 
 
+class Lowering(Protocol):
+    """How the work on a dtype that back ends cannot compute in is written in those that they can."""
+
+    def constant(self, k: Body, op: str, detail: Hashable) -> Term: ...
+    def cast(self, k: Body, x: Term, dtype: DType) -> Term: ...
+    def apply(self, k: Body, name: str, *terms: Term) -> Term: ...
+    def reduce(self, k: Body, name: str, x: Term) -> Term: ...
+
+
+_LOWERINGS: dict[DType, Lowering] = {FLOAT16: float16}
+
+
 class Body:
-    """Builds a list of instructions, in which equal computations appear once."""
+    """Builds a list of instructions, in which equal computations appear once.
+
+    `add` takes an instruction as it is. The other methods lower dtypes and expand composite ops.
+    """
 
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
@@ -48,18 +65,34 @@ class Body:
         return Term(number, dtype)
 
     def literal(self, value: float, dtype: DType) -> Term:
-        return self.add("literal", dtype, detail=repr(float(value) if dtype.kind == "f" else int(value)))
+        return self._constant("literal", dtype, repr(float(value) if dtype.kind == "f" else int(value)))
+
+    def scalar(self, slot: int, dtype: DType) -> Term:
+        return self._constant("scalar", dtype, slot)
+
+    def _constant(self, op: str, dtype: DType, detail: Hashable) -> Term:
+        if dtype in _LOWERINGS:
+            return _LOWERINGS[dtype].constant(self, op, detail)
+        return self.add(op, dtype, detail=detail)
 
     def cast(self, term: Term, dtype: DType) -> Term:
-        return term if term.dtype is dtype else self.add("cast", dtype, [term])
+        if term.dtype is dtype:
+            return term
+        lowering = _LOWERINGS.get(term.dtype) or _LOWERINGS.get(dtype)
+        return lowering.cast(self, term, dtype) if lowering else self.add("cast", dtype, [term])
+
+    def reduce(self, name: str, term: Term) -> Term:
+        if term.dtype in _LOWERINGS:
+            return _LOWERINGS[term.dtype].reduce(self, name, term)
+        return self.add("reduce", INT64 if REDUCTIONS[name].finds_position else term.dtype, [term], name)
 
     def __call__(self, name: str, *args: Term | float) -> Term:
         """Apply an op, expanding a composite. Python numbers take the dtype of the last term."""
         op = OPS[name]
         dtype = next(arg.dtype for arg in reversed(args) if isinstance(arg, Term))
         terms = [arg if isinstance(arg, Term) else self.literal(arg, dtype) for arg in args]
-        if op.widens_half and dtype is FLOAT16:
-            return self.cast(self(name, *(self.cast(term, FLOAT32) for term in terms)), FLOAT16)
+        if dtype in _LOWERINGS:
+            return _LOWERINGS[dtype].apply(self, name, *terms)
         expanded = op.expand(self, *terms) if op.expand else None
         return self.add(name, BOOL if op.is_predicate else dtype, terms) if expanded is None else expanded
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64, supported
+from lazyt.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT64, supported
 
 if TYPE_CHECKING:
     from lazyt.ir.body import Body, Term
@@ -26,15 +26,6 @@ def absolute(k: Body, x: Term) -> Term | None:
     if x.dtype.kind == "i":
         return k("maximum", x, k("negative", x))
     return None if x.dtype.kind == "f" else x
-
-
-def extremum(name: str, for_bool: str) -> Expansion:
-    def expand(k: Body, a: Term, b: Term) -> Term | None:
-        if a.dtype is FLOAT16:  # of two zeros NumPy keeps the first in float16, and else the second
-            return k.cast(k(name, k.cast(b, FLOAT32), k.cast(a, FLOAT32)), FLOAT16)
-        return k(for_bool, a, b) if a.dtype is BOOL else None
-
-    return expand
 
 
 def comparison(name: str, if_left_negative: bool, if_right_negative: bool) -> Expansion:
@@ -152,7 +143,7 @@ def nextafter(k: Body, a: Term, b: Term) -> Term:
     moved = k.add("reinterpret", a.dtype, [k("where", outwards, k("add", bits, 1), k("subtract", bits, 1))])
     smallest = k("copysign", float(np.finfo(a.dtype).smallest_subnormal), b)
     result = k("where", k("equal", a, 0), smallest, moved)
-    result = k("where", k("equal", a, b), a if a.dtype is FLOAT16 else b, result)  # as NumPy's float16 does
+    result = k("where", k("equal", a, b), b, result)
     return k("where", k("bitwise_or", k("isnan", a), k("isnan", b)), k("add", a, b), result)
 
 

@@ -31,7 +31,6 @@ class Op:
     operator: str = ""  # the name inside its special method: "add" for `__add__`
     expand: Expansion | None = None
     is_predicate: bool = False
-    widens_half: bool = False  # float16 is expanded in float32 and rounded once, as NumPy does
     derivatives: tuple[Derivative, ...] | None = None  # one for each operand; empty if the op is flat
 
     @cached_property
@@ -92,15 +91,9 @@ _define(
     lambda g, y, a, b: d.times_ratio(-g, y, b),
     operator="truediv",
 )
-_define("floor_divide", 40, flat=True, operator="floordiv", expand=expansions.floor_divide, widens_half=True)
+_define("floor_divide", 40, flat=True, operator="floordiv", expand=expansions.floor_divide)
 _define(
-    "remainder mod",
-    30,
-    d.same,
-    lambda g, y, a, b: -g * (a // b),
-    operator="mod",
-    expand=expansions.remainder,
-    widens_half=True,
+    "remainder mod", 30, d.same, lambda g, y, a, b: -g * (a // b), operator="mod", expand=expansions.remainder
 )
 _define("fmod", 24, d.same, lambda g, y, a, b: -g * ((a - y) / b).rint(), expand=expansions.fmod)
 _define("pow power", 90, *d.POWER, operator="pow")
@@ -112,19 +105,13 @@ _define("square", 1, lambda g, y, x: g * x * 2, expand=lambda k, x: k("multiply"
 _define("sqrt", 8, lambda g, y, x: g / (2 * y))
 _define("reciprocal", 6, lambda g, y, x: -g * y * y, expand=expansions.reciprocal)
 _define("conj conjugate", 0, d.same, expand=lambda k, x: x)
-_define(
-    "deg2rad radians",
-    1,
-    lambda g, y, x: g.deg2rad(),
-    expand=lambda k, x: k("multiply", x, pi / 180),
-    widens_half=True,
-)
-_define("rad2deg degrees", 1, lambda g, y, x: g.rad2deg(), expand=expansions.degrees, widens_half=True)
+_define("deg2rad radians", 1, lambda g, y, x: g.deg2rad(), expand=lambda k, x: k("multiply", x, pi / 180))
+_define("rad2deg degrees", 1, lambda g, y, x: g.rad2deg(), expand=expansions.degrees)
 _define("fmin", 7, *d.EXTREMUM, expand=expansions.ignoring_nan("minimum"))
 _define("fmax", 7, *d.EXTREMUM, expand=expansions.ignoring_nan("maximum"))
 _define("nextafter", 16, expand=expansions.nextafter)
-_define("minimum", 3, *d.EXTREMUM, expand=expansions.extremum("minimum", "bitwise_and"))
-_define("maximum", 3, *d.EXTREMUM, expand=expansions.extremum("maximum", "bitwise_or"))
+_define("minimum", 3, *d.EXTREMUM, expand=expansions.on_bool("bitwise_and"))
+_define("maximum", 3, *d.EXTREMUM, expand=expansions.on_bool("bitwise_or"))
 _define("sign", 5, flat=True, expand=expansions.sign)
 _define("copysign", 3, lambda g, y, a, b: g * (a.sign() * y.sign()), d.zero)
 _define("floor", 1, flat=True, expand=expansions.rounding)
@@ -183,14 +170,7 @@ _define(
 _define(
     "hypot", 30, lambda g, y, a, b: g * d.only(y != 0, a / y), lambda g, y, a, b: g * d.only(y != 0, b / y)
 )
-_define(
-    "logaddexp",
-    64,
-    d.logaddexp,
-    lambda g, y, a, b: d.logaddexp(g, y, b, a),
-    expand=expansions.logaddexp,
-    widens_half=True,
-)
+_define("logaddexp", 64, d.logaddexp, lambda g, y, a, b: d.logaddexp(g, y, b, a), expand=expansions.logaddexp)
 _define("erf", 32, lambda g, y, x: g * (2 / sqrt(pi)) * (-x * x).exp(), like=np.exp)
 _define("erfc", 80, lambda g, y, x: g * (-2 / sqrt(pi)) * (-x * x).exp(), like=np.exp)
 _define("sigmoid", 28, lambda g, y, x: g * (0.25 * (0.5 * x)._applied("sech_squared")), like=np.exp)
@@ -203,14 +183,8 @@ _define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, rounded down; 0 for a zero divisor, and MIN / -1 wraps
 _define("round_away", 7, flat=True, expand=expansions.round_away)
-_define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube, widens_half=True)
-_define(
-    "fourth_power",
-    2,
-    lambda g, y, x: g * x * x * x * 4,
-    expand=lambda k, x: k("square", k("square", x)),
-    widens_half=True,
-)
+_define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube)
+_define("fourth_power", 2, lambda g, y, x: g * x * x * x * 4, expand=lambda k, x: k("square", k("square", x)))
 
 # Each of these is one op, as the derivatives of its parts would be wrong or inaccurate somewhere.
 _define("power_by_number", 111, *d.POWER, expand=expansions.power_by_number)

@@ -22,8 +22,8 @@ class Accumulator:
 
     block = 1 << 12  # the most steps between two folds
 
-    def __init__(self, reduction: Reduction, dtype: DType) -> None:
-        self.reduction, self.dtype = reduction, dtype
+    def __init__(self, reduction: Reduction, dtype: DType, gives: DType) -> None:
+        self.reduction, self.dtype, self.gives = reduction, dtype, gives
         self.element = "i8" if dtype is BOOL else register_element(dtype)
         self.identity = reduction.start(dtype)
 
@@ -110,9 +110,8 @@ class FloatSum(Accumulator):
         return [total, sum(second[1:], first[1] + error)]
 
     def result(self, state: State) -> Value:
-        """A float16 sum comes back as a double, for the caller to round once."""
         if self.dtype is not FLOAT64:
-            return state[0].cast("fptrunc", "float") if self.dtype.itemsize == 4 else state[0]
+            return state[0].cast("fptrunc", register_element(self.gives))
         total, error = state
         return total.builder.select(abs(error) < inf, total + error, total)
 
@@ -178,10 +177,10 @@ _ACCUMULATORS = {
 }
 
 
-def accumulator(name: str, dtype: DType) -> Accumulator:
-    """`dtype` is that of the values reduced."""
+def accumulator(name: str, dtype: DType, gives: DType) -> Accumulator:
+    """`dtype` is that of the values reduced, and `gives` that of the result."""
     reduction = REDUCTIONS[name]
-    return _ACCUMULATORS[reduction.accumulation(dtype)](reduction, dtype)
+    return _ACCUMULATORS[reduction.accumulation(dtype)](reduction, dtype, gives)
 
 
 def _halves(state: State) -> tuple[State, State]:

@@ -5,20 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lazyt.ir.body import needed
-from lazyt.ir.dtypes import BOOL, FLOAT16, DType
+from lazyt.ir.dtypes import BOOL, DType
 from lazyt.ir.kernel import Kernel, Schedule, Step
-from lazyt.lower_cpu import geometry, vecmath
+from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
 from lazyt.lower_cpu.memory import Cursor
-from lazyt.lower_cpu.primitives import (
-    EXACT_IN_HALF,
-    PRIMITIVES,
-    Reciprocal,
-    cast,
-    quotient,
-    reciprocal_of,
-    register_element,
-)
+from lazyt.lower_cpu.primitives import PRIMITIVES, Reciprocal, cast, quotient, reciprocal_of, register_element
 
 Values = dict[int, Value]  # by instruction number
 Pointers = list[Value]  # by operand number
@@ -42,7 +34,6 @@ class Frame:
         self.lanes = geometry.lanes(kernel, builder.target)
         self.accumulators = geometry.accumulators(kernel)
         self.zero = builder.constant(I64, 0)
-        self._half_bits: dict[str, Value] = {}
         self._reciprocals: dict[str, Reciprocal | None] = {}  # of the constant divisors, by name
 
         self._settings, self.scratch = self._word(arguments, 0, PTR), self._word(arguments, 1, PTR)
@@ -182,18 +173,14 @@ class Frame:
                 constant = float(detail) if dtype.kind == "f" else int(detail)
                 value = self.builder.constant(Type(register_element(dtype), lanes), constant)
             elif op == "reinterpret":
-                bits = self.for_memory(values[args[0]], body[args[0]].dtype).as_bits()
-                value = self.from_memory(
-                    bits.as_float() if dtype.kind == "f" and dtype is not FLOAT16 else bits, dtype
-                )
+                value = values[args[0]].cast("bitcast", register_element(dtype))
             elif op == "quotient":
                 a, b = (values[arg] for arg in args)
                 value = quotient(dtype, a, b, self._reciprocals.get(b.name))
             elif op == "cast":
-                value = self.rounded(cast(values[args[0]], body[args[0]].dtype, dtype), dtype)
+                value = cast(values[args[0]], body[args[0]].dtype, dtype)
             else:
                 value = PRIMITIVES[op](body[args[-1]].dtype, *(values[arg] for arg in args))
-                value = value if op in EXACT_IN_HALF else self.rounded(value, dtype)
             values[number] = value
         return values
 
@@ -221,21 +208,12 @@ class Frame:
         return values
 
     def result(self, reduction: int, state: list[Value]) -> Value:
-        return self.rounded(self.accumulators[reduction].result(state), self.kernel.body[reduction].dtype)
-
-    def rounded(self, value: Value, dtype: DType) -> Value:
-        return self.from_memory(vecmath.to_half(value), dtype) if dtype is FLOAT16 else value
+        return self.accumulators[reduction].result(state)
 
     def from_memory(self, value: Value, dtype: DType) -> Value:
-        if dtype is FLOAT16:
-            widened = vecmath.half_to_float(value)
-            self._half_bits[widened.name] = value
-            return widened
         return value.ne(0) if dtype is BOOL else value
 
     def for_memory(self, value: Value, dtype: DType) -> Value:
-        if dtype is FLOAT16:
-            return self._half_bits[value.name] if value.name in self._half_bits else vecmath.to_half(value)
         return value.cast("zext", "i8") if dtype is BOOL else value
 
     def _scalar(self, number: int, dtype: DType) -> Value:

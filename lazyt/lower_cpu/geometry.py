@@ -11,7 +11,7 @@ from math import prod
 from typing import NamedTuple
 
 from lazyt.ir.body import cost, needed
-from lazyt.ir.dtypes import BOOL, FLOAT16
+from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Kernel, Launch, Schedule, Step, is_per_row, passes
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
@@ -50,7 +50,7 @@ def ceil_div(a: int, b: int) -> int:
 def lanes(kernel: Kernel, target: Target) -> int:
     """A few registers' worth of the widest value, so that independent work hides latency."""
     inner = [each for number, each in enumerate(kernel.body) if not is_per_row(kernel, number)] or kernel.body
-    widest = max(4 if each.dtype is FLOAT16 else each.dtype.itemsize for each in inner)
+    widest = max(each.dtype.itemsize for each in inner)
     # Polynomials are long chains. More of them at once is quicker, and slower to compile.
     has_chains = max(map(cost, inner)) >= 16 and kernel.cost <= 400 and not kernel.reduced_rank
     return min(64, (4 if has_chains else 2) * target.vector_bytes // widest)
@@ -58,7 +58,7 @@ def lanes(kernel: Kernel, target: Target) -> int:
 
 def accumulators(kernel: Kernel) -> dict[int, Accumulator]:
     return {
-        number: accumulator(instruction.detail, kernel.body[instruction.args[0]].dtype)
+        number: accumulator(instruction.detail, kernel.body[instruction.args[0]].dtype, instruction.dtype)
         for number, instruction in enumerate(kernel.body)
         if instruction.op == "reduce"
     }

@@ -2,16 +2,14 @@
 
 from typing import NamedTuple
 
-from lazyt.ir.dtypes import FLOAT16
+from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Operand, Step
 from lazyt.lower_cpu.builder import I1, I32, I64, Type, Value
+from lazyt.lower_cpu.primitives import register_element
 
 
 def memory_element(operand: Operand) -> str:
-    dtype = operand.dtype
-    if dtype.kind == "f" and dtype is not FLOAT16:
-        return "float" if dtype.itemsize == 4 else "double"
-    return f"i{8 * dtype.itemsize}"
+    return "i8" if operand.dtype is BOOL else register_element(operand.dtype)
 
 
 def lane_mask(count: Value, lanes: int) -> Value:

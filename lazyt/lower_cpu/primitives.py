@@ -1,6 +1,6 @@
 """The op table's primitives as vector IR.
 
-In registers a bool is an i1, and a float16 is a float32 that has been rounded to half precision.
+In registers a bool is an i1, and a float16 is its bits, as an i16.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from lazyt.lower_cpu.builder import Value
 
 
 def register_element(dtype: DType) -> str:
-    if dtype.kind == "f":
+    if dtype.kind == "f" and dtype is not FLOAT16:
         return "double" if dtype is FLOAT64 else "float"
     return "i1" if dtype is BOOL else f"i{8 * dtype.itemsize}"
 
@@ -126,14 +126,17 @@ def _float_to_integer(value: Value, dtype: DType) -> Value:
 
 
 def cast(value: Value, source: DType, dtype: DType) -> Value:
-    """To float16 this only widens or narrows to a float: the caller rounds, once."""
+    if source is FLOAT16:
+        return vecmath.half_to_float(value)
+    if dtype is FLOAT16:
+        return vecmath.to_half(value)
     element = register_element(dtype)
     if dtype is BOOL:
         return value.ne(0)
     if source.kind == "f":
         if dtype.kind != "f":
             return _float_to_integer(value, dtype)
-        return value if dtype is FLOAT16 else value.cast("fpext" if dtype is FLOAT64 else "fptrunc", element)
+        return value.cast("fpext" if dtype is FLOAT64 else "fptrunc", element)
     if dtype.kind == "f":
         return value.cast("sitofp" if source.kind == "i" else "uitofp", element)
     if dtype.itemsize < source.itemsize:
@@ -181,8 +184,3 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "bitwise_right_shift": lambda dtype, a, b: _shift(dtype, a, b, "lshr"),
     "where": lambda dtype, condition, a, b: a.builder.select(condition, a, b),
 }
-
-# Given float16 operands, these give a float16 value with no rounding.
-EXACT_IN_HALF = frozenset(
-    ("negative", "abs", "minimum", "maximum", "copysign", "floor", "ceil", "trunc", "rint", "where", "fmod")
-)

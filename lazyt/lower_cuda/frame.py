@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from lazyt.ir.body import needed
-from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32
+from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Kernel, Step
 from lazyt.lower_cuda import arguments, variants
-from lazyt.lower_cuda.primitives import c_type, cast, literal, memory_type, primitive
+from lazyt.lower_cuda.primitives import c_type, literal, memory_type, primitive
 from lazyt.lower_cuda.variants import Variant
 
 Values = dict[int, str]  # a postfix expression for each value that is at hand, by instruction number
@@ -138,8 +138,7 @@ class Frame:
             if op == "load":
                 text = self.loaded(number, self._gathered(detail, moved, values[args[0]]))
             elif op == "scalar":
-                field = f"a.scalar{detail}"
-                text = cast(field, FLOAT32, dtype) if dtype is FLOAT16 else f"({c_type(dtype)}){field}"
+                text = f"({c_type(dtype)})a.scalar{detail}"
             elif op == "literal":
                 text = literal(float(detail) if dtype.kind == "f" else int(detail), dtype)
             else:

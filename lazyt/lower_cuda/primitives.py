@@ -1,7 +1,4 @@
-"""The op table's primitives as C expressions.
-
-A float16 is held as its bits. Each op on it widens to float32 and rounds back.
-"""
+"""The op table's primitives as C expressions. A float16 is held as its bits."""
 
 from collections.abc import Sequence
 from math import isfinite
@@ -94,7 +91,7 @@ def literal(value: float, dtype: DType) -> str:
         return f"({c_type(dtype)}){int(value) % (1 << 8 * dtype.itemsize)}ULL"
     with np.errstate(over="ignore"):
         rounded = np.array(value, dtype)
-    if dtype is not FLOAT16 and isfinite(rounded):
+    if isfinite(rounded):
         return repr(float(rounded)) + "f" * (dtype is FLOAT32)
     bits = f"(u{8 * dtype.itemsize}){int(rounded.view(f'u{dtype.itemsize}')):#x}ULL"
     return f"bit_cast<{c_type(dtype)}>({bits})"
@@ -104,11 +101,11 @@ def cast(value: str, source: DType, dtype: DType) -> str:
     if source is dtype:
         return value
     if source is FLOAT16:
-        return cast(f"from_half({value})", FLOAT32, dtype)
+        return f"from_half({value})"
     if dtype is BOOL:
         return f"{value} != 0"
     if dtype is FLOAT16:
-        return f"to_half({value if source.kind == 'f' else f'(float){value}'})"
+        return f"to_half({value})"
     if source.kind != "f" or dtype.kind == "f":
         return f"({c_type(dtype)}){value}"
     if dtype is UINT64:
@@ -128,9 +125,6 @@ def primitive(op: str, args: Sequence[str], source: DType, dtype: DType) -> str:
     bits = 8 * source.itemsize
     if op in _SIGNS and source.kind == "f":
         return _SIGNS[op].format(*args, T=c_type(source), U=f"u{bits}", sign=f"{1 << bits - 1:#x}U")
-    if source is FLOAT16:
-        wide = primitive(op, [f"from_half({arg})" for arg in args], FLOAT32, dtype)
-        return wide if dtype is BOOL else f"to_half({wide})"
     return _BY_KIND[source.kind][op].format(
         *args, all=", ".join(args), f="f" * (bits == 32), T=c_type(source), U=f"u{max(bits, 32)}", bits=bits
     )

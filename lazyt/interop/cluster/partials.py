@@ -9,7 +9,8 @@ import numpy as np
 from lazyt.interop.cluster.grids import Box
 from lazyt.interop.cluster.task_format import Output, Recipe
 from lazyt.ir import views
-from lazyt.ir.dtypes import FLOAT16, FLOAT32, supported
+from lazyt.ir.dtypes import supported
+from lazyt.ir.float16 import accumulated_in
 from lazyt.ir.node import Node
 from lazyt.ir.reductions import REDUCTIONS, UFUNC_REDUCTIONS, reduced
 
@@ -24,9 +25,10 @@ def nodes(output: Output, node: Node, axes: tuple[int, ...]) -> list[Node]:
     if reduction.finds_position:
         extreme = UFUNC_REDUCTIONS[reduction.ufunc]
         return [reduced(each.name, node, axes, True, dtype) for each in (extreme, reduction)]
-    if dtype is FLOAT16 and not reduction.beats:  # rounded once, at the end
-        node, dtype = views.copied(node, FLOAT16), FLOAT32
-    return [reduced(reduction.name, node, axes, True, dtype)]
+    partial_dtype = accumulated_in(reduction.name, dtype)
+    if partial_dtype is not dtype:
+        node = views.copied(node, dtype)
+    return [reduced(reduction.name, node, axes, True, partial_dtype)]
 
 
 def state(recipe: Recipe, output: Output, block: Box, arrays: State) -> State:
