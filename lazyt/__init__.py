@@ -77,8 +77,8 @@ from lazyt.interop.cluster import cluster
 from lazyt.numpy_hooks import ufuncs
 from lazyt.numpy_hooks.names import gradient, lib
 from lazyt.runtime.buffers import empty_cache
+from lazyt.runtime.context import unfused
 from lazyt.runtime.counters import stats
-from lazyt.runtime.evaluate import unfused
 from lazyt.runtime.recording import TracingError
 from lazyt.runtime.tape import DifferentiationError
 from lazyt.tensor.evaluation import eval, explain, profile

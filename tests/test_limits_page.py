@@ -7,7 +7,7 @@ from lazyt.functions import joining
 from lazyt.fuse import thresholds
 from lazyt.ir import layout, node
 from lazyt.reports import profile
-from lazyt.runtime import evaluate, pending, readers
+from lazyt.runtime import pending, planning, readers
 from lazyt.system import disk_cache, locks
 from lazyt.transforms import vectorize
 from lazyt.transforms.capture import reachable
@@ -24,7 +24,8 @@ ROWS = {
     "an array": f"{layout.MAX_AXES} axes",
     "a pending expression": f"about {round(pending.MAX_OPERATIONS, -2):,} operations",
     "inputs kept alive by pending expressions": f"{pending.MAX_RETAINED_BYTES >> 20} MiB",
-    "pending expressions while writes go on": f"{readers._CROWD}, for {readers._PATIENCE} writes",
+    "pending expressions while writes go on": f"{readers.MAX_PENDING}, for {readers.WRITES_BEFORE_FLUSH} "
+    "writes",
     "one kernel": f"{thresholds.MAX_ARRAYS} arrays, {thresholds.MAX_OPERANDS} views of them, "
     f"{thresholds.MAX_REDUCTIONS} reductions and about {round(thresholds.MAX_COST, -2):,} ",
     "a reduction inside another": f"{thresholds.TABLE_REDUCTION} elements",
@@ -33,7 +34,7 @@ ROWS = {
     "branches in `lt.vectorize`": f"{vectorize.MAX_PATHS} paths, of {vectorize.MAX_DECISIONS} decisions",
     "shapes and objects that one call of `lt.fused` follows": f"{lazy_or_numpy.MAX_SHAPES} and "
     f"{reachable.MAX_OBJECTS:,} |",
-    "kernels and plans in memory": f"{max(size(compiler.load_kernel), size(evaluate.program_for)):,} each",
+    "kernels and plans in memory": f"{max(size(compiler.load_kernel), size(planning.program_for)):,} each",
     "descriptions of shapes and strides": f"{size(node._interned):,} at most",
     "signatures of one `lt.jit` function": f"{MAX_SIGNATURES} |",
     "events in the timeline of `lt.profile`": f"{profile.MAX_SPANS:,} |",

@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 import lazyt as lt
 from lazyt.lower_cpu import target, vecmath
-from lazyt.runtime import evaluate
+from lazyt.runtime import planning
 from tools import accuracy_sweep as sweep
 from tools.accuracy_samples import BINARY
 
@@ -49,13 +49,13 @@ def pieces(back_end, dtype, name):
 @contextmanager
 def running_on(back_end):
     lt.cpu.design = lt.cpu.target = target.level("sse4") if back_end == "SSE4" else None
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
     try:
         with lt.default_device(lt.gpu if back_end == "CUDA" else lt.cpu), np.errstate(all="ignore"):
             yield
     finally:
         lt.cpu.design = lt.cpu.target = None
-        evaluate.program_for.cache_clear()
+        planning.program_for.cache_clear()
 
 
 def measure(cells, progress, deadline):

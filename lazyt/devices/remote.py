@@ -2,14 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir.kernel import Kernel, Launch
-from lazyt.ir.node import Node
+from lazyt.ir.node import Form, Node
 from lazyt.runtime.device import Device
 
 
@@ -52,7 +51,10 @@ class RemoteDevice(Device):
     def prepare(self, launch: Launch) -> Callable[..., None]:
         raise self.lacks("a single kernel launch")
 
-    def library(self) -> AbstractContextManager[Any]:
+    def call_library(self, function: Callable[..., Any], *args: Any) -> Any:
+        raise self.lacks("a NumPy call")
+
+    def array_at(self, form: Form, address: int) -> Any:
         raise self.lacks("a NumPy call")
 
     def to_array(self, node: Node) -> Any:

@@ -6,10 +6,11 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.devices.remote import RemoteDevice
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.node import DATA, VIEW, Node, derived, moved_form, scalar_snapshot_form
+from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
-from lazyt.runtime.recording import outside_kernels, recorder
-from lazyt.runtime.tape import note_call, tapes
+from lazyt.runtime.recording import outside_kernels
+from lazyt.runtime.tape import note_call, tapes_over
 
 
 def transferred(node: Node, device: Device) -> Node:
@@ -30,7 +31,7 @@ def transferred(node: Node, device: Device) -> Node:
 
 def from_host(device: Device, array: np.ndarray, copy: bool = False) -> Node:
     """`device.from_host`, but that a replay reads the array again."""
-    recording = recorder.get()
+    recording = active.get().recording
     if recording is None or device.is_symbolic:
         return device.from_host(array, copy)
     recording.borrowed.append((array, array.copy()))
@@ -42,7 +43,7 @@ def relocated(root: Node, device: Device) -> Node:
     """The same expression on `device`, with its data copied there."""
     if root.form.device in (device, None):
         return root
-    if tapes:  # rebuilding the expression would hide its arguments from them
+    if tapes_over(root):  # rebuilding the expression would hide its arguments from them
         return transferred(root, device)
     nodes, key, _ = flatten((root,))
     graph = graph_of(key)

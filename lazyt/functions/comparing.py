@@ -5,7 +5,7 @@ from typing import Any
 from lazyt.functions.inspection import result_type
 from lazyt.functions.placement import default_device
 from lazyt.ir.promotion import common_device
-from lazyt.tensor.calling import tensor, tensors
+from lazyt.tensor.library import tensor, tensors
 from lazyt.tensor.operands import device_among
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor

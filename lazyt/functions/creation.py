@@ -11,8 +11,8 @@ from lazyt.devices.transfer import from_host, transferred
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.layout import Order, Shape
 from lazyt.ir.node import POINTWISE, computed_form, derived
+from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
-from lazyt.runtime.recording import recorder
 from lazyt.tensor.operands import array_node, array_operand, chosen_device, gpu_array, host_array, is_chunked
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -48,7 +48,7 @@ def asarray(
                 return asarray(_chunked(obj, dtype, place, copy, None), dtype)
             if place is not cpu and copy is not None and not copy:
                 raise ValueError(f"asarray: unable to avoid a copy from the host to {place}")
-            if recorder.get():  # every replay must read the source again, and make any copy anew
+            if active.get().recording:  # every replay must read the source again, and make any copy anew
                 is_array = isinstance(obj, np.ndarray)
                 source = wrap(from_host(place, host_array(obj, None if is_array else dtype)))
                 return asarray(source, dtype, copy=copy if is_array else True)

@@ -9,7 +9,7 @@ from lazyt.functions.ranges import arange
 from lazyt.functions.rearranging import roll
 from lazyt.functions.reductions import checked_axis
 from lazyt.ir import dtypes, layout
-from lazyt.tensor.calling import call, delivered, tensor
+from lazyt.tensor.library import call, delivered, tensor
 from lazyt.tensor.registry import calls_library, fuses
 from lazyt.tensor.tensor import Tensor
 

@@ -15,9 +15,9 @@ from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, INT64
 from lazyt.ir.node import DATA, FORM_CACHE_SIZE, VIEW, Form, Node, scalar, scalar_snapshot_form
 from lazyt.ir.templates import remember
+from lazyt.runtime.context import active
 from lazyt.runtime.evaluate import materialized
-from lazyt.runtime.recording import recorder
-from lazyt.runtime.tape import tapes
+from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import assign, assigned_node, check_writable, store
 from lazyt.tensor.index_maps import positions
 from lazyt.tensor.library import library_call
@@ -31,7 +31,11 @@ def _parsed(key: Any, source: Form) -> tuple[tuple[Any, ...], bool]:
     for item in items:
         if type(item) not in (int, slice) and item is not None and item is not ...:
             # A trace cannot know where a view starts, but one element is a copy, and can be gathered.
-            gathers = bool(recorder.get()) and len(items) == len(source.shape) and all(map(_is_single, items))
+            gathers = (
+                bool(active.get().recording)
+                and len(items) == len(source.shape)
+                and all(map(_is_single, items))
+            )
             items = tuple(_parsed_item(each, source, gathers) for each in items)
             return items, not any(isinstance(each, Node) for each in items)
     return items, True
@@ -100,19 +104,22 @@ def _checked(form: Form, items: tuple[Any, ...]) -> list[tuple[int, Any]]:
     return result
 
 
-def getitem(xp: Any, array: Any, key: Any) -> Any:
-    if (
-        xp is np
-        and len(key) == 1
-        and np.shape(key[0]) == np.shape(array)[:1] != ()
-        and array.flags.c_contiguous
-    ):
+def _numpy_getitem(array: Any, key: Any) -> Any:
+    if len(key) == 1 and np.shape(key[0]) == np.shape(array)[:1] != () and array.flags.c_contiguous:
         return np.compress(key[0], array, axis=0)  # the same rows, copied several times as fast
     return array[key]
 
 
-def setitem(xp: Any, array: Any, key: Any, value: Any) -> None:
-    array[key] = value
+def _selected(source: Tensor, items: tuple[Any, ...]) -> Tensor:
+    arguments = source, _for_library(items)
+    return library_call(
+        "getitem", arguments, find=lambda xp: _numpy_getitem if xp is np else operator.getitem
+    )
+
+
+def _scatter(target: Tensor, items: tuple[Any, ...], value: Tensor) -> None:
+    arguments = target, _for_library(items), value
+    library_call("setitem", arguments, find=lambda xp: operator.setitem, writes=[target])
 
 
 def _numbered(form: Form) -> Tensor:
@@ -180,9 +187,9 @@ def _any_item(self: Tensor, key: Any) -> Tensor:
     items, is_basic = _parsed(key, source.form)
     if any(map(_is_mask, items)):
         _checked(source.form, items)
-        if tapes and source.form.dtype.kind == "f":  # as a gather, it has a derivative
-            return self.reshape(-1)[library_call(getitem, _numbered(source.form), _for_library(items))]
-        return library_call(getitem, self, _for_library(items))
+        if source.form.dtype.kind == "f" and tapes_over(source):  # as a gather, it has a derivative
+            return self.reshape(-1)[_selected(_numbered(source.form), items)]
+        return _selected(self, items)
     was_viewed = source.viewed
     node, is_element = views.indexed(source, items) if is_basic else (_gather(source, items), False)
     if is_element or not is_basic:
@@ -190,7 +197,7 @@ def _any_item(self: Tensor, key: Any) -> Tensor:
     if not is_element:
         return wrap(node)
     form = node.form
-    if form.kind is not DATA or form.device is not cpu or recorder.get() or tapes:
+    if form.kind is not DATA or form.device is not cpu or active.get().recording or tapes_over(node):
         return wrap(views.converted(node, form.dtype, (), (), is_scalar=True))
     node = cpu.from_host(cpu.to_host(node), copy=True)
     node.form = scalar_snapshot_form(node.form)
@@ -252,10 +259,10 @@ def _set_by_arrays(target: Tensor, items: tuple[Any, ...], value: Node) -> None:
             return
     # The copy is converted by our rules, and cannot overlap the target.
     value = views.converted(value, form.dtype, value.form.shape, value.form.order(), device=form.device)
-    if not (tapes and form.dtype.kind == "f" and value.form.size):
-        library_call(setitem, target, _for_library(items), wrap(value), writes=[target])
+    if not (form.dtype.kind == "f" and value.form.size and tapes_over(target._node, value)):
+        _scatter(target, items, wrap(value))
         return
     # Scatter only where each element comes from, and the write has a derivative.
     origins = wrap(views.shaped_like(scalar(-1, INT64), _numbered(form)._node.form)).copy()
-    library_call(setitem, origins, _for_library(items), _numbered(value.form), writes=[origins])
+    _scatter(origins, items, _numbered(value.form))
     store(target, select((origins >= 0)._node, wrap(value).reshape(-1)[origins]._node, target._node))

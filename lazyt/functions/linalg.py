@@ -9,7 +9,7 @@ import numpy as np
 from lazyt.functions import norms, products, views
 from lazyt.functions.inspection import broadcast_shapes, ndim
 from lazyt.functions.reductions import checked_axes, checked_axis
-from lazyt.tensor.calling import call, described, tensor, tensors
+from lazyt.tensor.library import call, described, tensor, tensors
 from lazyt.tensor.registry import calls_library, fuses, is_view
 from lazyt.tensor.tensor import Tensor
 

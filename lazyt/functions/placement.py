@@ -7,9 +7,10 @@ from typing import Any
 from lazyt.devices.lookup import find_device
 from lazyt.devices.transfer import relocated, transferred
 from lazyt.functions.creation import empty_like
+from lazyt.runtime.context import changed
 from lazyt.runtime.device import Device
 from lazyt.tensor.assignment import assign, check_writable, store
-from lazyt.tensor.operands import chosen_device, default, gpu_array
+from lazyt.tensor.operands import chosen_device, gpu_array
 from lazyt.tensor.operators import IN_PLACE
 from lazyt.tensor.tensor import Tensor, attribute, method, wrap
 
@@ -17,11 +18,8 @@ from lazyt.tensor.tensor import Tensor, attribute, method, wrap
 @contextmanager
 def default_device(device: Any) -> Iterator[None]:
     """Inside, new tensors go to `device` unless they are told otherwise."""
-    token = default.set(chosen_device(device))
-    try:
+    with changed(device=chosen_device(device)):
         yield
-    finally:
-        default.reset(token)
 
 
 @method()

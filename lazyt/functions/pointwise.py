@@ -16,7 +16,16 @@ from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import Handle
 from lazyt.tensor.assignment import check_result_dtype, destination, runs_now, store_result, with_out
 from lazyt.tensor.library import library_call
-from lazyt.tensor.operands import Operand, array_node, array_operand, device_among, number, operand, operands
+from lazyt.tensor.operands import (
+    Operand,
+    array_node,
+    array_operand,
+    device_among,
+    may_borrow,
+    number,
+    operand,
+    operands,
+)
 from lazyt.tensor.operators import binary, unary
 from lazyt.tensor.pointwise import apply, common_dtype, select
 from lazyt.tensor.registry import fuses, is_view
@@ -43,7 +52,7 @@ def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype:
         check_result_dtype(op, given, target, dtype)
         raise
     if where is not True:
-        mask, form = array_operand(where, device, borrow), target._node.form
+        mask, form = array_operand(where, device, borrow and may_borrow([*args, target])), target._node.form
         if mask.form.dtype is not BOOL:
             raise TypeError(f"{op.name}: where must be of dtype bool, not {mask.form.dtype}")
         if np.can_cast(result.form.dtype, form.dtype, "same_kind"):  # else the store reports it
@@ -123,7 +132,7 @@ def _applied(self: Tensor, name: str, *others: Tensor) -> Tensor:
 def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
     """The element of `x1` where `condition` holds, and else that of `x2`. With neither, `nonzero`."""
     if x1 is None and x2 is None:
-        return library_call("nonzero", wrap(array_node(condition)))
+        return library_call("nonzero", [wrap(array_node(condition))])
     if x1 is None or x2 is None:
         raise ValueError("where: either both or neither of x1 and x2 should be given")
     return wrap(select(*operands((condition, x1, x2))))
@@ -193,11 +202,12 @@ def round(x: Any, /, decimals: int = 0, out: Any = None, *, ties: str = "even") 
     if dtype is BOOL:
         raise TypeError(f"round({node.form}): a bool has no decimals")
     if dtype.kind == "c":
-        return with_out("round", library_call("round", wrap(node), decimals)._node, out)
+        return with_out("round", library_call("round", (wrap(node), decimals))._node, out)
     scale = 1.0
     for _ in range(builtins.min(abs(decimals), 400)):  # one step at a time, for NumPy's bits
         scale *= 10
-    there, back = (OPS["multiply"], OPS["divide"])[:: 1 if decimals > 0 else -1]
+    multiply, divide = OPS["multiply"], OPS["divide"]
+    there, back = (multiply, divide) if decimals > 0 else (divide, multiply)
     result = apply(back, to_integer(apply(there, node, scale)), scale)
     return with_out("round", _laid_out(result, dtype, node.form.order("A")), out)
 
@@ -215,7 +225,13 @@ def _part(x: Any, number: int) -> Tensor:
         form.device.fail("it takes a complex element apart; pass x.real and x.imag instead")
     dtype = dtypes.supported(f"f{form.dtype.itemsize // 2}")
     described = data_form(
-        dtype, form.shape, form.strides, form.device, form.swapped, form.readonly, form.is_scalar
+        dtype,
+        form.shape,
+        form.strides,
+        form.device,
+        swapped=form.swapped,
+        readonly=form.readonly,
+        is_scalar=form.is_scalar,
     )
     return wrap(Node(described, value=node.value + number * dtype.itemsize, buffer=node.buffer))
 

@@ -1,5 +1,6 @@
 """Products of vectors, matrices and tensors. Those that read each operand about once are fused."""
 
+from functools import lru_cache
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
@@ -11,9 +12,12 @@ from lazyt.functions.reductions import checked_axis
 from lazyt.functions.views import check_rank, diagonal, moveaxis, ravel, reshape
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import FLOAT16, FLOAT32
-from lazyt.ir.node import Node
+from lazyt.ir.node import CALL, FORM_CACHE_SIZE, Form, Node, computed_form
+from lazyt.runtime.calls import note_origin
+from lazyt.runtime.evaluate import evaluate
 from lazyt.tensor.assignment import check_writable
-from lazyt.tensor.calling import call, delivered, described, tensors
+from lazyt.tensor.evaluation import eval
+from lazyt.tensor.library import call, delivered, described, tensors
 from lazyt.tensor.operands import array_node, device_among, is_array_like
 from lazyt.tensor.registry import calls_library, fuses
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -24,13 +28,32 @@ _LABELS = ascii_uppercase + ascii_lowercase
 @calls_library
 def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Tensor:
     """The matrix product, broadcast over the leading axes; also `x1 @ x2`."""
+    if type(x1) is type(x2) is Tensor and dtype is None:
+        if x1._node.args or x2._node.args:
+            eval(x1, x2)
+        if form := _product_form(x1._node.form, x2._node.form):
+            node = Node(form, (x1._node, x2._node), 1)
+            evaluate((node,))  # at its line, like any library call, so lent memory may change afterwards
+            note_origin(node.buffer, "matmul")
+            return delivered("matmul", wrap(node), out)
     options: dict[str, Any] = {} if dtype is None else {"dtype": dtypes.supported(dtype)}
     return delivered("matmul", call("matmul", x1, x2, **options), out)
 
 
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _product_form(a: Form, b: Form) -> Form | None:
+    """For vectors and matrices whose product cannot fail. The library works out all other cases."""
+    if not (0 < len(a.shape) <= 2 and 0 < len(b.shape) <= 2 and a.shape[-1] == b.shape[0]):
+        return None
+    if a.device is not b.device or a.device.is_remote or not (a.size and b.size):
+        return None
+    shape, dtype = a.shape[:-1] + b.shape[1:], dtypes.supported(np.result_type(a.dtype, b.dtype))
+    return computed_form(CALL, "matmul", (), dtype, shape, layout.c_order(len(shape)), a.device, not shape)
+
+
 @method("__matmul__")
 def _matmul(self: Tensor, other: Any) -> Any:
-    return matmul(self, other) if is_array_like(other) else NotImplemented
+    return matmul(self, other) if type(other) is Tensor or is_array_like(other) else NotImplemented
 
 
 @method("__rmatmul__")

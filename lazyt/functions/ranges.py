@@ -16,7 +16,7 @@ from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, DType
 from lazyt.ir.node import Node, index_form, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime.device import Device
-from lazyt.tensor.calling import described, tensor, tensors
+from lazyt.tensor.library import described, tensor, tensors
 from lazyt.tensor.operands import chosen_device, device_among, host_array, operands
 from lazyt.tensor.pointwise import apply, common_dtype, select
 from lazyt.tensor.registry import fuses

@@ -14,7 +14,7 @@ from lazyt.ir.layout import Shape
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS
 from lazyt.ir.templates import by_graph, is_plain
-from lazyt.runtime.tape import tapes
+from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import assigned_node
 from lazyt.tensor.index_maps import Coordinate, positions, reindexed
 from lazyt.tensor.library import library_call
@@ -64,7 +64,7 @@ def roll(x: Any, /, shift: Any, axis: Any = None) -> Tensor:
 
 def _remembered(build: Callable[..., Node], node: Node, *options: Any) -> Node:
     """Working out the positions takes as long as moving a million elements."""
-    can_remember = is_plain(options) and not tapes  # under a tape, other nodes are built
+    can_remember = is_plain(options) and not tapes_over(node)  # under a tape, other nodes are built
     return by_graph(build, node, *options) if can_remember else build(node, *options)
 
 
@@ -116,9 +116,8 @@ def repeat(x: Any, /, repeats: Any, axis: int | None = None) -> Tensor:
     axis = checked_axis("repeat", node, axis)
     if np.size(repeats) != 1 or np.ndim(repeats) > 1:
         counts = wrap(array_node(repeats, node.form.device))
-        return library_call(
-            "repeat", wrap(node), counts.astype("int64") if counts.dtype.kind == "u" else counts, axis
-        )
+        counts = counts.astype("int64") if counts.dtype.kind == "u" else counts
+        return library_call("repeat", (wrap(node), counts, axis))
     count = operator.index(np.asarray(repeats).item())
     layout.check_shape((count,), 1)
     ones = (1,) * len(node.form.shape)
@@ -183,7 +182,7 @@ def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Te
         raise TypeError(f"pad({node.form}): pad_width must be of integral type")
     known = {"constant_values"} if mode == "constant" else set()
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric") or options.keys() - known:
-        return library_call("pad", wrap(node), pad_width, mode, **options)
+        return library_call("pad", (wrap(node), pad_width, mode), options)
     return wrap(_remembered(_padded, node, pad_width, mode, options.get("constant_values", 0)))
 
 

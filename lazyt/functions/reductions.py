@@ -141,7 +141,7 @@ def reduce_by(
             # NumPy takes `initial` first, and a kernel could only take it last.
             chosen = True if mask is None else wrap(mask)
             first = wrap(views.converted(start, form.dtype, (), (), True, cpu))
-            result = library_call(name, wrap(node), axes, dtype, None, bool(keepdims), first, chosen)._node
+            result = library_call(name, (wrap(node), axes, dtype, None, bool(keepdims), first, chosen))._node
         elif _count(node, axes):
             result = apply(OPS[reduction.combine], start, result)
         else:

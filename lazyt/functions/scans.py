@@ -6,7 +6,7 @@ from lazyt.functions.inspection import result_type
 from lazyt.functions.reductions import checked_axis
 from lazyt.functions.views import ravel
 from lazyt.ir import dtypes
-from lazyt.tensor.calling import call, delivered, described, tensor
+from lazyt.tensor.library import call, delivered, described, tensor
 from lazyt.tensor.registry import calls_library
 from lazyt.tensor.tensor import Tensor, method
 

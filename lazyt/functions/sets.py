@@ -3,7 +3,7 @@
 from math import prod
 from typing import Any, NamedTuple
 
-from lazyt.tensor.calling import call
+from lazyt.tensor.library import call
 from lazyt.tensor.registry import calls_library
 from lazyt.tensor.tensor import Tensor
 

@@ -7,7 +7,7 @@ import numpy as np
 from lazyt.functions.reductions import checked_axis
 from lazyt.functions.views import check_rank, copy, ravel
 from lazyt.tensor.assignment import assign, check_writable
-from lazyt.tensor.calling import call, tensor
+from lazyt.tensor.library import call, tensor
 from lazyt.tensor.registry import calls_library, fuses
 from lazyt.tensor.tensor import Tensor, method
 

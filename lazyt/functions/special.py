@@ -5,7 +5,7 @@ from math import sqrt
 from typing import Any
 
 from lazyt.ir.dtypes import FLOAT32, FLOAT64
-from lazyt.tensor.calling import tensor
+from lazyt.tensor.library import tensor
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor
 

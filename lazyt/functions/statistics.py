@@ -13,10 +13,9 @@ from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import checked_axis
 from lazyt.ir import views
 from lazyt.ir.dtypes import FLOAT32, FLOAT64, INT64, UINT64
-from lazyt.tensor.calling import call, delivered, tensor
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.index_maps import positions
-from lazyt.tensor.library import library_call
+from lazyt.tensor.library import call, delivered, library_call, tensor
 from lazyt.tensor.operands import array_node, number
 from lazyt.tensor.registry import calls_library, fuses
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -181,5 +180,5 @@ def _counts(found: Tensor, axis: int, length: int) -> Tensor:
     lines = (*found.shape[:axis], 1, *found.shape[axis + 1 :])
     count = math.prod(lines)
     found = found + wrap(views.reshaped(positions(count, 0, 1, found._node.form.device), lines)) * length
-    counts = library_call("bincount", found.reshape(-1), minlength=count * length)
+    counts = library_call("bincount", [found.reshape(-1)], {"minlength": count * length})
     return counts.reshape(*lines[:axis], *lines[axis + 1 :], length)

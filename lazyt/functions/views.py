@@ -9,7 +9,7 @@ from lazyt.ir import layout, views
 from lazyt.ir.node import VIEW, Node
 from lazyt.ir.reductions import iteration_order
 from lazyt.ir.templates import by_form
-from lazyt.tensor.calling import described, tensor, tensors
+from lazyt.tensor.library import described, tensor, tensors
 from lazyt.tensor.operands import array_node
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.tensor import Tensor, attribute, method, wrap

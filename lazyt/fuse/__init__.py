@@ -1,6 +1,8 @@
 """Graph to plan: what is legal to fuse, what pays, and which schedule runs it. Pure functions."""
 
+from lazyt.fuse.loop import Loop
 from lazyt.fuse.merging import merge
+from lazyt.fuse.ordering import in_frugal_order
 from lazyt.fuse.partition import partition
 from lazyt.fuse.scheduling import schedule
 from lazyt.ir.graph import Graph
@@ -10,11 +12,14 @@ __all__ = ["make_plan"]
 
 
 def make_plan(graph: Graph, fused: bool = True) -> Plan:
-    """Cut the graph into small loops, merge those that can share a pass, and schedule each."""
-    loops, reasons = partition(graph, fused)
+    """Cut the graph into small loops, put them in order, merge those that can share a pass, and schedule."""
+    steps, reasons = partition(graph, fused)
+    steps = in_frugal_order(steps, graph)
     if fused:
-        loops = merge(loops)
-    read = set().union(*(loop.reads for loop in loops))
-    results = set(range(graph.root_count))
-    launches = tuple(schedule(graph, loop, read | results) for loop in loops)
-    return Plan(launches, {slot: reason for slot, reason in reasons.items() if slot in read - results})
+        steps = merge(steps, graph)
+    read, results = set().union(*(step.reads for step in steps)), set(graph.roots)
+    wanted = read | results
+    return Plan(
+        tuple(schedule(graph, step, wanted) if isinstance(step, Loop) else step for step in steps),
+        {slot: reason for slot, reason in reasons.items() if slot in read and slot not in results},
+    )

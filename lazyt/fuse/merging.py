@@ -5,14 +5,15 @@ where it was written takes the value directly.
 """
 
 import operator
-from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
+from lazyt.fuse.ordering import MemoryUse, Unscheduled
 from lazyt.ir.access import split_strides
 from lazyt.ir.body import Body, Term
+from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
 
@@ -31,11 +32,12 @@ class Placement(NamedTuple):
         return reference._replace(strides=tuple(next(strides) if covered else 0 for covered in self.covered))
 
 
-def merge(loops: list[Loop]) -> list[Loop]:
+def merge(steps: list[Unscheduled], graph: Graph) -> list[Unscheduled]:
     """Given and returned in an order in which they can run."""
-    settled: list[Loop] = []
-    done: list[Loop] = []
-    for loop in loops:
+    memory = MemoryUse(steps, graph)
+    settled: list[Unscheduled] = []
+    done: list[Unscheduled] = []
+    for number, loop in enumerate(steps):
         if len(done) > _WINDOW:
             settled.append(done.pop(0))
         producers = [other for other in done if other.writes & loop.reads]
@@ -50,18 +52,31 @@ def merge(loops: list[Loop]) -> list[Loop]:
         others = [other for other in done if other not in producers]
         candidates = [other for other in reversed(others + producers) if other not in blocked]
         for other in candidates[:_CANDIDATES]:
-            if merged := _merged(other, loop):
-                done = _in_running_order([merged if each is other else each for each in done])
-                break
+            if isinstance(other, Loop) and isinstance(loop, Loop) and (merged := _merged(other, loop)):
+                ordered = _in_running_order([merged if each is other else each for each in done])
+                if memory.allows(ordered, number):
+                    done = ordered
+                    break
         else:
             done.append(loop)
     return settled + done
 
 
-def _in_running_order(loops: list[Loop]) -> list[Loop]:
-    writer = {slot: loop for loop in loops for slot in loop.writes}
-    waits = {loop: [writer[s] for s in sorted(loop.reads - loop.writes) if s in writer] for loop in loops}
-    return list(TopologicalSorter(waits).static_order())
+def _in_running_order(steps: list[Unscheduled]) -> list[Unscheduled]:
+    """As near to the given order as their reads allow."""
+    writer = {slot: step for step in steps for slot in step.writes}
+    ordered: dict[Unscheduled, None] = {}
+
+    def add(step: Unscheduled) -> None:
+        if step not in ordered:
+            for slot in sorted(step.reads - step.writes):
+                if slot in writer:
+                    add(writer[slot])  # no deeper than the window
+            ordered[step] = None
+
+    for step in steps:
+        add(step)
+    return list(ordered)
 
 
 def _merged(first: Loop, second: Loop) -> Loop | None:

@@ -10,11 +10,12 @@ from math import prod
 from typing import NamedTuple
 
 from lazyt.fuse import thresholds
-from lazyt.fuse.loop import Loop
 from lazyt.fuse.loop_builder import Draft, Read
+from lazyt.fuse.ordering import Unscheduled
 from lazyt.ir import layout
 from lazyt.ir.access import Access, NeedsFinerAxis, follow, split_strides
 from lazyt.ir.graph import Graph
+from lazyt.ir.kernel import LibraryStep
 from lazyt.ir.layout import Shape, Strides
 from lazyt.ir.node import DATA, GATHER, LEAVES, REDUCTION, SCALAR, STORE, VIEW
 from lazyt.ir.reductions import REDUCTIONS, iteration_order
@@ -37,8 +38,8 @@ class _Restart(Exception):
     pass
 
 
-def partition(graph: Graph, fused: bool) -> tuple[list[Loop], dict[int, str]]:
-    """The loops, each after those whose results it reads, and why each stored node is stored."""
+def partition(graph: Graph, fused: bool) -> tuple[list[Unscheduled], dict[int, str]]:
+    """The steps, each after those whose results it reads, and why each stored node is stored."""
     finer_axes: dict[int, list[tuple[int, int]]] = defaultdict(list)
     while True:
         try:
@@ -52,30 +53,36 @@ class _Partition:
         self.graph, self.forms, self.fused, self.finer_axes = graph, graph.forms, fused, finer_axes
         self.order = graph.arguments_first()
         self.uses: dict[int, dict[Use, None]] = defaultdict(dict)  # ordered sets
-        self.gathered: set[int] = set()
+        self.in_memory: dict[int, str] = {}  # the slots that their readers need in memory, and why
         self.weights: dict[int, Weight] = {}
         for slot in self.order:
             self.weights[slot] = self.weigh(slot)
 
-    def run(self) -> tuple[list[Loop], dict[int, str]]:
-        drafts, reasons = [], {}
+    def run(self) -> tuple[list[Unscheduled], dict[int, str]]:
+        drafts: list[Draft | LibraryStep] = []
+        reasons = {}
         for slot in reversed(self.order):
             form, is_root = self.forms[slot], slot < self.graph.root_count
-            is_read = bool(self.uses[slot]) or slot in self.gathered
+            is_read = bool(self.uses[slot]) or slot in self.in_memory
             if form.kind in LEAVES or not (is_root or is_read) or not form.size:
                 continue
             if is_root and form.op == "empty" and not is_read:
                 continue
-            reason = "it is a result" if is_root else self.reason_to_store(slot) or self.inline(slot)
-            if reason:
+            if self.graph.by_library(slot):
+                reasons[slot] = "a library computes it"
+                reads = frozenset(map(self.graph.owner, self.graph.args[slot]))
+                self.in_memory.update(dict.fromkeys(reads, "a library reads it"))
+                drafts.append(LibraryStep(slot, reads))
+            elif reason := "it is a result" if is_root else self.reason_to_store(slot) or self.inline(slot):
                 reasons[slot] = reason
                 drafts.append(self.start_draft(slot))
-        loops, wanted = [], set(range(self.graph.root_count))
+        steps: list[Unscheduled] = []
+        wanted = set(self.graph.roots)
         for draft in drafts:
             if draft.slot in wanted:
-                loops.append(draft.finish())
-                wanted |= loops[-1].reads
-        return loops[::-1], reasons
+                steps.append(draft.finish() if isinstance(draft, Draft) else draft)
+                wanted |= steps[-1].reads
+        return steps[::-1], reasons
 
     # What pays
 
@@ -86,6 +93,8 @@ class _Partition:
         form, below = self.forms[slot], [self.weights[arg] for arg in self.graph.args[slot]]
         if form.kind in LEAVES:
             return Weight(int(form.kind is DATA), frozenset([slot] if form.kind is DATA else []), form.size)
+        if self.graph.by_library(slot):
+            return Weight(1, frozenset([slot]), form.size)
         cost = sum(weight.cost for weight in below)
         arrays = frozenset().union(*(weight.arrays for weight in below))
         largest = max(weight.largest_array for weight in below)
@@ -115,11 +124,12 @@ class _Partition:
         form, uses, weight = self.forms[slot], self.uses[slot], self.weights[slot]
         if form.kind is VIEW:
             return None
-        if slot in self.gathered:
-            return "it is gathered from"
+        if slot in self.in_memory:
+            return self.in_memory[slot]
         if not self.fused:
             # A write's conversion and the write itself are one operation.
-            is_written = self.forms[0].kind is STORE and slot == self.graph.args[0][0]
+            stores = (root for root in self.graph.roots if self.forms[root].kind is STORE)
+            is_written = any(slot in self.graph.args[store] for store in stores)
             return None if is_written else "fusion is off"
         if self.needs_own_axes(slot):
             return "it is a reduction, and its readers run over other axes"
@@ -153,7 +163,7 @@ class _Partition:
         draft.expand(expansions)
         for computed, reads in expansions.items():
             if self.forms[computed.slot].kind is GATHER:
-                self.gathered.add(reads[0].slot)
+                self.in_memory[reads[0].slot] = "it is gathered from"
                 reads = reads[1:]
             for read in reads:
                 self.uses[read.slot][Use(draft, read.access)] = None

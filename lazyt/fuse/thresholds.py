@@ -5,6 +5,9 @@ MAX_OPERANDS = 128  # the same, counting each view of an array
 MAX_COST = 1024  # in the op table's units; compile time grows with it
 MAX_REDUCTIONS = 16
 
+# Loops are not merged if that keeps more temporaries alive than twice as many bytes as before, plus these.
+SPARE_BYTES = 16 << 20
+
 SHORT_REDUCTION = 8  # anything shorter is unrolled into pointwise work
 TABLE_REDUCTION = 32  # up to here too, if the alternative is to store a table larger than the inputs
 SHORT_AXIS = 16  # too few elements to fill the lanes

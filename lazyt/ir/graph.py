@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from lazyt.ir.node import VIEW, Form, Node
+from lazyt.ir.node import CALL, VIEW, Form, Node
 
 Key: TypeAlias = tuple[Form | int, ...]
 
@@ -15,11 +15,20 @@ class Graph(NamedTuple):
     args: list[list[int]]
     root_count: int
 
+    @property
+    def roots(self) -> range:
+        return range(self.root_count)
+
+    def owner(self, slot: int) -> int:
+        """The slot whose memory this one shows."""
+        return self.args[slot][0] if self.forms[slot].kind is VIEW else slot
+
     def by_library(self, slot: int) -> bool:
-        """Whether a node computes with complex numbers, which no kernel does."""
+        """Whether a node is a library call, or computes with complex numbers, which no kernel does."""
         form, args = self.forms[slot], self.args[slot]
         dtypes = (form.dtype, *form.operand_dtypes, *(self.forms[arg].dtype for arg in args))
-        return bool(args) and form.kind is not VIEW and any(dtype.kind == "c" for dtype in dtypes)
+        computes = bool(args) and form.kind is not VIEW
+        return form.kind is CALL or (computes and any(dtype.kind == "c" for dtype in dtypes))
 
     def arguments_first(self) -> list[int]:
         """Every slot, after all those that it reads."""

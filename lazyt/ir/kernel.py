@@ -118,10 +118,33 @@ class Launch(NamedTuple):
     scalars: tuple[int, ...]  # slots
     limits: tuple[int, ...] = ()  # for each gathered operand in turn, the bytes of memory at its address
 
+    @property
+    def outputs(self) -> tuple[Reference, ...]:
+        return self.operands[self.kernel.input_count :]
+
+    @property
+    def writes(self) -> list[int]:
+        return [reference.slot for reference in self.outputs]
+
+
+class LibraryStep(NamedTuple):
+    """A node that the device's library computes, from the memory of the slots in `reads`."""
+
+    slot: int
+    reads: frozenset[int]
+
+    @property
+    def writes(self) -> frozenset[int]:
+        return frozenset([self.slot])
+
 
 class Plan(NamedTuple):
-    launches: tuple[Launch, ...]
-    cuts: dict[int, str]  # for each slot that is stored only for a later kernel to read, the reason
+    steps: tuple[Launch | LibraryStep, ...]
+    cuts: dict[int, str]  # for each slot that is stored only for a later step to read, the reason
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [step for step in self.steps if isinstance(step, Launch)]
 
 
 class Pass(NamedTuple):

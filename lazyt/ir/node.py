@@ -27,9 +27,10 @@ class Kind(Enum):
     # offsets in its second. Where that falls outside, the value is arbitrary and nothing is read.
     GATHER = "gather"
     STORE = "store"  # writes its argument to the memory at `Node.value`
+    CALL = "call"  # the library's function `op`, which has `out=` and cannot fail on values
 
 
-DATA, SCALAR, INDEX, VIEW, POINTWISE, REDUCTION, GATHER, STORE = Kind
+DATA, SCALAR, INDEX, VIEW, POINTWISE, REDUCTION, GATHER, STORE, CALL = Kind
 LEAVES = (DATA, SCALAR, INDEX)
 
 
@@ -89,8 +90,22 @@ class Form:
 _interned = lru_cache(maxsize=4 * FORM_CACHE_SIZE)(Form)
 
 
-@lru_cache(maxsize=FORM_CACHE_SIZE)
 def data_form(
+    dtype: DType,
+    shape: Shape,
+    strides: Strides,
+    device: Any,
+    *,
+    swapped: bool = False,
+    readonly: bool = False,
+    is_scalar: bool = False,
+) -> Form:
+    # A cache tells arguments apart by how they are passed, and equal forms must be one object.
+    return _data_form(dtype, shape, strides, device, swapped, readonly, is_scalar)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _data_form(
     dtype: DType, shape: Shape, strides: Strides, device: Any, swapped: bool, readonly: bool, is_scalar: bool
 ) -> Form:
     return Form(DATA, dtype, shape, strides, device, swapped=swapped, readonly=readonly, is_scalar=is_scalar)
@@ -98,12 +113,12 @@ def data_form(
 
 def stored_form(form: Form) -> Form:
     """What a computed node becomes once it is in memory."""
-    return data_form(form.dtype, form.shape, form.strides, form.device, False, False, form.is_scalar)
+    return data_form(form.dtype, form.shape, form.strides, form.device, is_scalar=form.is_scalar)
 
 
 def scalar_snapshot_form(form: Form) -> Form:
     """For 0-d data that nothing else refers to, and that stands for a NumPy scalar."""
-    return data_form(form.dtype, (), (), form.device, form.swapped, False, True)
+    return data_form(form.dtype, (), (), form.device, swapped=form.swapped, is_scalar=True)
 
 
 def scalar_form(dtype: DType) -> Form:

@@ -33,7 +33,9 @@ def view(node: Node, shape: Shape, strides: Strides, offset: int = 0, readonly: 
     if 0 in shape:
         offset = 0
     if node.form.kind is DATA:
-        described = data_form(form.dtype, shape, strides, form.device, form.swapped, readonly, False)
+        described = data_form(
+            form.dtype, shape, strides, form.device, swapped=form.swapped, readonly=readonly
+        )
         return Node(described, value=node.value + offset, buffer=node.buffer)
     node.viewed = True
     return derived(view_form(form, shape, strides, offset, readonly), node)

@@ -16,10 +16,9 @@ from lazyt.functions.rearranging import flip
 from lazyt.functions.reductions import checked_axes, checked_axis
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT64
-from lazyt.runtime.recording import recorder
+from lazyt.runtime.context import active
 from lazyt.tensor.assignment import assign, destination
-from lazyt.tensor.calling import tensor, tensors
-from lazyt.tensor.fallback import NoCounterpartError
+from lazyt.tensor.library import NoCounterpartError, tensor, tensors
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.tensor import Tensor, wrap
 
@@ -155,7 +154,9 @@ def average(a: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool 
     axis = None if axis is None else layout.as_integers(axis)
     if weights is None:
         return tensor(a).mean(axis, keepdims=keepdims)
-    _only_if(not recorder.get())  # `jit` can replay NumPy's check of the weights, but not the one below
+    _only_if(
+        not active.get().recording
+    )  # `jit` can replay NumPy's check of the weights, but not the one below
     a, weights = tensors(a, weights)
     if weights.shape != a.shape:
         _only_if(axis is not None and len(axis) == 1)

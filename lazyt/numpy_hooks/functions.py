@@ -9,8 +9,8 @@ import numpy as np
 from lazyt.functions.placement import default_device
 from lazyt.numpy_hooks.record import EVERY_ARGUMENT, NumpyFunction, parameters_of
 from lazyt.numpy_hooks.table import record_of
-from lazyt.tensor.fallback import NEEDS_LIBRARY, counterpart, fall_back
-from lazyt.tensor.library import leaves
+from lazyt.tensor.containers import leaves
+from lazyt.tensor.library import NEEDS_LIBRARY, counterpart, library_call
 from lazyt.tensor.tensor import Tensor, method
 
 _Parameter = inspect.Parameter
@@ -86,7 +86,9 @@ class _Route:
         out = self.record.by_name(args, keywords).get("out")
         written = leaves(self.record.written(args, keywords))
         writes = [each for each in written if isinstance(each, Tensor | np.ndarray)]
-        result = fall_back(self.path, self.find, args, keywords, writes, like._node.form.device)
+        result = library_call(
+            self.path, args, keywords, find=self.find, writes=writes, device=like._node.form.device
+        )
         return out if isinstance(out, Tensor | np.ndarray) else result
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.functions.rearranging import sliding_window_view
-from lazyt.tensor.calling import tensor
+from lazyt.tensor.library import tensor
 from lazyt.tensor.registry import fuses
 
 lib = SimpleNamespace(stride_tricks=SimpleNamespace(sliding_window_view=sliding_window_view))

@@ -9,7 +9,7 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.ir import views
 from lazyt.numpy_hooks.table import METHODS
 from lazyt.tensor.assignment import check_writable
-from lazyt.tensor.fallback import fall_back
+from lazyt.tensor.library import library_call
 from lazyt.tensor.registry import RunsAs
 from lazyt.tensor.tensor import Tensor, attribute, method
 
@@ -20,7 +20,7 @@ def _call_method(name: str, args: tuple[Any, ...], keywords: dict[str, Any], wri
             raise TypeError(f"{xp.__name__}'s arrays have no method {name}; move the tensor to the CPU")
         return lambda array, /, *args, **keywords: getattr(array, name)(*args, **keywords)
 
-    return fall_back(name, find, args, keywords, writes)
+    return library_call(name, args, keywords, find=find, writes=writes)
 
 
 def _library_method(name: str, writes_self: bool) -> None:
@@ -182,14 +182,14 @@ class Flat:
         return self.base.eval()[tuple(map(int, np.unravel_index(self.index - 1, self.base.shape)))]
 
     def __getitem__(self, key: Any) -> Tensor:
-        return fall_back("flat", lambda xp: lambda array, key: array.flat[key], (self.base, key), {})
+        return library_call("flat", (self.base, key), find=lambda xp: lambda array, key: array.flat[key])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         def write(array: Any, key: Any, value: Any) -> None:
             array.flat[key] = value
 
         check_writable("flat", self.base._node)
-        fall_back("flat", lambda xp: write, (self.base, key, value), {}, [self.base])
+        library_call("flat", (self.base, key, value), find=lambda xp: write, writes=[self.base])
 
     def copy(self) -> Tensor:
         return self.base.flatten()

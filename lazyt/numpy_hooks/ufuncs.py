@@ -15,8 +15,7 @@ from lazyt.ir.dtypes import FLOAT32, FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
 from lazyt.ir.reductions import UFUNC_REDUCTIONS
 from lazyt.numpy_hooks import functions, ndarray_methods  # noqa: F401  (they attach the other hooks)
-from lazyt.tensor.calling import tensors
-from lazyt.tensor.fallback import NEEDS_LIBRARY, NoCounterpartError, counterpart, fall_back
+from lazyt.tensor.library import NEEDS_LIBRARY, NoCounterpartError, counterpart, library_call, tensors
 from lazyt.tensor.operands import array_node, device_among, operands
 from lazyt.tensor.pointwise import POW, apply
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -97,7 +96,7 @@ def _through_library(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, A
         return counterpart(xp, name if how == "__call__" else f"{name}.{how}")
 
     outs = keywords.get("out", ())
-    result = fall_back(ufunc.__name__, find, args, keywords, args[:1] if how == "at" else outs)
+    result = library_call(ufunc.__name__, args, keywords, find=find, writes=args[:1] if how == "at" else outs)
     if not outs:
         return result
     results = result if isinstance(result, tuple) else (result,)

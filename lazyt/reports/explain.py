@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from lazyt.fuse import make_plan
-from lazyt.ir.graph import Graph, flatten, graph_of
-from lazyt.ir.kernel import Launch, Plan
-from lazyt.ir.node import DATA, INDEX, SCALAR, Form, Node, stored_form
+from lazyt.ir.graph import Graph, graph_of
+from lazyt.ir.kernel import Launch, LibraryStep, Plan
+from lazyt.ir.node import DATA, INDEX, SCALAR, Form, Node
 from lazyt.reports import picture
 from lazyt.reports.notation import Notation
 from lazyt.reports.records import ArrayReport, KernelReport, LibraryReport
+from lazyt.runtime.calls import origin_of, step_name
+from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
-from lazyt.runtime.evaluate import RECOMPUTATION_LIMIT, fusing, owner, worth_keeping
-from lazyt.runtime.origins import origin_of
+from lazyt.runtime.planning import graph_to_run
 from lazyt.runtime.recording import current
 
 _MOST_STEPS_IN_A_NOTEBOOK = 300  # Graphviz takes long over more, and nobody could read the result
@@ -77,102 +78,67 @@ class Explanation:
 
 def describe(groups: Sequence[Sequence[Node]], device: Device | None) -> Explanation:
     """`groups` has the roots of each evaluation. `device` is the one whose source is wanted."""
-    rehearsal = _Rehearsal(device)
-    for roots in groups:
-        rehearsal.evaluate(roots)
-    return Explanation(tuple(rehearsal.stages), tuple(rehearsal.arrays.values()))
+    arrays = _Arrays()
+    stages = [stage for roots in groups for stage in _stages(roots, arrays, device)]
+    return Explanation(tuple(stages), tuple(arrays.values()))
 
 
-class _Rehearsal:
-    """Follows what evaluation does, on copies of the nodes that only pretend to become data."""
-
-    def __init__(self, device: Device | None) -> None:
-        self.device = device
-        self.stages: list[KernelReport | LibraryReport] = []
-        self.arrays: dict[Node, ArrayReport] = {}
+class _Arrays(dict[Node, ArrayReport]):
+    def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
 
-    def name(self, node: Node, prefix: str, note: str = "") -> str:
-        if node not in self.arrays:
-            self.arrays[node] = ArrayReport(f"{prefix}{self._counts[prefix]}", str(node.form), note)
+    def name(self, node: Node, prefix: str, note: str = "") -> None:
+        if node not in self:
+            self[node] = ArrayReport(f"{prefix}{self._counts[prefix]}", str(node.form), note)
             self._counts[prefix] += 1
-        return self.arrays[node].name
 
-    def evaluate(self, roots: Sequence[Node]) -> None:
-        nodes, key, spent = flatten(roots)
-        if spent >= RECOMPUTATION_LIMIT:
-            nodes, key, _ = flatten([*roots, *worth_keeping(nodes, len(roots))])
-        graph = graph_of(key)
-        twins = [Node(form, value=current(node.value)) for form, node in zip(graph.forms, nodes, strict=True)]
-        for twin, args in zip(twins, graph.args, strict=True):
-            twin.args = tuple(twins[arg] for arg in args)
-        for twin in twins[: len(roots)]:
-            self.name(twin, "out")
-        for twin in twins[len(roots) : graph.root_count]:
-            self.name(twin, "tmp", "is stored because earlier evaluations computed it too")
-        order = graph.arguments_first()
-        for slot in order:
-            if graph.forms[slot].kind is DATA:
-                call = origin_of(nodes[slot].buffer)
-                note = f"came from the library call {call}, which has no kernel and ran at its own line"
-                self.name(twins[slot], "in", note if call else "")
-        for slot in filter(graph.by_library, order):
-            self._call_library(twins[slot])
-        self._launch(twins[: graph.root_count])
 
-    def _call_library(self, node: Node) -> None:
-        self._launch(node.args)
-        op = node.form.op or "gather"
-        reads = tuple(
-            self.arrays[arg].name
-            if arg in self.arrays
-            else "index"
-            if arg.form.kind is INDEX
-            else str(arg.value)
-            for arg in map(owner, node.args)
+def _stages(
+    roots: Sequence[Node], known: _Arrays, device: Device | None
+) -> Iterator[KernelReport | LibraryReport]:
+    nodes, key = graph_to_run(roots)
+    graph = graph_of(key)
+    plan, forms = make_plan(graph, active.get().fusing), graph.forms
+    for root in roots:
+        known.name(root, "out")
+    for node in nodes[len(roots) : graph.root_count]:
+        known.name(node, "tmp", "is stored because earlier evaluations computed it too")
+    for slot in graph.arguments_first():
+        if forms[slot].kind is DATA:
+            call = origin_of(nodes[slot].buffer)
+            note = f"came from the library call {call}, which has no kernel and ran at its own line"
+            known.name(nodes[slot], "in", note if call else "")
+        elif slot in plan.cuts:
+            known.name(nodes[slot], "tmp", f"is stored because {plan.cuts[slot]}")
+
+    in_memory = stored_slots(graph, plan)
+    arrays = {slot: known[nodes[slot]] for slot in in_memory}
+    names = {slot: array.name for slot, array in arrays.items()}
+    scalars = {slot: current(node.value) for slot, node in enumerate(nodes) if node.form.kind is SCALAR}
+    notation = Notation(graph, names, scalars)
+    unfused = {launch.writes[0]: traffic(forms, launch) for launch in make_plan(graph, False).launches}
+    for step in plan.steps:
+        if isinstance(step, LibraryStep):
+            op, args = step_name(forms[step.slot]), graph.args[step.slot]
+            reads = (names.get(slot) or str(scalars.get(slot, "index")) for slot in map(graph.owner, args))
+            signature = f"{op}({', '.join(str(forms[arg]) for arg in args)})"
+            yield LibraryReport(op, signature, tuple(reads), names[step.slot])
+            continue
+        lines, boxes = notation.describe(step)
+        # Work that several kernels repeat is done once when unfused, so it counts for the first.
+        apart = [unfused.pop(slot) for slot in _computed(graph, step, in_memory) if slot in unfused]
+        yield KernelReport(
+            step.kernel.schedule.value,
+            step.extents,
+            lines,
+            *traffic(forms, step),
+            len(apart),
+            sum(read for read, _ in apart),
+            sum(written for _, written in apart),
+            tuple(f"{names[slot]} {arrays[slot].note}" for slot in step.writes if arrays[slot].note),
+            (device or forms[0].device).source(step.kernel),
+            boxes,
         )
-        signature = f"{op}({', '.join(str(arg.form) for arg in node.args)})"
-        self.stages.append(LibraryReport(op, signature, reads, self.name(node, "tmp")))
-        node.form, node.args = stored_form(node.form), ()
-
-    def _launch(self, wanted: Sequence[Node]) -> None:
-        if pending := [node for node in dict.fromkeys(map(owner, wanted)) if node.args]:
-            for node in pending:
-                self.name(node, "tmp", "is stored because a library reads it")
-            nodes, key, _ = flatten(pending)
-            self.stages += self._kernels(graph_of(key), nodes)
-            for node in pending:
-                node.form, node.args = stored_form(node.form), ()
-
-    def _kernels(self, graph: Graph, nodes: list[Node]) -> Iterator[KernelReport]:
-        plan, forms = make_plan(graph, fusing.get()), graph.forms
-        for slot in filter(plan.cuts.__contains__, graph.arguments_first()):
-            self.name(nodes[slot], "tmp", f"is stored because {plan.cuts[slot]}")
-        in_memory = stored_slots(graph, plan)
-        arrays = {slot: self.arrays[nodes[slot]] for slot in in_memory}
-        scalars = {slot: node.value for slot, node in enumerate(nodes) if node.form.kind is SCALAR}
-        notation = Notation(graph, {slot: array.name for slot, array in arrays.items()}, scalars)
-        unfused = {_outputs(launch)[0]: traffic(forms, launch) for launch in make_plan(graph, False).launches}
-        for launch in plan.launches:
-            lines, steps = notation.describe(launch)
-            # Work that several kernels repeat is done once when unfused, so it counts for the first.
-            apart = [unfused.pop(slot) for slot in _computed(graph, launch, in_memory) if slot in unfused]
-            yield KernelReport(
-                launch.kernel.schedule.value,
-                launch.extents,
-                lines,
-                *traffic(forms, launch),
-                len(apart),
-                sum(read for read, _ in apart),
-                sum(written for _, written in apart),
-                tuple(
-                    f"{arrays[slot].name} {arrays[slot].note}"
-                    for slot in _outputs(launch)
-                    if arrays[slot].note
-                ),
-                (self.device or forms[0].device).source(launch.kernel),
-                steps,
-            )
 
 
 def stored_slots(graph: Graph, plan: Plan) -> set[int]:
@@ -180,12 +146,8 @@ def stored_slots(graph: Graph, plan: Plan) -> set[int]:
     return {*range(graph.root_count), *plan.cuts, *data}
 
 
-def _outputs(launch: Launch) -> list[int]:
-    return [reference.slot for reference in launch.operands[launch.kernel.input_count :]]
-
-
 def _computed(graph: Graph, launch: Launch, in_memory: set[int]) -> set[int]:
-    stack = _outputs(launch)
+    stack = launch.writes
     found = set(stack)
     while stack:
         below = set(graph.args[stack.pop()]) - found - in_memory

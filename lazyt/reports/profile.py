@@ -12,7 +12,8 @@ from lazyt.ir.kernel import Kernel
 from lazyt.ir.node import DATA
 from lazyt.reports.explain import stored_slots, traffic
 from lazyt.reports.notation import Notation
-from lazyt.runtime.timing import PlannedLaunch, Span, Work, observers
+from lazyt.runtime.context import active, open_traces, update
+from lazyt.runtime.timing import Observer, PlannedLaunch, Span, Work
 
 MAX_SPANS = 200_000  # kept for the trace; the table counts them all
 _WIDEST_NAME = 48
@@ -46,10 +47,11 @@ class _Total:
 
 
 class Profile:
-    """Records the work of all threads while it is entered. Printed, it is a table; `rows` has the data."""
+    """Records the work done while it is entered. Printed, it is a table; `rows` has the data."""
 
     def __init__(self) -> None:
         self.dropped_spans = 0  # those that the trace had no room for
+        self._observer: Observer | None = None
         self._origin = perf_counter()
         self._spans: list[Span] = []
         # Each thread has keys of its own, so no lock is needed.
@@ -58,13 +60,17 @@ class Profile:
         self._descriptions: dict[PlannedLaunch | Work, Row] = {}
 
     def __enter__(self) -> Self:
-        if self._note in observers:
+        if self._observer:
             raise RuntimeError("this profile is recording already; nest a new lt.profile() instead")
-        observers.append(self._note)
+        self._observer = Observer(self._note)
+        open_traces.append(self._observer)
+        update(observers=(*active.get().observers, self._observer))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        observers.remove(self._note)
+        update(observers=tuple(each for each in active.get().observers if each is not self._observer))
+        open_traces.remove(self._observer)
+        self._observer = None
 
     def _note(self, span: Span) -> None:
         if len(self._spans) < MAX_SPANS:

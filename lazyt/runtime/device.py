@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from lazyt.ir.kernel import Kernel, Launch
-from lazyt.ir.node import Node
+from lazyt.ir.node import Form, Node
 
 
 class Device(ABC):
@@ -65,12 +64,16 @@ class Device(ABC):
         """The values of a DATA node, in the same memory if NumPy can use that."""
 
     @abstractmethod
-    def library(self) -> AbstractContextManager[Any]:
-        """Gives NumPy, or its counterpart, ready to compute on this device."""
+    def call_library(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call `function` with NumPy, or its counterpart made ready for this device, and then `args`."""
+
+    @abstractmethod
+    def array_at(self, form: Form, address: int) -> Any:
+        """That library's array over memory which the caller keeps alive."""
 
     @abstractmethod
     def to_array(self, node: Node) -> Any:
-        """That library's array over the memory of a DATA node."""
+        """That library's array over the memory of a DATA node, which it keeps alive."""
 
     @abstractmethod
     def from_array(self, array: Any) -> Node:

@@ -6,7 +6,9 @@ from weakref import ref
 
 from lazyt.ir.graph import flatten
 from lazyt.ir.node import DATA, Node
+from lazyt.runtime.context import is_traced_elsewhere
 from lazyt.runtime.evaluate import evaluate, evaluate_pending, owner
+from lazyt.runtime.recording import Recording
 
 CHECK_EVERY = 16  # levels of depth
 MAX_OPERATIONS = 192
@@ -62,10 +64,15 @@ def track(handle: Handle) -> None:
 
 
 def keep_within_bounds(newest: Node) -> None:
-    if len(references) > registry.limit and len(pending := registry.sweep()) >= BATCH:
+    if len(references) > registry.limit and len(pending := registry.sweep()) >= BATCH and may_evaluate_any():
         _release_inputs(pending)
     if newest.depth >= CHECK_EVERY:
         _bound(newest)
+
+
+def may_evaluate_any() -> bool:
+    """Not while another thread records: its expressions must run there, or its replay would lack them."""
+    return not is_traced_elsewhere(lambda trace: type(trace) is Recording)
 
 
 def evaluate_in_batches(nodes: list[Node]) -> None:
@@ -107,7 +114,7 @@ def _bound(node: Node) -> None:
     is_small = operations < MAX_OPERATIONS and len(data) <= _FEW_INPUTS
     if is_small or not node.args or node.form.device.is_symbolic:
         return
-    # A table that is larger than its inputs is probably about to be reduced, so it gets more rope.
+    # A table that is larger than its inputs is probably about to be reduced, so allow 8 times as many.
     is_table = node.form.size > max(1 << 20, *(4 * each.form.size for each in data), 0)
     if operations >= MAX_OPERATIONS * (8 if is_table else 1) or _retains_too_much(data):
         evaluate((node,))

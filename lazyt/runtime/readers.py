@@ -5,12 +5,13 @@ from typing import NamedTuple
 from lazyt.ir import layout
 from lazyt.ir.node import DATA, VIEW, Node
 from lazyt.ir.views import copied, view
+from lazyt.runtime.context import active
 from lazyt.runtime.evaluate import evaluate_pending, materialized, save_for_gradients
-from lazyt.runtime.pending import SMALL_BYTES, evaluate_in_batches, registry
-from lazyt.runtime.recording import recorder
+from lazyt.runtime.pending import SMALL_BYTES, evaluate_in_batches, may_evaluate_any, registry
 from lazyt.system.locks import alone
 
-_CROWD, _PATIENCE = 32, 16
+MAX_PENDING = 32
+WRITES_BEFORE_FLUSH = 16
 _crowded_writes = 0
 
 
@@ -18,6 +19,9 @@ class Exposure(NamedTuple):
     held: list[Node]  # the readers that users hold
     readers: set[Node]  # those, and the nodes between them and the memory
     data: list[Node]  # through which they read it
+
+
+_UNREAD = Exposure([], set(), [])
 
 
 def addresses(node: Node) -> range:
@@ -28,10 +32,12 @@ def addresses(node: Node) -> range:
 
 def exposure(target: Node) -> Exposure:
     """Who reads the memory of a DATA node, judged by address range. Every write asks this first."""
-    if recording := recorder.get():
+    if recording := active.get().recording:
         recording.note_write(target)
     pending = [node for node in registry.sweep() if node.form.device is target.form.device]
     _thin_out(pending)
+    if not pending:
+        return _UNREAD
     written = addresses(target)
     users: dict[Node, list[Node]] = {root: [] for root in pending}
     stack, data = list(pending), []
@@ -60,8 +66,8 @@ def exposure(target: Node) -> Exposure:
 def _thin_out(pending: list[Node]) -> None:
     """Every write looks through all pending expressions, so a crowd of small ones is not left for long."""
     global _crowded_writes
-    _crowded_writes = _crowded_writes + 1 if len(pending) > _CROWD else 0
-    if _crowded_writes >= _PATIENCE:
+    _crowded_writes = _crowded_writes + 1 if len(pending) > MAX_PENDING else 0
+    if _crowded_writes >= WRITES_BEFORE_FLUSH and may_evaluate_any():
         _crowded_writes = 0
         evaluate_in_batches([node for node in pending if node.form.nbytes <= SMALL_BYTES])
 

@@ -1,4 +1,4 @@
-"""Records what a function runs, as Python source that runs it again on other memory.
+"""Records what a function runs, as one program that can run again on other memory.
 
 The function really runs meanwhile. Every address is written as an offset into some memory, which
 is known by its buffer: an argument's, one that the function allocated, or else a captured array's.
@@ -6,16 +6,17 @@ is known by its buffer: an argument's, one that the function allocated, or else 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass
-from types import FunctionType
+from functools import partial
 from typing import Any
 from weakref import ref
 
-from lazyt.ir.node import DATA, SCALAR, Node
-from lazyt.runtime.counters import counters
-from lazyt.runtime.timing import PlannedLaunch, observers, timed
+from lazyt.ir.node import DATA, Node
+from lazyt.runtime.context import active, changed
+from lazyt.runtime.planning import Program
+from lazyt.runtime.program import Allocate, Argument, Calculate, Call, Constant, Emitter, Place, Run, Step
 
 
 class TracingError(TypeError):
@@ -31,21 +32,20 @@ def cannot_replay(what: str) -> TracingError:
 class Variable:
     """A Python number that may differ in each replay."""
 
-    __slots__ = ("name", "recording", "value")
+    __slots__ = ("recording", "slot", "value")
 
-    def __init__(self, recording: Recording, name: str, value: Any) -> None:
-        self.recording, self.name, self.value = recording, name, value
+    def __init__(self, recording: Recording, slot: int, value: Any) -> None:
+        self.recording, self.slot, self.value = recording, slot, value
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
         """`function` of `operands`, or else of this."""
         operands = operands or (self,)
-        result = function(*map(current, operands))
-        if recorder.get() is not self.recording:  # it outlived its trace
+        result, recording = function(*map(current, operands)), self.recording
+        if active.get().recording is not recording:  # it outlived its trace
             return result
-        recording = self.recording
-        name, arguments = recording.fresh("number"), ", ".join(map(recording.number, operands))
-        recording.lines.append(f"{name} = {recording.constant(function)}({arguments})")
-        return type(self)(recording, name, result)
+        slot = recording.new_slot()
+        recording.steps.append(Calculate(function, tuple(map(recording.number, operands)), slot))
+        return type(self)(recording, slot, result)
 
 
 def current(value: Any) -> Any:
@@ -53,88 +53,60 @@ def current(value: Any) -> Any:
 
 
 @dataclass(eq=False)
-class Memory:
-    """In the source, `{name}` is its buffer and `{name}_at` its address."""
-
-    name: str
+class RecordedMemory:
+    slot: int
     address: int
     origin: str  # "argument", "own", "captured", or "view" for what a library made of the others
     is_written: bool = False
-    last_line: int = -1
-    parents: Sequence[Memory] = ()  # those that a view may lie in
+    parents: Sequence[RecordedMemory] = ()  # those that a view may lie in
 
 
 class Recording:
     def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.scope: dict[str, Any] = {"Node": Node, "counters": counters}
+        self.steps: list[Step] = []
         self.captured: list[Node] = []
         self.borrowed: list[tuple[Any, Any]] = []  # bare arrays, each with a copy from when it was used
-        self.launches = self.bytes_allocated = 0
-        self._memories: dict[int, tuple[Memory, Any]] = {}  # by the buffer's id
-        self._own: list[Memory] = []
-        self._planned: dict[str, PlannedLaunch] = {}  # by the name of the function that launches it
-        self._names = 0
+        self.new_slot = itertools.count().__next__
+        self.emitter = Emitter()  # its scope holds the captured memory
+        self._memories: dict[int, tuple[RecordedMemory, Any]] = {}  # by the buffer's id
 
-    def fresh(self, prefix: str) -> str:
-        self._names += 1
-        return f"{prefix}{self._names}"
-
-    def constant(self, value: Any) -> str:
-        """No value is ever spelled out in the source."""
-        name = self.fresh("constant")
-        self.scope[name] = value
-        return name
-
-    def number(self, value: Any) -> str:
+    def number(self, value: Any) -> Argument:
         is_ours = isinstance(value, Variable) and value.recording is self
-        return value.name if is_ours else self.constant(current(value))
+        return Place(value.slot) if is_ours else Constant(current(value))
 
     # Memory
 
-    def _register(self, buffer: Any, memory: Memory) -> Memory:
+    def add_memory(self, buffer: Any, address: int, origin: str, slot: int | None = None) -> RecordedMemory:
+        memory = RecordedMemory(self.new_slot() if slot is None else slot, address, origin)
         # A weak reference lets temporaries die during the trace, and forgets their ids when they do.
-        key = id(buffer)
-        self._memories[key] = memory, ref(buffer, lambda _: self._memories.pop(key, None))
+        self._memories[id(buffer)] = memory, ref(buffer, partial(self._memories.pop, id(buffer)))
         return memory
 
-    def argument(self, node: Node, name: str) -> Memory:
-        """`node` must have a buffer of its own. `name` is the parameter that will hold its like."""
-        memory = Memory(self.fresh("memory"), node.value, "argument")
-        self.lines.append(f"{memory.name}, {memory.name}_at = {name}.buffer, {name}.value")
-        return self._register(node.buffer, memory)
-
-    def _owned(self, buffer: Any, address: int) -> Memory:
-        self._own.append(Memory(self.fresh("memory"), address, "own"))
-        return self._register(buffer, self._own[-1])
-
-    def memory(self, buffer: Any, node: Node | None = None) -> Memory:
-        if id(buffer) not in self._memories:
-            assert node is not None
-            memory = self._register(buffer, Memory(self.fresh("memory"), node.value, "captured"))
-            self.scope[memory.name], self.scope[f"{memory.name}_at"] = buffer, node.value
-        memory = self._memories[id(buffer)][0]
-        if memory.origin == "captured" and node is not None:
+    def memory(self, node: Node) -> RecordedMemory:
+        if id(node.buffer) not in self._memories:
+            slot = self.add_memory(node.buffer, node.value, "captured").slot
+            self.emitter.scope.update({f"memory{slot}": node.buffer, f"at{slot}": node.value})
+        memory = self._memories[id(node.buffer)][0]
+        if memory.origin == "captured":
             self.captured.append(node)
-        memory.last_line = len(self.lines)
         return memory
 
-    def _address(self, memory: Memory, address: int) -> str:
-        return f"{memory.name}_at" + (f" + {address - memory.address}" if address != memory.address else "")
+    def argument(self, node: Node, offset: int = 0) -> Argument:
+        """How a step is given the address or the value of a node that needs no computing."""
+        if node.buffer is None:
+            return self.number(node.value)
+        memory = self.memory(node)
+        return Place(memory.slot, node.value + offset - memory.address)
 
-    def node(self, node: Node) -> str:
-        """Source that makes the like of a DATA or SCALAR node."""
-        if node.form.kind is SCALAR:
-            return f"Node({self.constant(node.form)}, (), 0, {self.number(node.value)})"
-        return f"Node({self.constant(node.form)}, (), 0, {self.place(node)})"
-
-    def place(self, node: Node) -> str:
-        """Source for the address and the buffer of a DATA node."""
-        memory = self.memory(node.buffer, node)
-        return f"{self._address(memory, node.value)}, {memory.name}"
+    def reaches(self, nodes: Sequence[Node]) -> bool:
+        """Whether any of these very nodes is memory or a number that a replay would replace."""
+        memories = (self._memories.get(id(node.buffer)) for node in nodes)
+        return any(known and known[0].origin != "captured" for known in memories) or any(
+            isinstance(node.value, Variable) and node.value.recording is self for node in nodes
+        )
 
     def note_write(self, node: Node) -> None:
-        memories = [self.memory(node.buffer, node)]
+        memories = [self.memory(node)]
         for memory in memories:
             if memory.origin == "captured":
                 raise cannot_replay(f"writes to an array ({node.form}) that it did not get or make")
@@ -143,86 +115,40 @@ class Recording:
 
     # Work
 
-    def allocator(self, allocate: Callable[[int], Any]) -> Callable[[int], Any]:
-        def recorded(nbytes: int) -> Any:
-            buffer = allocate(nbytes)
-            name = self._owned(buffer, buffer.address).name
-            self.lines.append(f"{name} = {self.constant(allocate)}({nbytes}); {name}_at = {name}.address")
-            self.bytes_allocated += nbytes
-            return buffer
+    def add_program(self, program: Program, nodes: list[Node], results: Sequence[Any]) -> None:
+        """Append the steps of a program that has just run, and made the buffers `results`."""
+        own: dict[int, int] = {}  # by the program's slot
 
-        return recorded
+        def renamed(argument: Argument) -> Argument:
+            if isinstance(argument, Constant):
+                return argument
+            slot, offset = argument
+            return Place(own[slot], offset) if slot in own else self.argument(nodes[slot], offset)
 
-    def launch(
-        self,
-        run: Callable[..., None],
-        planned: PlannedLaunch,
-        slots: Sequence[int],
-        nodes: list[Node],
-        buffers: dict[int, Any],
-    ) -> None:
-        """`buffers` has the results so far, which are not in their nodes yet."""
-        values, arguments = [], []
-        for slot in slots:
-            node = nodes[slot]
-            value = buffers[slot].address if slot in buffers else current(node.value)
-            if slot in buffers:
-                arguments.append(self._address(self.memory(buffers[slot]), value))
-            elif node.buffer is not None:
-                arguments.append(self._address(self.memory(node.buffer, node), value))
+        for step in program.steps:
+            if isinstance(step, Allocate):
+                own[step.slot] = self.new_slot()
+                self.steps.append(step._replace(slot=own[step.slot]))
             else:
-                arguments.append(self.number(node.value))
-            values.append(value)
-        name = self.constant(run)
-        self._planned[name] = planned
-        self.lines.append(f"{name}({', '.join(arguments)})")
-        self.launches += 1
-        (timed(run, planned) if observers else run)(*values)
+                assert isinstance(step, Run), "a graph's program has no other steps"
+                self.steps.append(step._replace(arguments=tuple(map(renamed, step.arguments))))
+        for slot, buffer in zip(program.results, results, strict=True):
+            self.add_memory(buffer, buffer.address, "own", own[slot])
 
-    def call(self, function: Callable[..., Sequence[Node]], nodes: Sequence[Node]) -> Sequence[Node]:
-        arguments = ", ".join(map(self.node, nodes))
-        token = recorder.set(None)
-        try:
+    def add_call(self, function: Callable[..., Sequence[Node]], nodes: Sequence[Node]) -> Sequence[Node]:
+        """Run it, and append it as a step."""
+        arguments = tuple(map(self.argument, nodes))
+        with changed(recording=None):
             results = function(*(Node(n.form, value=current(n.value), buffer=n.buffer) for n in nodes))
-        finally:
-            recorder.reset(token)
-        forms = self.constant(
-            [(result.form.dtype, result.form.shape, result.form.strides) for result in results]
-        )
-        line = f"results = {self.constant(_as_before)}({self.constant(function)}({arguments}), {forms})"
-        for number, result in enumerate(results):
-            parents = [self.memory(node.buffer, node) for node in nodes if _lies_within(result, node)]
-            memory = self._owned(result.buffer, result.value)
-            memory.origin, memory.parents, name = "view" if parents else "own", parents, memory.name
-            line += f"; {name}, {name}_at = results[{number}].buffer, results[{number}].value"
-        self.lines.append(line + "; del results")
+        slots = []
+        for result in results:
+            parents = [self.memory(node) for node in nodes if _lies_within(result, node)]
+            memory = self.add_memory(result.buffer, result.value, "view" if parents else "own")
+            memory.parents = parents
+            slots.append(memory.slot)
+        checked = partial(_as_before, function, _layouts(results))
+        self.steps.append(Call(checked, arguments, tuple(node.form for node in nodes), tuple(slots)))
         return results
-
-    def compiled(self, parameters: Sequence[str], result: str) -> Callable[..., Any]:
-        """The replay. It frees each temporary after its last use."""
-        lines = list(self.lines)
-        for memory in self._own:
-            if 0 <= memory.last_line < len(self.lines):
-                lines[memory.last_line] += f"; del {memory.name}"
-        lines += [
-            f"counters.launches += {self.launches}",
-            f"counters.bytes_allocated += {self.bytes_allocated}",
-        ]
-        listed = ", ".join(parameters)
-        lines.insert(0, f"if observers: return with_timing(globals())({listed})")
-        source = "\n    ".join([f"def replay({listed}):", *lines, f"return {result}"])
-        exec(compile(source, "<lazyt.jit>", "exec"), self.scope)
-        replay = self.scope.pop("replay")
-        self.scope.update(
-            observers=observers, with_timing=_with_timing, code=replay.__code__, planned=self._planned
-        )
-        return replay
-
-
-def _with_timing(scope: dict[str, Any]) -> Callable[..., Any]:
-    """The same replay, in a scope whose launches are timed."""
-    launches = {name: timed(scope[name], planned) for name, planned in scope["planned"].items()}
-    return FunctionType(scope["code"], {**scope, **launches, "observers": ()})
 
 
 def _lies_within(inner: Node, outer: Node) -> bool:
@@ -231,24 +157,26 @@ def _lies_within(inner: Node, outer: Node) -> bool:
     return outer.value + outer.form.span[0] <= inner.value < outer.value + outer.form.span[1]
 
 
-def _as_before(results: Sequence[Node], forms: list[tuple[Any, ...]]) -> Sequence[Node]:
-    if [(result.form.dtype, result.form.shape, result.form.strides) for result in results] != forms:
+def _layouts(nodes: Sequence[Node]) -> list[tuple[Any, ...]]:
+    return [(node.form.dtype, node.form.shape, node.form.strides) for node in nodes]
+
+
+def _as_before(function: Callable[..., Sequence[Node]], layouts: list[Any], *nodes: Node) -> Sequence[Node]:
+    results = function(*nodes)
+    if _layouts(results) != layouts:
         raise cannot_replay("makes an array whose shape depends on the data")
     return results
-
-
-recorder: ContextVar[Recording | None] = ContextVar("recorder", default=None)
 
 
 def outside_kernels(function: Callable[..., Sequence[Node]], *nodes: Node) -> Sequence[Node]:
     """Call a function from DATA and SCALAR nodes to DATA nodes. A replay calls it again.
 
-    All work on values that is not a kernel must come through here.
+    All work on values that is not a graph's program must come through here.
     """
-    recording = recorder.get()
-    return recording.call(function, nodes) if recording else function(*nodes)
+    recording = active.get().recording
+    return recording.add_call(function, nodes) if recording else function(*nodes)
 
 
 def refuse_reading(node: Node) -> None:
-    if recorder.get():
+    if active.get().recording:
         raise cannot_replay(f"reads the values of a tensor ({node.form}) into Python or NumPy")

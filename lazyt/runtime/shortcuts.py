@@ -1,22 +1,18 @@
-"""Straight-line Python for a program that runs often: it recognises its graph and launches its kernels.
+"""Straight-line Python for a program that runs often: it recognises its graph and runs its steps.
 
-It does what `evaluate` does for that one graph, without the walk, the key and the interpreter, which
-on small arrays cost several times as much as the kernel.
+It does what `evaluate` does for that one graph, without the walk and the key, which on small arrays
+cost several times as much as the kernel.
 """
-
-from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 from lazyt.ir.graph import Graph
 from lazyt.ir.node import SCALAR, Form, Node
-from lazyt.runtime.counters import counters
-
-if TYPE_CHECKING:
-    from lazyt.runtime.evaluate import Program
+from lazyt.runtime.hazards import is_real
+from lazyt.runtime.planning import Program
+from lazyt.runtime.program import Emitter
 
 Shortcut = Callable[[Sequence[Node]], bool]  # false, with nothing done, for any other roots
 
@@ -29,25 +25,15 @@ _MAX_KINDS = 4096
 candidates: dict[tuple[Form, int], tuple[ref[Shortcut], ...]] = {}
 
 
-class Usage:
-    """How often a program has run, and the shortcut that it has earned."""
-
-    __slots__ = ("runs", "shortcut")
-
-    def __init__(self) -> None:
-        self.runs = 0
-        self.shortcut: Shortcut | None = None
-
-
-def note_run(program: Program, kind: tuple[Form, int]) -> None:
-    """Call this after running a program the long way."""
-    usage = program.usage
-    usage.runs += 1
-    if usage.runs < AFTER_RUNS or len(program.graph.forms) > MAX_NODES:
+def note_run(program: Program, first_root: Node) -> None:
+    """Call this before running a program the long way."""
+    program.runs += 1
+    if program.runs < AFTER_RUNS or len(program.graph.forms) > MAX_NODES:
         return
-    if usage.shortcut is None:
-        usage.shortcut = _written(program)
-    reference, rivals = ref(usage.shortcut), candidates.get(kind, ())
+    if program.shortcut is None:
+        program.shortcut = _written(program)
+    kind = first_root.form, first_root.depth
+    reference, rivals = ref(program.shortcut), candidates.get(kind, ())
     if reference not in rivals:
         if len(candidates) >= _MAX_KINDS:
             candidates.clear()
@@ -55,14 +41,23 @@ def note_run(program: Program, kind: tuple[Form, int]) -> None:
 
 
 def _written(program: Program) -> Shortcut:
-    """In the source, slot 3 has the node `n3`, the form `f3` and, if it is stored, the buffer `b3`."""
-    scope: dict[str, Any] = {"device": program.device, "counters": counters}
-    scope.update({f"f{slot}": form for slot, form in enumerate(program.graph.forms)})
-    scope.update({f"stored{slot}": form for slot, form in program.results})
-    scope.update({f"launch{number}": step.run for number, step in enumerate(program.steps)})
-    lines = ["def shortcut(roots):", *_matching(program.graph), *_launching(program), "return True"]
-    exec(compile("\n    ".join(lines), "<lazyt.shortcut>", "exec"), scope)
-    return scope.pop("shortcut")
+    """In the source, slot 3 has the node `n3` and the form `f3`."""
+    emitter = Emitter()
+    emitter.scope.update({f"f{slot}": form for slot, form in enumerate(program.graph.forms)}, is_real=is_real)
+    lines = emitter.lines
+    lines += _matching(program.graph)
+    lines += [f"at{slot} = n{slot}.value" for slot in program.inputs]
+    for hazard in program.hazards:
+        gap = f"at{hazard.used.slot} - at{hazard.written.slot}"
+        is_near = f"{hazard.gaps.start} <= (gap := {gap}) < {hazard.gaps.stop}"
+        lines.append(f"if {is_near} and is_real({emitter.name(hazard)}, gap): return False")
+    emitter.add_steps(program.steps, kept=program.results)
+    lines += [f"n{slot}.runs += 1" for slot in program.computed]
+    for slot, form in program.results.items():
+        fields = ", ".join(f"n{slot}.{name}" for name in ("value", "buffer", "depth", "form", "args"))
+        lines.append(f"if n{slot}.args: {fields} = at{slot}, memory{slot}, 0, {emitter.name(form)}, ()")
+    lines.append("return True")
+    return emitter.function("shortcut", ["roots"], can_profile=False)
 
 
 def _matching(graph: Graph) -> Iterator[str]:
@@ -91,25 +86,3 @@ def _matching(graph: Graph) -> Iterator[str]:
             yield f"if {names[0]} is {names[1]}: return False"
         elif len(names) > 2:
             yield f"if len({{{', '.join(names)}}}) != {len(names)}: return False"
-
-
-def _launching(program: Program) -> Iterator[str]:
-    values = [f"n{slot}.value" for slot in range(len(program.graph.forms))]
-    stored, allocated = set(), program.bytes_allocated
-    for number, step in enumerate(program.steps):
-        for slot, nbytes in step.allocations:
-            yield f"b{slot} = device.allocate({nbytes})"
-            values[slot] = f"b{slot}.address"
-            stored.add(slot)
-        yield f"launch{number}({', '.join(step.arguments(values))})"
-        yield from (f"del b{slot}" for slot in step.releases)
-    for slot, form in program.results:
-        if slot not in stored:  # empty, in one sense or the other
-            yield f"b{slot} = device.allocate({form.nbytes})"
-            allocated += form.nbytes
-    yield f"counters.launches += {len(program.steps)}"
-    yield f"counters.bytes_allocated += {allocated}"
-    yield from (f"n{slot}.runs += 1" for slot in program.computed)
-    for slot, _ in program.results:
-        fields = ", ".join(f"n{slot}.{name}" for name in ("value", "buffer", "depth", "form", "args"))
-        yield f"if n{slot}.args: {fields} = b{slot}.address, b{slot}, 0, stored{slot}, ()"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +15,7 @@ from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.node import DATA, Form, Node, derived, view_form
 from lazyt.ir.views import copied
 from lazyt.runtime.buffers import Buffer
+from lazyt.runtime.context import active, open_traces
 
 
 class DifferentiationError(TypeError):
@@ -58,7 +58,7 @@ class Value:
 class Tape:
     def __init__(self) -> None:
         self.sources: dict[Node, Value] = {}
-        self.held: list[Node] = []  # pending copies of the data that the steps read
+        self.held: dict[Node, None] = {}  # pending copies of the data that the steps read
         self._memories: dict[int, Memory] = {}
         self._foreign: list[Memory] = []  # those that the pool did not give, which may overlap any other
 
@@ -80,16 +80,30 @@ class Tape:
             return memory.value
         return Value(view_form(form, form.shape, form.strides, offset, False), (memory.value,))
 
-    def _refuse_alias(self, data: Node) -> None:
+    def reaches(self, nodes: Sequence[Node]) -> bool:
+        """Whether any of these very nodes is a value that it follows."""
+        return any(
+            node in self.sources
+            or (node.buffer is not None and (id(node.buffer) in self._memories or self._is_alias(node)))
+            for node in nodes
+        )
+
+    def _is_alias(self, data: Node) -> bool:
         """Memory is followed by its buffer, so a view that NumPy made of it would go unseen."""
         low, high = (data.value + bound for bound in data.form.span)
-        for memory in self._foreign if type(data.buffer) is Buffer else list(self._memories.values()):
-            overlaps = memory.address + memory.low < high and low < memory.address + memory.high
-            if overlaps and memory.buffer is not data.buffer and data.form.size:
-                raise DifferentiationError(
-                    f"a differentiated value ({data.form}) is used through a view that NumPy made, "
-                    "which has no derivative rule; use lazyt's indexing, reshape and transpose"
-                )
+        return bool(data.form.size) and any(
+            memory.address + memory.low < high
+            and low < memory.address + memory.high
+            and memory.buffer is not data.buffer
+            for memory in (self._foreign if type(data.buffer) is Buffer else list(self._memories.values()))
+        )
+
+    def _refuse_alias(self, data: Node) -> None:
+        if self._is_alias(data):
+            raise DifferentiationError(
+                f"a differentiated value ({data.form}) is used through a view that NumPy made, "
+                "which has no derivative rule; use lazyt's indexing, reshape and transpose"
+            )
 
     def _remember(self, data: Node, is_result: bool, value: Value | None = None) -> Memory:
         memory = Memory(data.buffer, data.form, data.value, is_result, value, *data.form.span)
@@ -100,7 +114,7 @@ class Tape:
 
     def close(self) -> None:
         """A memory and its last store refer to each other, which would keep both until a collection."""
-        for memory in self._memories.values():
+        for memory in list(self._memories.values()):
             memory.value = None
 
     def _touch(self, memory: Memory, data: Node) -> int:
@@ -109,8 +123,9 @@ class Tape:
         return offset
 
     def hold(self, data: Node) -> Node:
-        self.held.append(copied(data))
-        return self.held[-1]
+        copy = copied(data)
+        self.held[copy] = None
+        return copy
 
     def follow(self, roots: Sequence[Node]) -> list[tuple[Value | None, Node]]:
         """For each root, its value and a twin that no later evaluation or write can change."""
@@ -134,7 +149,7 @@ class Tape:
             twins[slot] = (
                 derived(form, *args) if args else self.hold(nodes[slot]) if form.kind is DATA else nodes[slot]
             )
-            for outer in list(tapes):  # its argument's twin is still its argument
+            for outer in open_tapes():  # its argument's twin is still its argument
                 if args and outer is not self and nodes[slot] in outer.sources:
                     outer.sources[twins[slot]] = outer.sources[nodes[slot]]
             if args and (value := values[slot]):
@@ -142,6 +157,10 @@ class Tape:
         return [(values[slot], twins[slot]) for slot in range(len(roots))]
 
     def note_result(self, data: Node, value: Value | None) -> None:
+        if value and data.form.dtype.kind == "c":  # its parts could be taken as views, unseen
+            raise DifferentiationError(
+                f"{value.call or value.form.op} on complex numbers has no derivative rule"
+            )
         if value and data.form.size:
             self._remember(data, True, value)
 
@@ -157,35 +176,40 @@ class Tape:
 
     def endangered(self, target: Node) -> list[Node]:
         """The held copies to make now, as `target` is about to be written."""
-        self.held = [each for each in self.held if each.args]
         low, high = (target.value + bound for bound in target.form.span)
-
-        def overlaps(data: Node) -> bool:
-            return data.value + data.form.span[0] < high and low < data.value + data.form.span[1]
-
-        return [each for each in self.held if overlaps(each.args[0])]
-
-
-# Outermost first. The list is shared, as any thread may come to evaluate a differentiated value.
-tapes: list[Tape] = []
-# While a tape saves its data, only the tapes outside it should see that.
-saving: ContextVar[Tape | None] = ContextVar("saving", default=None)
-differentiating: ContextVar[bool] = ContextVar("differentiating", default=False)  # in this thread
+        found = []
+        for copy in list(self.held):  # another thread may be adding to them
+            if not (args := copy.args):
+                self.held.pop(copy, None)
+            elif args[0].value + args[0].form.span[0] < high and low < args[0].value + args[0].form.span[1]:
+                found.append(copy)
+        return found
 
 
-def watching() -> list[Tape]:
-    current, every = saving.get(), list(tapes)
-    return every[: every.index(current)] if current in every else every
+def open_tapes() -> list[Tape]:
+    """Of all contexts, outermost first."""
+    return [trace for trace in open_traces.copy() if type(trace) is Tape]
+
+
+def tapes_over(*nodes: Node) -> list[Tape]:
+    """The tapes that follow work on these nodes: this context's, and any other whose values they use."""
+    if not open_traces:
+        return []
+    own, tapes = active.get().tapes, open_tapes()
+    if all(tape in own for tape in tapes):
+        return tapes
+    below = flatten(list(dict.fromkeys(nodes)))[0]
+    return [tape for tape in tapes if tape in own or tape.reaches(below)]
 
 
 def is_differentiated(node: Node) -> bool:
     """Of a DATA node."""
-    return any(tape.value_of(node) for tape in watching())
+    return any(tape.value_of(node) for tape in tapes_over(node))
 
 
 def note_call(name: str, args: Sequence[Node], results: Sequence[Node]) -> None:
     """A library has made DATA nodes from DATA nodes."""
-    for tape in watching():
+    for tape in tapes_over(*args):
         parents = tuple(map(tape.value_of, args))
         for result in results if any(parents) else ():
             if result.form.dtype.kind in "fc":
@@ -193,7 +217,7 @@ def note_call(name: str, args: Sequence[Node], results: Sequence[Node]) -> None:
 
 
 def refuse_export(node: Node) -> None:
-    if tapes and is_differentiated(node):
+    if open_traces and is_differentiated(node):
         raise DifferentiationError(
             f"exporting a differentiated value ({node.form}) to NumPy or Python would cut its gradient; "
             "use lazyt's operations, or pass it through lt.stop_gradient"

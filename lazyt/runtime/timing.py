@@ -1,4 +1,4 @@
-"""The stopwatch behind `profile`. Callers test `observers` first, and skip all of this if it is empty."""
+"""The stopwatch behind `profile`."""
 
 import os
 import sys
@@ -12,6 +12,7 @@ import numpy as np
 
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Kernel, Launch, Plan
+from lazyt.runtime.context import active, open_traces
 
 Result = TypeVar("Result")
 
@@ -60,7 +61,19 @@ class _Clock(threading.local):
 
 
 _clock = _Clock()
-observers: list[Callable[[Span], None]] = []
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """A profile, while it records."""
+
+    note: Callable[[Span], None]
+
+
+def observers() -> list[Observer]:
+    """Those of this context. A thread that has none may be working for any of the others."""
+    every = [trace for trace in open_traces.copy() if type(trace) is Observer]
+    return [observer for observer in every if observer in active.get().observers] or every
 
 
 def _users_line() -> tuple[str, int]:
@@ -71,7 +84,9 @@ def _users_line() -> tuple[str, int]:
 
 
 def timed(function: Callable[..., Result], work: PlannedLaunch | Work) -> Callable[..., Result]:
-    """`function`, reporting to the observers. It waits for the device, as a GPU returns before it is done."""
+    """`function`, reporting to any observers. It then waits for the device, as a GPU returns early."""
+    if not (open_traces and observers()):
+        return function
     wait = work.device.synchronize if work.device else lambda: None
 
     def measured(*args: Any) -> Result:
@@ -83,8 +98,8 @@ def timed(function: Callable[..., Result], work: PlannedLaunch | Work) -> Callab
         seconds = end - start - (_clock.accounted - accounted)
         _clock.accounted += seconds
         span = Span(work, *_users_line(), threading.get_native_id(), start, end, seconds)
-        for observer in tuple(observers):
-            observer(span)
+        for observer in observers():
+            observer.note(span)
         return result
 
     return measured

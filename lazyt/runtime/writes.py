@@ -1,50 +1,70 @@
 """Writes to memory, which no pending expression may notice and no overlap may spoil."""
 
-from types import SimpleNamespace
-
-import numpy as np
+from collections.abc import Sequence
+from functools import lru_cache
 
 from lazyt.ir import layout
 from lazyt.ir.graph import flatten
-from lazyt.ir.layout import Shape, Strides
-from lazyt.ir.node import DATA, REDUCTION, VIEW, Node, derived, store_form
+from lazyt.ir.node import DATA, FORM_CACHE_SIZE, REDUCTION, VIEW, Form, Node, store_form
 from lazyt.ir.views import copied, shaped_like
-from lazyt.runtime.evaluate import (
-    RECOMPUTATION_LIMIT,
-    Program,
-    evaluate,
-    evaluate_library_nodes,
-    fusing,
-    materialized,
-    program_for,
-    run,
-    worth_keeping,
-)
-from lazyt.runtime.library_nodes import copy_into
+from lazyt.runtime.context import active
+from lazyt.runtime.evaluate import evaluate, has_hazard, materialized, run
+from lazyt.runtime.hazards import HazardError
 from lazyt.runtime.pending import BATCH, evaluate_in_batches
-from lazyt.runtime.readers import Exposure, addresses, copy_if_cheaper, exposure, protect
-from lazyt.runtime.recording import outside_kernels
+from lazyt.runtime.planning import Program, graph_to_run, program_for
+from lazyt.runtime.program import Run
+from lazyt.runtime.readers import Exposure, addresses, copy_if_cheaper, exposure
 from lazyt.system.interrupts import uninterrupted
-from lazyt.system.locks import alone, this_thread
+from lazyt.system.locks import alone
 
 
 def write(target: Node, value: Node) -> None:
     """Store `value`, converted and broadcast, into the memory of the DATA node `target`."""
-    form = target.form
-    if not form.size:
-        return
-    if "c" in (form.dtype.kind, value.form.dtype.kind):
-        value = materialized(shaped_like(value, form))
-    if form.dtype.kind == "c":
-        protect(target)
-        outside_kernels(copy_into, target, value)
+    if not target.form.size:
         return
     exposed = exposure(target)
     if exposed.held:
         alone(_write_under_readers, target, value, exposed)
-    else:
-        with this_thread.lock:
-            run(*_without_hazard(target, value))
+        return
+    if not _overlaps_itself(target.form):
+        try:
+            return evaluate((_store_node(target, value),))
+        except HazardError:
+            pass
+    evaluate((_store_node(target, _in_own_memory(value, target)),))
+
+
+def fill(parts: Sequence[tuple[Node, Node]]) -> None:
+    """Write each value to its part of some new memory, which nothing else reads yet."""
+    for start in range(0, len(parts), BATCH):
+        stores = [_store_node(*part) for part in parts[start : start + BATCH]]
+        try:
+            evaluate(stores)
+        except HazardError:  # it was too hard to tell that the parts only interleave
+            for store in stores:
+                evaluate((store,))
+
+
+def _store_node(target: Node, value: Node) -> Node:
+    converted, stored = _store_forms(target.form, value.form)
+    depth = value.depth + 1
+    return Node(stored, (Node(converted, (value,), depth),), depth + 1, target.value, target.buffer)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _store_forms(target: Form, value: Form) -> tuple[Form, Form]:
+    return shaped_like(Node(value), target).form, store_form(target)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _overlaps_itself(form: Form) -> bool:
+    return layout.may_overlap_itself(form.shape, form.strides, form.dtype.itemsize)
+
+
+def _in_own_memory(value: Node, target: Node) -> Node:
+    if not value.args or value.form.kind is VIEW:
+        value = copied(value) if value.form.shape else shaped_like(value, target.form)
+    return materialized(value)
 
 
 def _write_under_readers(target: Node, value: Node, exposed: Exposure) -> None:
@@ -66,14 +86,10 @@ def _run_and_redirect(prepared: tuple[Program, list[Node]], target: Node, spared
         spared.form, spared.args, spared.runs = copy.form, copy.args, 0
 
 
-def _overlaps_itself(node: Node) -> bool:
-    return layout.may_overlap_itself(node.form.shape, node.form.strides, node.form.dtype.itemsize)
-
-
 def _target_can_stand_in(target: Node, value: Node) -> bool:
     """After `x[...] = e`, `e` can be a copy of `x`, if it was an expression over all that memory anyway."""
     if (value.form.dtype, value.form.shape) != (target.form.dtype, target.form.shape) or _overlaps_itself(
-        target
+        target.form
     ):
         return False
     written = addresses(target)
@@ -82,68 +98,24 @@ def _target_can_stand_in(target: Node, value: Node) -> bool:
 
 
 def _without_hazard(target: Node, value: Node) -> tuple[Program, list[Node]]:
-    program, nodes = _prepared(target, value)
-    if _overlaps_itself(target) or _has_hazard(program, nodes):
-        if not value.args or value.form.kind is VIEW:
-            value = copied(value) if value.form.shape else shaped_like(value, target.form)
-        program, nodes = _prepared(target, materialized(value))
+    program, nodes = _planned([_store_node(target, value)])
+    if _overlaps_itself(target.form) or has_hazard(program, nodes):
+        return _planned([_store_node(target, _in_own_memory(value, target))])
     return program, nodes
 
 
-def _store_node(target: Node, value: Node) -> Node:
-    store = derived(store_form(target.form), shaped_like(value, target.form))
-    store.value, store.buffer = target.value, target.buffer
-    return store
-
-
-def _prepared(target: Node, value: Node) -> tuple[Program, list[Node]]:
-    store = _store_node(target, value)
-    nodes, key, spent = flatten((store,))
-    if spent >= RECOMPUTATION_LIMIT and (more := worth_keeping(nodes, 1)):
-        evaluate(more)
-        nodes, key, _ = flatten((store,))
-    if program := program_for(key, fusing.get()):
-        return program, nodes
-    evaluate_library_nodes(nodes, key)
-    return _prepared(target, value)
+def _planned(roots: list[Node]) -> tuple[Program, list[Node]]:
+    nodes, key = graph_to_run(roots)
+    return program_for(key, active.get().fusing), nodes
 
 
 def _with_readers(target: Node, value: Node, readers: list[Node]) -> tuple[Program, list[Node]] | None:
     """One kernel that writes to the target and computes its readers, if there is one: `x[x > 0] = 0`."""
     if not 0 < len(readers) <= BATCH or any(node.form.shape != target.form.shape for node in readers):
         return None
-    nodes, key, _ = flatten([_store_node(target, value), *readers])
-    if _overlaps_itself(target) or any(node.form.kind is REDUCTION for node in nodes):
+    roots = [_store_node(target, value), *readers]
+    if _overlaps_itself(target.form) or any(node.form.kind is REDUCTION for node in flatten(roots)[0]):
         return None
-    program = program_for(key, fusing.get())
-    if program is None or len(program.steps) > 1 or _has_hazard(program, nodes):
-        return None
-    return program, nodes
-
-
-def _has_hazard(program: Program, nodes: list[Node]) -> bool:
-    """Whether the kernel that writes could read an element that it has already overwritten."""
-    address, form = nodes[0].value, nodes[0].form
-    for read in program.last_reads:
-        start = nodes[read.slot].value + read.offset
-        if start == address and read.in_step:
-            continue
-        if start + read.span[0] < address + form.span[1] and address + form.span[0] < start + read.span[1]:
-            written = _outline(address, form.shape, form.strides, form.dtype.itemsize)
-            # The ranges overlap, but the elements may interleave, as two columns do.
-            source = _outline(start, read.shape, read.strides, read.itemsize)
-            if np.may_share_memory(written, source, max_work=1000):  # type: ignore[arg-type]
-                return True
-    return False
-
-
-def _outline(address: int, shape: Shape, strides: Strides, itemsize: int) -> np.ndarray:
-    """An array for NumPy to reason about. Its memory may be a GPU's, and is never read."""
-    interface = {
-        "version": 3,
-        "data": (address, True),
-        "typestr": f"|V{itemsize}",
-        "shape": shape,
-        "strides": strides,
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    program, nodes = _planned(roots)
+    is_one_step = sum(isinstance(step, Run) for step in program.steps) == 1
+    return (program, nodes) if is_one_step and not has_hazard(program, nodes) else None

@@ -16,7 +16,7 @@ from lazyt.runtime.pending import track
 from lazyt.runtime.recording import Variable
 from lazyt.runtime.tape import refuse_export
 from lazyt.runtime.writes import write
-from lazyt.tensor.operands import Operand, array_operand, host_array
+from lazyt.tensor.operands import Operand, array_operand, host_array, may_borrow
 from lazyt.tensor.pointwise import promoted
 from lazyt.tensor.tensor import Tensor, wrap
 
@@ -144,7 +144,7 @@ def assign(target: Tensor, value: Any, now: bool = False) -> None:
     form = target._node.form
     check_writable("assignment", target._node)
     now = now or runs_now(target, [value])
-    node = assigned_node(form, value, borrow=now)
+    node = assigned_node(form, value, borrow=now and may_borrow([target]))
     shape = node.form.shape
     extra = max(0, len(shape) - len(form.shape))
     if layout.broadcast([shape, form.shape]) != (*[1] * extra, *form.shape):

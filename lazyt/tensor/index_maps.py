@@ -28,7 +28,7 @@ from lazyt.ir.node import (
 )
 from lazyt.ir.ops import OPS
 from lazyt.runtime.device import Device
-from lazyt.runtime.tape import tapes
+from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.operands import Operand
 from lazyt.tensor.pointwise import apply
 
@@ -68,7 +68,7 @@ def reindexed(node: Node, coordinates: Sequence[Coordinate], shape: Shape, order
         MAX_REPEATED_COST if repeats else MAX_COST
     )
     # A derivative at the arbitrary values could be NaN, and spoil the real ones.
-    reader = _Reader(node, coordinates, shape, order, pushes and not packed and not tapes)
+    reader = _Reader(node, coordinates, shape, order, pushes and not packed and not tapes_over(node))
     whole = Access(0, layout.broadcast_strides(form.shape, node.form.strides, len(form.shape)))
     return views.converted(reader.read(node, whole), form.dtype, shape, order, not shape)
 

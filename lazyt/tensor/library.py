@@ -1,8 +1,8 @@
-"""Calls to NumPy, or to CuPy on a GPU, for what they do well and we have no kernel for."""
+"""Library calls on tensors that run at their line, since their results' shapes or errors depend on values."""
 
-from collections.abc import Callable, Iterator, Sequence
-from copy import copy
-from operator import attrgetter
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,82 +10,99 @@ import numpy as np
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes
 from lazyt.ir.node import SCALAR, Node, scalar, scalar_snapshot_form
-from lazyt.ir.promotion import common_device
-from lazyt.runtime.counters import counters
+from lazyt.ir.promotion import common_device, describe
+from lazyt.runtime.calls import in_library, note_origin
+from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.device import Device
-from lazyt.runtime.origins import note_origin
 from lazyt.runtime.readers import protect
-from lazyt.runtime.recording import Variable, cannot_replay, outside_kernels, recorder
-from lazyt.runtime.tape import DifferentiationError, is_differentiated, note_call, tapes
-from lazyt.runtime.timing import Work, observers, timed
+from lazyt.runtime.recording import Variable, cannot_replay, outside_kernels
+from lazyt.runtime.tape import DifferentiationError, is_differentiated, note_call
+from lazyt.tensor.assignment import with_out
+from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
-from lazyt.tensor.operands import chosen_device, host_array
+from lazyt.tensor.operands import array_node, chosen_device, device_among, host_array, may_borrow
 from lazyt.tensor.tensor import Tensor, wrap
 
+Find = Callable[[Any], Callable[..., Any]]  # from the library to the function to call
 
-def mapped(function: Callable[[Any], Any], value: Any) -> Any:
-    """Apply `function` to everything inside nested tuples, lists and dicts."""
-    if isinstance(value, tuple | list):
-        items = [mapped(function, item) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if isinstance(value, dict):
-        return refilled(value, {key: mapped(function, item) for key, item in value.items()})
-    return function(value)
+# These keywords take an array, unless they are given None, a Python number or a name.
+_ARRAY_KEYWORDS = {"bins", "q", "rcond", "rtol", "sorter", "tol", "weights"}
+_PLAIN_ERRORS = (IndexError, TypeError, ValueError, np.exceptions.AxisError, np.linalg.LinAlgError)
 
 
-def refilled(model: dict[Any, Any], items: dict[Any, Any]) -> dict[Any, Any]:
-    """`items` in a dict of the same class, such as an OrderedDict or a defaultdict."""
-    if type(model) is dict:
-        return items
-    result = copy(model)
-    result.clear()
-    for key, item in items.items():
-        result[key] = item
-    return result
+class NoCounterpartError(Exception):
+    """Raised by a lazy version of a NumPy function for arguments that only NumPy's own can take."""
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
+# A call that ends in one of these has changed nothing, and NumPy may well be able to do it.
+NEEDS_LIBRARY = (NoCounterpartError, dtypes.UnsupportedDtypeError)
+
+
+def counterpart(xp: Any, path: str) -> Any:
+    """The function with that dotted name in a library."""
+    found = xp
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    if found is None:
+        raise TypeError(
+            f"{path} has no kernel, and {xp.__name__} does not have it; move the operands to the CPU"
+        )
+    return found
 
 
 def library_call(
-    function: str | Callable[..., Any],
-    /,
-    *args: Any,
+    name: str,
+    args: Sequence[Any],
+    keywords: dict[str, Any] | None = None,
+    *,
+    find: Find | None = None,
     writes: Sequence[Any] = (),
+    never_lent: Sequence[Any] = (),
     device: Any = None,
-    **keywords: Any,
 ) -> Any:
     """Evaluate the tensors among the arguments, call the library of their device, and wrap what it gives.
 
-    `function` is a name in that library, such as "linalg.svd", or is called with the library and then
-    the arguments. It may write to the arrays in `writes`. `device` is for a call without tensors.
+    The function is the one that `find` gives, or else the one of that name, such as "linalg.svd". It may
+    write to the arrays in `writes`. No result shares memory with a bare ndarray that it only reads, or with
+    the tensors in `never_lent`. `device` is for a call without tensors.
     """
-    tensors = [each for each in leaves((args, keywords)) if isinstance(each, Tensor)]
-    name = function if isinstance(function, str) else function.__name__
+    arguments = args, keywords or {}
+    given = list(leaves(arguments))
+    tensors = [each for each in given if isinstance(each, Tensor)]
     place: Any = common_device(name, [tensor._node.form for tensor in tensors], None) or chosen_device(device)
     if place.is_remote:
-        raise place.lacks(f"{name}({', '.join(str(tensor._node.form) for tensor in tensors)})")
+        raise place.lacks(described(name, *tensors))
     eval(*tensors)
     for array in writes:
-        if isinstance(array, Tensor):
-            protect(array.eval()._node)
-        elif isinstance(array, np.ndarray) and place is not cpu:
-            raise ValueError(f"{name}: the operands are on {place}, and the output on cpu")
-        elif isinstance(array, np.ndarray) and dtypes.is_supported(array.dtype):
-            protect(cpu.from_host(array))
-    result = (
-        _recorded(name, function, args, keywords, place)
-        if recorder.get()
-        else _called(name, function, args, keywords, place)
-    )
-    if tapes:
+        _before_write(name, array, place)
+    outs, private = set(map(id, leaves(arguments[1].get("out")))), set(map(id, never_lent))
+    is_private = [
+        id(each) in private or (isinstance(each, np.ndarray) and place is cpu and id(each) not in outs)
+        for each in given
+    ]
+
+    def compute(xp: Any, arguments: Any) -> Any:
+        args, keywords = arguments = mapped(lambda value: _for_library(value, place), arguments)
+        result = (find(xp) if find else counterpart(xp, name))(*args, **keywords)
+        unshared = list(compress(leaves(arguments), is_private)) if any(is_private) else []
+        return mapped(lambda value: _from_library(name, value, place, xp, unshared), result)
+
+    def run(arguments: Any) -> Any:
+        return in_library(name, place, compute, arguments)
+
+    result = _recorded(name, run, arguments) if active.get().recording else run(arguments)
+    if open_traces:
         _note_for_gradients(name, [tensor.eval()._node for tensor in tensors], result, bool(writes))
     return result
+
+
+def _before_write(name: str, array: Any, device: Device) -> None:
+    if isinstance(array, Tensor):
+        protect(array.eval()._node)
+    elif isinstance(array, np.ndarray) and device is not cpu:
+        raise ValueError(f"{name}: the operands are on {device}, and the output on cpu")
+    elif isinstance(array, np.ndarray) and dtypes.is_supported(array.dtype):
+        protect(cpu.from_host(array))
 
 
 def _note_for_gradients(name: str, nodes: list[Node], result: Any, writes: bool) -> None:
@@ -97,40 +114,21 @@ def _note_for_gradients(name: str, nodes: list[Node], result: Any, writes: bool)
     note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)])
 
 
-def _called(name: str, function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
-    call = timed(_call, Work("library", name, device)) if observers else _call
-    return call(name, function, args, keywords, device)
-
-
-def _call(name: str, function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
-    counters.fallbacks += 1
-    with device.library() as xp, np.errstate(all="ignore"):
-        args, keywords = mapped(lambda value: _for_library(value, device), (args, keywords))
-        if isinstance(function, str):
-            result = attrgetter(function)(xp)(*args, **keywords)
-        else:
-            result = function(xp, *args, **keywords)
-        return mapped(lambda value: _from_library(name, value, device, xp), result)
-
-
-class _Slot:
+class _Varying:
     """Where a tensor, or a number that varies, goes in a recorded call."""
 
 
-def _recorded(name: str, function: str | Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
-    varying = [each for each in leaves((args, keywords)) if isinstance(each, Tensor | Variable)]
+def _recorded(name: str, run: Callable[[Any], Any], arguments: Any) -> Any:
+    varying = [each for each in leaves(arguments) if isinstance(each, Tensor | Variable)]
     nodes = [
         each.eval()._node if isinstance(each, Tensor) else scalar(each, dtypes.FLOAT64) for each in varying
     ]
-    template = mapped(
-        lambda value: _Slot if isinstance(value, Tensor | Variable) else value, (args, keywords)
-    )
+    template = mapped(lambda value: _Varying if isinstance(value, Tensor | Variable) else value, arguments)
     first: list[Any] | None = []
 
     def again(*nodes: Node) -> list[Node]:
         given = (node.value if node.form.kind is SCALAR else wrap(node) for node in nodes)
-        args, keywords = mapped(lambda value: next(given) if value is _Slot else value, template)
-        result = _called(name, function, args, keywords, device)
+        result = run(mapped(lambda value: next(given) if value is _Varying else value, template))
         if first is not None:
             first.append(result)
         return [each._node for each in leaves(result) if isinstance(each, Tensor)]
@@ -152,7 +150,9 @@ def _for_library(value: Any, device: Device) -> Any:
     return value
 
 
-def _from_library(name: str, value: Any, device: Device, xp: Any) -> Any:
+def _from_library(name: str, value: Any, device: Device, xp: Any, unshared: list[Any]) -> Any:
+    if isinstance(value, xp.ndarray) and any(xp.may_share_memory(value, each) for each in unshared):
+        value = value.copy("K")
     if not isinstance(value, xp.ndarray | np.generic) or not dtypes.is_supported(value.dtype):
         return value
     node = device.from_host(np.asarray(value)) if isinstance(value, np.generic) else device.from_array(value)
@@ -160,3 +160,67 @@ def _from_library(name: str, value: Any, device: Device, xp: Any) -> Any:
         node.form = scalar_snapshot_form(node.form)
     note_origin(node.buffer, name)
     return wrap(node)
+
+
+# For the families of functions
+
+
+def tensors(*values: Any, borrow: bool = False) -> list[Tensor]:
+    """Bare values follow the first tensor's device. Only `borrow` them for a result that is made at once."""
+    device, borrow = device_among(values), borrow and may_borrow(values)
+    return [each if isinstance(each, Tensor) else wrap(array_node(each, device, borrow)) for each in values]
+
+
+def tensor(value: Any, borrow: bool = False) -> Tensor:
+    return tensors(value, borrow=borrow)[0]
+
+
+def described(name: str, *operands: Tensor) -> str:
+    """The start of an error message."""
+    return describe(name, [each._node.form for each in operands])
+
+
+def delivered(name: str, result: Tensor, out: Any, casting: str = "same_kind") -> Tensor:
+    """`result`, or else `out` with that written to it."""
+    return result if out is None else with_out(name, result._node, out, casting, broadcasts=False)
+
+
+def call(
+    name: str,
+    /,
+    *arrays: Any,
+    on_gpu: Callable[..., Any] | None = None,
+    leading: tuple[Any, ...] = (),
+    **options: Any,
+) -> Any:
+    """`library_call` on anything that converts to arrays, with errors that name them.
+
+    `on_gpu(cupy, ...)` is for where CuPy's function differs. `leading` has the arguments before the arrays.
+    """
+    keywords = [
+        key
+        for key, value in options.items()
+        if key in _ARRAY_KEYWORDS and type(value) not in (type(None), int, float, str)
+    ]
+    given = [*arrays, *(options[key] for key in keywords)]
+    operands = tensors(*given, borrow=True)
+    options.update(zip(keywords, operands[len(arrays) :], strict=True))
+    device = common_device(name, [each._node.form for each in operands], None)
+    try:
+        result = library_call(
+            name,
+            (*leading, *operands[: len(arrays)]),
+            options,
+            find=(lambda xp: partial(on_gpu, xp)) if on_gpu and device is not cpu else None,
+            never_lent=[each for each, value in zip(operands, given, strict=True) if each is not value],
+        )
+    except _PLAIN_ERRORS as error:
+        if type(error) not in _PLAIN_ERRORS:
+            raise
+        raise type(error)(f"{described(name, *operands)}: {error}") from None
+    return result if device is cpu else mapped(_scalar_if_0d, result)
+
+
+def _scalar_if_0d(value: Any) -> Any:
+    """CuPy gives a 0-d array, perhaps a view, where NumPy gives a scalar."""
+    return value[()].eval() if isinstance(value, Tensor) and not value.ndim else value

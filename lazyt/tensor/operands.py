@@ -1,7 +1,6 @@
 """Turns whatever users pass into nodes."""
 
 from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -15,16 +14,16 @@ from lazyt.devices.transfer import from_host
 from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, DType
 from lazyt.ir.node import Node, scalar
+from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.pending import Handle
-from lazyt.runtime.recording import Variable, current, recorder
-from lazyt.runtime.tape import refuse_export, tapes
+from lazyt.runtime.recording import Variable, current
+from lazyt.runtime.tape import refuse_export, tapes_over
 
 # A Python int, float or complex stays as it is, since it takes its dtype from the other operands.
 Operand: TypeAlias = Node | complex | Variable
 
-default: ContextVar[Device] = ContextVar("default_device", default=cpu)
 _GPU_TYPES = (dlpack.CUDA, dlpack.CUDA_MANAGED)
 _PLAIN = (np.ndarray, np.generic, int, float, list, tuple, range)
 _ALWAYS_HERE = {np.ndarray, bool, int, float, type(None)}
@@ -33,7 +32,7 @@ _ALWAYS_HERE = {np.ndarray, bool, int, float, type(None)}
 def chosen_device(device: Any = None) -> Device:
     """The device for a `device=` argument, checked to be usable."""
     if device is None:
-        return default.get()
+        return active.get().device or cpu
     found = find_device(device)
     found.check()
     return found
@@ -47,7 +46,7 @@ def device_among(values: Iterable[Any]) -> Device:
             return value._node.form.device
         if not (holder or type(value) in _ALWAYS_HERE):
             holder = holder_of(value)
-    return holder or default.get()
+    return holder or active.get().device or cpu
 
 
 def _is_masked(value: Any) -> bool:
@@ -89,7 +88,6 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
     """`borrow` is for an operation that runs at once. Otherwise an array is copied: it was never lent."""
     if isinstance(value, Handle):
         return value._node
-    borrow = borrow and not tapes  # a backward pass would read it later
     if isinstance(value, Variable):
         return scalar(value.mapped(_python_number), dtypes.supported(np.asarray(value.value).dtype))
     if node := gpu_array(value):
@@ -97,15 +95,22 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
     if device.is_remote and is_chunked(value):
         return cast(RemoteDevice, device).adopt(value)
     array = host_array(value)
-    if tapes:
+    if open_traces:
         refuse_export(cpu.from_host(array))
-    if not array.ndim and not (array is value and recorder.get()):  # a replay must read an array again
+    if not array.ndim and not (
+        array is value and active.get().recording
+    ):  # a replay must read an array again
         return scalar(array.item(), dtypes.supported(array.dtype))
     copy = not (borrow or isinstance(value, list | tuple | range))
     if 0 not in array.strides:
         return from_host(device, array, copy)
     distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
     return views.broadcast_to(from_host(device, distinct, copy), array.shape)
+
+
+def may_borrow(values: Iterable[Any]) -> bool:
+    """Whether an operation that runs at once is done with its operands then: a backward pass is not."""
+    return not (open_traces and tapes_over(*(value._node for value in values if isinstance(value, Handle))))
 
 
 def operand(value: Any, device: Device, borrow: bool = False) -> Operand:
@@ -115,7 +120,7 @@ def operand(value: Any, device: Device, borrow: bool = False) -> Operand:
 
 
 def operands(values: Sequence[Any], out: Any = None, borrow: bool = False) -> list[Operand]:
-    device = device_among([*values, out])
+    device, borrow = device_among([*values, out]), borrow and may_borrow([*values, out])
     return [operand(value, device, borrow) for value in values]
 
 
@@ -123,7 +128,7 @@ def array_node(value: Any, device: Device | None = None, borrow: bool = False) -
     """An operand that is an array on some device, even if it was given as a number."""
     if isinstance(value, Handle):
         return value._node
-    device = device or default.get()
+    device = device or active.get().device or cpu
     if not (device.is_remote or type(value) in _ALWAYS_HERE):
         device = holder_of(value) or device
     node = array_operand(value, device, borrow)

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.node import Form, Node, scalar
+from lazyt.ir.node import DATA, Form, Node, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
 from lazyt.ir.promotion import ufunc_rule
 from lazyt.ir.templates import remember
 from lazyt.ir.views import converted
+from lazyt.runtime.writes import write
 from lazyt.tensor.assignment import check_result_dtype, check_writable, runs_now, store_result
 from lazyt.tensor.operands import is_array_like, operands
 from lazyt.tensor.pointwise import POW, apply, power_operator
@@ -114,9 +115,9 @@ _square = unary(OPS["square"])
 
 
 def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
-    build = _builder(op)
+    build, plain = _builder(op), _binary_operator(op, reflected=False)
 
-    def operator(self: Tensor, other: Any) -> Any:
+    def general(self: Tensor, other: Any) -> Any:
         # For a scalar, Python then falls back on the plain operator, and rebinds the name.
         if self._node.form.is_scalar or not is_array_like(other):
             return NotImplemented
@@ -130,6 +131,20 @@ def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
             raise
         store_result(op.name, self, result)
         return self.eval() if now else self
+
+    def operator(self: Tensor, other: Any) -> Any:
+        """The short path, for data whose dtype and shape the result has."""
+        node, form = self._node, self._node.form
+        is_writable = form.kind is DATA and not (form.readonly or form.is_scalar or form.device.is_remote)
+        if is_writable and type(self) is Tensor and type(other) in (Tensor, float, int):
+            try:
+                result = plain(self, other)._node
+            except ValueError:  # NumPy may report another fault first
+                return general(self, other)
+            if result.form.dtype is form.dtype and result.form.shape == form.shape:
+                write(node, result)
+                return self
+        return general(self, other)
 
     return operator
 

@@ -51,8 +51,8 @@ class _Tracer(Device):
             "use lazyt's or NumPy's functions and operators"
         )
 
-    allocate = prepare = source = synchronize = library = _needs_value
-    from_host = to_host = from_array = to_array = _needs_value
+    allocate = prepare = source = synchronize = call_library = _needs_value
+    from_host = to_host = from_array = to_array = array_at = _needs_value
 
     def canonical(self, root: Node) -> Node:
         """One node for equal work, so that the paths share what comes before they part."""
@@ -63,9 +63,8 @@ class _Tracer(Device):
             if node in self._canonical:
                 continue
             if form.kind is SCALAR:
-                shared = self._shared.setdefault(
-                    (form, getattr(node.value, "name", None) or repr(node.value)), node
-                )
+                value = node.value.slot if isinstance(node.value, Variable) else repr(node.value)
+                shared = self._shared.setdefault((form, value), node)
             elif form.device is self and node.args:
                 if form.kind is not POINTWISE or form.shape:
                     self.fail("it treats an element as an array")
@@ -180,8 +179,7 @@ def vectorize(function: Callable[..., Any], /) -> Callable[..., Any]:
         whole = result_form(OPS["cast"], forms, [BOOL], device)  # for its shape and layout
         tracer = _Tracer(on_elements)
         arrays = {
-            Node(data_form(node.form.dtype, (), (), tracer, False, False, True)): node
-            for node in nodes.values()
+            Node(data_form(node.form.dtype, (), (), tracer, is_scalar=True)): node for node in nodes.values()
         }
         results = []
         for result in map(tracer.selected, tracer.explore(list(arrays), [])):

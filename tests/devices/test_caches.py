@@ -13,7 +13,7 @@ from lazyt import ir
 from lazyt.__main__ import main
 from lazyt.devices.cpu import compiler
 from lazyt.lower_cpu import target
-from lazyt.runtime import evaluate
+from lazyt.runtime import evaluate, planning
 from lazyt.system import disk_cache
 from tests import children
 from tests.support import assert_same, counted
@@ -26,11 +26,11 @@ def folder(tmp_path, monkeypatch):
     compiler.host()  # which has an entry of its own
     monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path / "cache"))
     yield tmp_path / "cache"
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
 
 
 def compiles_after_restart():
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
     compiler.load_kernel.cache_clear()
     with counted() as work:
         assert_same(lt.asarray(np.arange(5.0)) * 2, np.arange(5.0) * 2)
@@ -170,12 +170,12 @@ def test_many_processes_share_one_cache_while_it_is_trimmed_and_cleared(folder):
     code = """
         from lazyt.devices.cpu import compiler
         from lazyt.system import disk_cache
-        from lazyt.runtime import evaluate
+        from lazyt.runtime import evaluate, planning
         disk_cache.MAX_BYTES = 20_000
         print(flush=True)
         input()
         for turn in range(24):
-            evaluate.program_for.cache_clear()
+            planning.program_for.cache_clear()
             compiler.load_kernel.cache_clear()
             a = np.arange(9).astype("ilLfd"[turn % 5])
             assert np.array_equal((lt.asarray(a) * 2).numpy(), a * 2)

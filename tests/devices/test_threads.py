@@ -8,7 +8,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.devices.cpu import compiler, threads
-from lazyt.runtime import evaluate
+from lazyt.runtime import planning
 from tests import children
 from tests.support import assert_same, random_array
 
@@ -82,7 +82,7 @@ def test_many_threads_build_compile_and_evaluate_at_once(tmp_path, monkeypatch):
         for number in range(first, first + 12):
             assert np.array_equal(program(x, number).numpy(), program(a, number))
             if number % 5 == 0:
-                evaluate.program_for.cache_clear()
+                planning.program_for.cache_clear()
                 compiler.load_kernel.cache_clear()
 
     interval = sys.getswitchinterval()

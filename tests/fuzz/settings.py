@@ -9,7 +9,7 @@ from unittest import mock
 import lazyt as lt
 from lazyt.fuse import thresholds as fusion
 from lazyt.lower_cpu import geometry, target
-from lazyt.runtime import evaluate, shortcuts
+from lazyt.runtime import planning, shortcuts
 from lazyt.runtime.buffers import Buffer
 from tests import harness
 from tests.fuzz.guards import Guarded
@@ -72,8 +72,8 @@ def compiling_for(level, thresholds):
             stack.enter_context(mock.patch.multiple(module, **values))
         stack.enter_context(mock.patch.object(lt.cpu, "allocate", _allocate))
         stack.enter_context(mock.patch.object(_CPU, "Buffer", _allocate))
-        evaluate.program_for.cache_clear()
-        stack.callback(evaluate.program_for.cache_clear)
+        planning.program_for.cache_clear()
+        stack.callback(planning.program_for.cache_clear)
         yield
 
 

@@ -11,7 +11,7 @@ from lazyt.fuse import merging, scheduling
 from lazyt.ir.kernel import Schedule
 from lazyt.ir.node import Form
 from lazyt.lower_cpu import geometry, memory, sweep
-from lazyt.runtime import evaluate
+from lazyt.runtime import evaluate, planning
 from tests.fuzz.campaign import fuzz
 from tests.fuzz.child import Child
 from tests.fuzz.reference import Mismatch, compare, reference
@@ -135,7 +135,7 @@ def test_a_planted_fault_is_found_and_shrunk(plant, kinds, theme, monkeypatch):
 
 @pytest.fixture
 def plans_that_forget_their_operations(monkeypatch):
-    program_for, plans = evaluate.program_for, {}
+    program_for, plans = planning.program_for, {}
 
     def careless(key, fused):
         short = [(f.kind, f.dtype, f.shape, f.strides) if isinstance(f, Form) else f for f in key]

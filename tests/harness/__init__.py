@@ -9,14 +9,14 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 from lazyt.devices.gpu import compiler
-from lazyt.runtime import evaluate
+from lazyt.runtime import planning
 from lazyt.runtime.device import DEVICES
 from tests.harness.fake_cupy import Cupy
 
 
 def forget_gpus():
     """Drop all that lazyt has learnt from CuPy, or loaded through it."""
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
     compiler.load_kernel.cache_clear()
     for device in list(DEVICES.values()):
         vars(device).pop("_driver", None)

@@ -14,7 +14,7 @@ import pytest
 import lazyt as lt
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.lower_cpu import llvm, lowering, target, workers
-from lazyt.runtime import evaluate
+from lazyt.runtime import planning
 from tests.functions import test_reductions
 from tests.support import assert_same, check, random_array
 from tests.tensor import test_ops
@@ -30,9 +30,9 @@ def level(request, monkeypatch):
     monkeypatch.setattr(lt.cpu, "design", design)
     if design.vector_bytes <= target.host().vector_bytes:
         monkeypatch.setattr(lt.cpu, "target", design)
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
     yield
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint64", "float16", "float32", "float64"])

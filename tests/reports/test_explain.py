@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.runtime import origins
+from lazyt.runtime import calls
 from lazyt.tensor.library import library_call
 from tests.support import counted
 
@@ -113,7 +113,7 @@ def test_an_input_names_its_library_call_and_is_not_kept_alive():
     key, memory = id(product._node.buffer), weakref.ref(product._node.buffer)
     del product
     gc.collect()
-    assert memory() is None and key not in origins._origins
+    assert memory() is None and key not in calls._origins
 
 
 def test_the_picture_has_a_box_round_each_kernel(tmp_path):
@@ -140,11 +140,7 @@ def test_the_suffix_chooses_the_format(tmp_path):
 
 @pytest.mark.parametrize("name", ["<b>x</b>", 'a"];b["', r"\N\n\"", "&lt;&", "ends\\"])
 def test_text_stays_text(name):
-    def function(xp, array):
-        return array + 1
-
-    function.__name__ = name
-    svg = lt.explain(library_call(function, matrix()) * 2)._repr_svg_()
+    svg = lt.explain(library_call(name, [matrix()], find=lambda xp: xp.negative) * 2)._repr_svg_()
     assert any(name in label for label in labels(svg))
 
 

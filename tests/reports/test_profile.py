@@ -13,7 +13,7 @@ import pytest
 import lazyt as lt
 from lazyt.devices.cpu import compiler
 from lazyt.reports import profile as profiling
-from lazyt.runtime import evaluate, timing
+from lazyt.runtime import planning, timing
 from lazyt.tensor.evaluation import profile
 from tests import harness
 from tests.support import counted
@@ -38,7 +38,7 @@ def ticking(monkeypatch):
 
 
 def test_a_row_has_the_calls_time_bytes_compile_and_line(ticking):
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
     compiler.load_kernel.cache_clear()
     x = lt.asarray(HOST)
     with profile() as p:
@@ -133,7 +133,7 @@ def test_profiles_nest_and_end_on_an_error():
             pass
         (x + 2).eval()
         raise KeyError
-    assert not timing.observers
+    assert not timing.observers()
     assert calls(inner) == {"out0 = in0 * s0": 1}
     assert calls(outer) == {"out0 = in0 * s0": 1, "out0 = in0 + s0": 1}
     assert str(profile()) == "nothing ran"

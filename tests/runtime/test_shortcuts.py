@@ -44,7 +44,7 @@ def test_graphs_with_like_roots_each_get_their_own_values():
 def test_a_shortcut_skips_the_walk_and_counts_the_same(graph, monkeypatch):
     x, y = (lt.asarray(random_array((9, 40), "float64")) for _ in "xy")
     costs = {cost(lambda: graph(lt, x, y, 2).eval()) for _ in range(OFTEN)}
-    monkeypatch.setattr(evaluate, "flatten", None)
+    monkeypatch.setattr(evaluate, "graph_to_run", None)
     assert costs == {cost(lambda: graph(lt, x, y, 2).eval())}
 
 

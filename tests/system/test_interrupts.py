@@ -12,7 +12,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.devices.cpu import compiler
-from lazyt.runtime import evaluate
+from lazyt.runtime import planning
 from lazyt.system import locks as exclusion
 from lazyt.system.interrupts import uninterrupted
 from tests import children
@@ -114,7 +114,7 @@ def test_planning_compiling_and_caching_can_be_interrupted(check_locks, tmp_path
     (x * 2 + 1).eval()
     while True:
         monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path / str(moment)))
-        evaluate.program_for.cache_clear()
+        planning.program_for.cache_clear()
         compiler.load_kernel.cache_clear()
         y = x * 2 + 1
         stopped = interrupted(y.eval, moment)

@@ -9,7 +9,7 @@ import pytest
 import lazyt as lt
 from lazyt.devices.cpu import compiler
 from lazyt.lower_cpu import llvm, target
-from lazyt.runtime import evaluate
+from lazyt.runtime import planning
 from lazyt.system import linker
 from tests.support import assert_same
 
@@ -19,7 +19,7 @@ elf_only = pytest.mark.skipif(sys.platform != "linux" or not target.host().x86, 
 
 
 def results():
-    evaluate.program_for.cache_clear()
+    planning.program_for.cache_clear()
     compiler.load_kernel.cache_clear()
     x = lt.asarray(np.geomspace(1, 1e30, 3000))  # large enough to call libm
     half, single = x.log().astype("float16"), x.astype("float32")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.runtime.evaluate import program_for
+from lazyt.runtime.planning import program_for
 from lazyt.transforms.fused.lazy_or_numpy import MAX_SHAPES, SMALL
 from tests import harness
 from tests.support import assert_same, counted

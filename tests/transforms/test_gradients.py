@@ -278,7 +278,7 @@ def test_across_devices(device):
 def test_never_a_silent_zero(function, message):
     with pytest.raises(lt.DifferentiationError, match=message):
         lt.grad(function)(np.array([1.0, 2.0]))
-    assert not tape.tapes
+    assert not tape.open_tapes()
 
 
 @pytest.mark.cpu_only

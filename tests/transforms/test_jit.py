@@ -45,7 +45,7 @@ def test_a_replay_builds_no_graph_and_gives_fresh_outputs(monkeypatch):
     x, y = lt.asarray(a), lt.asarray(b)
     first = function(x, y)
     with monkeypatch.context() as patch, counted() as work:
-        patch.setattr(evaluate, "flatten", None)
+        patch.setattr(evaluate, "graph_to_run", None)
         second, third = function(y, x), function(y, x)
     assert (function.traces, work.launches, work.bytes_allocated) == (1, 2, 400)
     third[...] = 0

@@ -17,7 +17,7 @@ from lazyt.ir.kernel import Kernel
 from lazyt.lower_cpu import target
 from lazyt.lower_cpu.target import Target
 from lazyt.runtime.counters import counters
-from lazyt.runtime.timing import Work, observers, timed
+from lazyt.runtime.timing import Work, timed
 from lazyt.system import disk_cache, linker, resources
 from lazyt.system.interrupts import uninterrupted
 from lazyt.system.locks import compiling
@@ -102,7 +102,7 @@ def load(
 ) -> Any:
     """Link the code that `name` fully describes. It stays loaded while the result is alive."""
     work = Work("compile", f"{kernel.schedule.value} kernel" if kernel else name, None, kernel=kernel)
-    return (timed(_load, work) if observers else _load)(name, source, target, symbols)
+    return timed(_load, work)(name, source, target, symbols)
 
 
 def _load(name: str, source: Callable[[], str], target: Target, symbols: Sequence[str]) -> Any:

@@ -2,9 +2,9 @@
 
 import ctypes
 import struct
+import sys
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from lazyt.devices.cpu import compiler, threads
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
-from lazyt.ir.node import Node, data_form
+from lazyt.ir.node import Form, Node, data_form
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.target import Target
 from lazyt.runtime.buffers import Buffer
@@ -23,6 +23,8 @@ from lazyt.runtime.device import Device
 # Each takes the packed arguments as bytes, which is quickest undeclared. The first releases the GIL.
 _Entry, _BriefEntry = ctypes.CFUNCTYPE(None), ctypes.PYFUNCTYPE(None)
 _THREAD_SCRATCH = 1 << 14  # bytes
+# An array at an offset into this is made five times as fast as one from an interface.
+_ALL_MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0))
 
 
 @cache
@@ -111,7 +113,7 @@ class Cpu(Device):
             buffer = Buffer(array.nbytes)
             counters.bytes_allocated += array.nbytes
             node = Node(
-                data_form(dtype, array.shape, strides, self, False, False, False),
+                data_form(dtype, array.shape, strides, self),
                 (),
                 0,
                 buffer.address,
@@ -119,14 +121,20 @@ class Cpu(Device):
             )
             np.copyto(self.to_host(node), array)
             return node
-        form = data_form(dtype, array.shape, array.strides, self, swapped, not array.flags.writeable, False)
+        form = data_form(
+            dtype, array.shape, array.strides, self, swapped=swapped, readonly=not array.flags.writeable
+        )
         return Node(form, value=array.ctypes.data, buffer=array)
 
     def to_host(self, node: Node) -> np.ndarray:
         return np.asarray(_Export(node))
 
-    def library(self) -> AbstractContextManager[Any]:
-        return nullcontext(np)
+    def call_library(self, function: Callable[..., Any], *args: Any) -> Any:
+        return function(np, *args)
+
+    def array_at(self, form: Form, address: int) -> np.ndarray:
+        dtype = form.dtype.newbyteorder() if form.swapped else form.dtype
+        return np.ndarray(form.shape, dtype, _ALL_MEMORY, address, form.strides)
 
     def from_array(self, array: np.ndarray) -> Node:
         return self.from_host(array)

@@ -13,7 +13,7 @@ from lazyt.ir.kernel import Kernel
 from lazyt.lower_cuda.lowering import OPTIONS, lower
 from lazyt.lower_cuda.variants import Variant
 from lazyt.runtime.counters import counters
-from lazyt.runtime.timing import Work, observers, timed
+from lazyt.runtime.timing import Work, timed
 from lazyt.system import disk_cache
 
 MAX_KERNELS = 1024
@@ -70,7 +70,7 @@ class Library:
 @lru_cache(maxsize=MAX_KERNELS)
 def load_kernel(driver: Driver, kernel: Kernel, variant: Variant) -> Library:
     work = Work("compile", f"{kernel.schedule.value} kernel", None, kernel=kernel)
-    return (timed(_load, work) if observers else _load)(driver, kernel, variant)
+    return timed(_load, work)(driver, kernel, variant)
 
 
 def _load(driver: Driver, kernel: Kernel, variant: Variant) -> Library:

@@ -13,12 +13,12 @@ from lazyt.devices.gpu import dlpack
 from lazyt.devices.gpu.driver import LEGACY_STREAM, Driver
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
-from lazyt.ir.node import Node, data_form
+from lazyt.ir.node import Form, Node, data_form
 from lazyt.ir.views import copied
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import DEVICES, Device
 from lazyt.runtime.evaluate import materialized
-from lazyt.runtime.timing import Work, observers, timed
+from lazyt.runtime.timing import Work, timed
 
 _CHEAP_DOWNLOAD = 1 << 16  # bytes
 
@@ -75,11 +75,8 @@ class Gpu(Device):
     # To and from the host
 
     def _copy(self, target: int, source: int, nbytes: int, *, upload: bool) -> None:
-        copy: Callable[..., None] = self._driver.copy
-        if observers:
-            copy = timed(
-                copy, Work("transfer", f"cpu to {self}" if upload else f"{self} to cpu", self, nbytes)
-            )
+        name = f"cpu to {self}" if upload else f"{self} to cpu"
+        copy = timed(self._driver.copy, Work("transfer", name, self, nbytes))
         runtime = self._driver.runtime
         copy(target, source, nbytes, runtime.memcpyHostToDevice if upload else runtime.memcpyDeviceToHost)
 
@@ -91,7 +88,7 @@ class Gpu(Device):
         self._copy(buffer.address, dense.ctypes.data, dense.nbytes, upload=True)
         counters.bytes_allocated += dense.nbytes
         strides = layout.dense_strides(array.shape, order, dtype.itemsize)
-        form = data_form(dtype, array.shape, strides, self, False, False, False)
+        form = data_form(dtype, array.shape, strides, self)
         return Node(form, value=buffer.address, buffer=buffer)
 
     def to_host(self, node: Node) -> np.ndarray:
@@ -118,15 +115,22 @@ class Gpu(Device):
         with self._driver.current(), import_module("cupyx").errstate(linalg="raise"):
             yield self._driver.cupy
 
+    def call_library(self, function: Callable[..., Any], *args: Any) -> Any:
+        with self.library() as cupy:
+            return function(cupy, *args)
+
     def from_array(self, array: Any) -> Node:
         """A DATA node over a `cupy.ndarray` that was computed inside `library`, and so on our stream."""
         return self._borrowed(array.__cuda_array_interface__, array)
 
     def to_array(self, node: Node) -> Any:
         """A `cupy.ndarray` over a DATA node's memory. CuPy has no read-only arrays."""
-        form, cuda = node.form, self._driver.cuda
+        return self.array_at(node.form, node.value, node.buffer)
+
+    def array_at(self, form: Form, address: int, owner: Any = None) -> Any:
+        cuda = self._driver.cuda
         low, high = form.span
-        memory = cuda.UnownedMemory(node.value + low, high - low, node.buffer, self.index)
+        memory = cuda.UnownedMemory(address + low, high - low, owner, self.index)
         with self._driver.current():
             return self._driver.cupy.ndarray(
                 form.shape, form.dtype, cuda.MemoryPointer(memory, -low), form.strides
@@ -181,7 +185,7 @@ class Gpu(Device):
         strides = interface.get("strides") or layout.dense_strides(
             shape, layout.c_order(len(shape)), dtype.itemsize
         )
-        form = data_form(dtype, shape, tuple(strides), self, False, bool(readonly), False)
+        form = data_form(dtype, shape, tuple(strides), self, readonly=bool(readonly))
         if not stored.isnative:
             raise ValueError(f"a GPU array must be in native byte order, not {stored.str}")
         steps = layout.broadcast_strides(shape, form.strides, len(shape))

@@ -3,7 +3,7 @@
 import itertools
 import math
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dask
@@ -24,12 +24,13 @@ from lazyt.ir.dtypes import BOOL, INT64, DType
 from lazyt.ir.graph import flatten
 from lazyt.ir.layout import Order, Shape
 from lazyt.ir.node import DATA, VIEW, Form, Node, data_form
+from lazyt.runtime.context import active
 from lazyt.runtime.device import DEVICES
 from lazyt.runtime.evaluate import materialized, owner
 from lazyt.runtime.pending import registry
-from lazyt.runtime.recording import cannot_replay, recorder
-from lazyt.runtime.tape import DifferentiationError, differentiating
-from lazyt.runtime.timing import Work, observers, timed
+from lazyt.runtime.recording import cannot_replay
+from lazyt.runtime.tape import DifferentiationError
+from lazyt.runtime.timing import Work, timed
 from lazyt.system.locks import alone, this_thread
 from lazyt.tensor.operands import host_array
 
@@ -70,9 +71,9 @@ class Cluster(RemoteDevice):
         return Capacity(threads, memory, min(largest, memory // threads // CHUNKS_PER_THREAD or largest))
 
     def _refuse_tracing(self) -> None:
-        if recorder.get():
+        if active.get().recording:
             raise cannot_replay(f"computes on {self}")
-        if differentiating.get():
+        if active.get().tapes:
             raise DifferentiationError(f"a function that evaluates or writes on {self} has no gradient")
 
     def _stages(self, roots: Sequence[Node]) -> Stages:
@@ -115,12 +116,9 @@ class Cluster(RemoteDevice):
 
     def _keep(self, results: list[Stored]) -> None:
         if results:
-            persist = self._timed(self._persisted, Work("library", "tasks", self))
+            persist = timed(self._persisted, Work("library", "tasks", self))
             for stored, array in zip(results, persist([each.array for each in results]), strict=True):
                 stored.array, stored.depth = array, 0
-
-    def _timed(self, function: Callable[..., Any], work: Work) -> Callable[..., Any]:
-        return timed(function, work) if observers else function
 
     def _persisted(self, arrays: list[da.Array]) -> list[da.Array]:
         """Waits, so that a failure comes at its line, and a loop cannot run ahead of the workers."""
@@ -188,7 +186,7 @@ class Cluster(RemoteDevice):
 
     def _form(self, dtype: DType, shape: Shape, order: Order | None = None) -> Form:
         strides = layout.dense_strides(shape, order or layout.c_order(len(shape)), dtype.itemsize)
-        return data_form(dtype, shape, strides, self, False, False, False)
+        return data_form(dtype, shape, strides, self)
 
     def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
         """In the largest chunks that are safe, so that the other operands' chunks decide."""
@@ -242,7 +240,7 @@ class Cluster(RemoteDevice):
         return self._planned(node).array.copy()
 
     def to_host(self, node: Node) -> np.ndarray:
-        return self._timed(self._gathered, Work("transfer", "to host", self, node.form.nbytes))(node)
+        return timed(self._gathered, Work("transfer", "to host", self, node.form.nbytes))(node)
 
     def _gathered(self, node: Node) -> np.ndarray:
         form = node.form

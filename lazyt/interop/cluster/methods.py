@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.interop.cluster import is_dask_array
-from lazyt.tensor.library import mapped
+from lazyt.tensor.containers import mapped
 from lazyt.tensor.tensor import Tensor, attribute, wrap
 
 

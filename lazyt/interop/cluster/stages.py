@@ -16,7 +16,7 @@ from lazyt.ir.dtypes import INT64
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.layout import Shape, memory_order
 from lazyt.ir.node import DATA, GATHER, INDEX, REDUCTION, SCALAR, VIEW, Form, Node, stored_form
-from lazyt.runtime.evaluate import fusing
+from lazyt.runtime.context import active
 from lazyt.runtime.recording import current
 
 # Is given reductions across chunks, by node, before anything that reads them is planned.
@@ -169,7 +169,7 @@ class _Chain:
         return 1 + max((each.depth for each in self.windows), default=0)
 
     def layer(self, outputs: Sequence[Output], axes: tuple[int, ...] = ()) -> tasks.Layer:
-        recipe = Recipe(tuple(self.steps), tuple(outputs), self.shape, axes, fusing.get())
+        recipe = Recipe(tuple(self.steps), tuple(outputs), self.shape, axes, active.get().fusing)
         return tasks.Layer(recipe, self.windows, self.cuts)
 
     def root(self, slot: int) -> int:

@@ -22,7 +22,9 @@ from lazyt.ir.layout import Shape
 from lazyt.ir.node import DATA, INDEX, SCALAR, Node, computed_form, derived, index_form, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime import buffers
-from lazyt.runtime.evaluate import evaluate_pending, fusing, program_for, unfused
+from lazyt.runtime.context import active, unfused
+from lazyt.runtime.evaluate import evaluate_pending
+from lazyt.runtime.planning import program_for
 from lazyt.tensor.pointwise import apply
 
 # The shape of a box of an array, and for each chunk that fills it: that chunk's number among the task's
@@ -140,7 +142,7 @@ def _compute(
     roots = list(dict.fromkeys(node for each in wanted for node in each))
     with _one_thread_each(), nullcontext() if recipe.fused else unfused():
         with _compiling:
-            program_for(flatten(roots)[1], fusing.get())
+            program_for(flatten(roots)[1], active.get().fusing)
         evaluate_pending(roots)
     results = [tuple(map(cpu.to_host, each)) for each in wanted]
     if recipe.outputs[0].reduction:

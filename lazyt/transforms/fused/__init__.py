@@ -8,21 +8,21 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from lazyt.devices.cpu.device import cpu
+from lazyt.runtime.context import active, changed
 from lazyt.runtime.device import Device
 from lazyt.tensor.evaluation import eval
-from lazyt.tensor.operands import chosen_device, default
+from lazyt.tensor.operands import chosen_device
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.bytecode import rebound, wrapper_codes
 from lazyt.transforms.capture.reachable import MAX_OBJECTS, Place, reachable, rebuilt, usage
 from lazyt.transforms.fused import proxy_methods  # noqa: F401  (attaches them)
 from lazyt.transforms.fused.device_arguments import Moved, overlapping_groups
-from lazyt.transforms.fused.numpy_module import numpy_translation, stays_lazy
+from lazyt.transforms.fused.numpy_module import numpy_translation
 from lazyt.transforms.fused.proxy import (
     Call,
     LocalArray,
     before_write,
     can_hold,
-    current,
     held,
     host,
     is_traced,
@@ -56,7 +56,7 @@ def fused(function: Any = None, /, *, device: Any = None) -> Any:
 
     @wraps(function)
     def run(*args: Any, **keywords: Any) -> Any:
-        if current.get() or is_traced() or stays_lazy.get():
+        if active.get().fused_call or is_traced() or active.get().stays_lazy:
             return _translated(function)(*args, **keywords)
         contents = _contents((args, keywords))
         tensor = next((each for each in contents.values() if type(each) is Tensor), None)
@@ -94,12 +94,8 @@ def _contents(root: Any) -> dict[int, Any]:
 
 
 def _on_tensors(function: Callable[..., Any], args: Any, keywords: Any, device: Device) -> Any:
-    mode, place = stays_lazy.set(True), default.set(device)
-    try:
+    with changed(stays_lazy=True, device=device):
         return _translated(function)(*args, **keywords)
-    finally:
-        default.reset(place)
-        stays_lazy.reset(mode)
 
 
 class _Boundary:
@@ -128,13 +124,11 @@ class _Boundary:
         # A container that is also reached in another way must stay one object.
         self._inside.update({id(each): each for each in around if type(each) in (list, dict)})
         args, keywords = self._lent(args), {name: self._lent(value) for name, value in keywords.items()}
-        mode, place = current.set(call), default.set(self._device)
         result = [None]
         try:
-            result[0] = _translated(self._function)(*args, **keywords)
+            with changed(fused_call=call, device=self._device):
+                result[0] = _translated(self._function)(*args, **keywords)
         finally:
-            default.reset(place)
-            current.reset(mode)
             self._settle(result, call)
         return result[0]
 

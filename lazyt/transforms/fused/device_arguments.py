@@ -42,7 +42,7 @@ def _array_at(address: int, model: Node, owners: list[np.ndarray], readonly: boo
 
 
 def _bytes(node: Node, count: int, step: int, offset: int = 0) -> Node:
-    form = data_form(_BYTE, (count,), (step,), node.form.device, False, False, False)
+    form = data_form(_BYTE, (count,), (step,), node.form.device)
     return Node(form, value=node.value + offset, buffer=node.buffer)
 
 
@@ -72,7 +72,7 @@ class Moved:
             ]
         else:
             self._start = low - low % _ALIGNMENT if len(arrays) > 1 else low
-            model = Node(data_form(_BYTE, (high - self._start,), (1,), device, False, False, False))
+            model = Node(data_form(_BYTE, (high - self._start,), (1,), device))
             self._block = device.from_host(_array_at(self._start, model, arrays, True))
             self._nodes = [self._within(self._block, each) for each in arrays]
         self.locals = [over(node) for node in self._nodes]
@@ -80,7 +80,7 @@ class Moved:
 
     def _within(self, block: Node, array: np.ndarray) -> Node:
         dtype, readonly = dtypes.supported(array.dtype), not array.flags.writeable
-        form = data_form(dtype, array.shape, array.strides, block.form.device, False, readonly, False)
+        form = data_form(dtype, array.shape, array.strides, block.form.device, readonly=readonly)
         return Node(form, value=block.value + array.ctypes.data - self._start, buffer=block.buffer)
 
     def changes(self) -> list[tuple[np.ndarray, np.ndarray]]:

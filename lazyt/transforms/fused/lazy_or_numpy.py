@@ -11,9 +11,10 @@ import numpy as np
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import layout
 from lazyt.ir.layout import Shape
+from lazyt.runtime.context import active
 from lazyt.runtime.pending import track
+from lazyt.tensor.containers import leaves
 from lazyt.tensor.evaluation import eval
-from lazyt.tensor.library import leaves
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused.proxy import (
     NATIVE_DTYPES,
@@ -21,7 +22,6 @@ from lazyt.transforms.fused.proxy import (
     LocalArray,
     before_write,
     can_hold,
-    current,
     exported,
     fresh,
     from_engine,
@@ -62,7 +62,7 @@ class Operation(NamedTuple):
 def perform(operation: Operation, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
     if is_traced():
         return _lazily(operation, args, keywords, None, [])
-    call, values = current.get(), list(leaves((args, keywords)))
+    call, values = active.get().fused_call, list(leaves((args, keywords)))
     written = list(leaves([args[operation.writes] if operation.writes else (), keywords.get("out", ())]))
     if not all(map(is_understood, values)):
         return _directly(operation, args, keywords, values, written, None)

@@ -3,7 +3,6 @@
 import operator
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
 from functools import partial, update_wrapper
 from types import BuiltinFunctionType, MethodType, ModuleType
 from typing import Any
@@ -13,13 +12,11 @@ import numpy as np
 from lazyt.devices.cpu.device import cpu
 from lazyt.functions import creation, ranges
 from lazyt.functions.joining import stack
-from lazyt.tensor.library import leaves
+from lazyt.runtime.context import active
+from lazyt.tensor.containers import leaves
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused.lazy_or_numpy import SMALL, Operation, is_understood, largest, perform
-from lazyt.transforms.fused.proxy import LocalArray, can_hold, current, exported, fresh, is_traced, over
-
-# Set while a fused function runs on the caller's own tensors.
-stays_lazy: ContextVar[bool] = ContextVar("stays_lazy", default=False)
+from lazyt.transforms.fused.proxy import LocalArray, can_hold, exported, fresh, is_traced, over
 
 _NEVER_SHARED = (list, tuple, range, int, float, complex, np.generic)
 _PLAIN_VALUES = {int, float, tuple, type, np.float64, np.int64}
@@ -34,7 +31,7 @@ _CONVERSIONS: dict[str, Callable[..., Tensor]] = {
 
 
 def _wants_ordinary_tensors() -> bool:
-    return is_traced() or (stays_lazy.get() and not current.get())
+    return is_traced() or (active.get().stays_lazy and not active.get().fused_call)
 
 
 def _is_large(name: str, args: tuple[Any, ...]) -> bool:
@@ -52,7 +49,7 @@ def _creator(name: str, make_tensor: Callable[..., Any] | None) -> Callable[...,
     make_array = getattr(np, name)
 
     def create(*args: Any, **keywords: Any) -> Any:
-        call, is_ordinary = current.get(), _wants_ordinary_tensors()
+        call, is_ordinary = active.get().fused_call, _wants_ordinary_tensors()
         is_lazy = is_ordinary or (call and (call.device is not cpu or _is_large(name, args)))
         if make_tensor and is_lazy and all(map(is_understood, leaves((args, keywords)))):
             try:
@@ -93,7 +90,7 @@ def _converter(name: str) -> Callable[..., Any]:
             return perform(operation, args, keywords)
         if type(source) in (list, tuple) and source and all(type(each) is LocalArray for each in source):
             return perform(stacking, args, keywords)
-        call, is_ordinary = current.get(), _wants_ordinary_tensors()
+        call, is_ordinary = active.get().fused_call, _wants_ordinary_tensors()
         if isinstance(source, Tensor) and (call or is_ordinary):
             return make_tensor(*args, **keywords)
         if is_ordinary and any(isinstance(each, Tensor) for each in leaves(source)):
@@ -144,7 +141,7 @@ def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
         )
         return perform(Operation(draw, None, slice(None), _needs_ndarrays), args, keywords)
     made = draw(*args, **keywords)
-    call = type(made) is np.ndarray and not is_traced() and current.get()
+    call = type(made) is np.ndarray and not is_traced() and active.get().fused_call
     return fresh(made, call.device) if call else made
 
 

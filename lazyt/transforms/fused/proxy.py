@@ -7,7 +7,6 @@ host memory keeps an ndarray over it, and gets a node only when an expression ne
 import os
 import sys
 import sysconfig
-from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 from weakref import ref
@@ -18,12 +17,11 @@ from numpy.lib.array_utils import byte_bounds
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes
 from lazyt.ir.node import DATA, Node, data_form
+from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import owner
 from lazyt.runtime.pending import Handle, registry, track
 from lazyt.runtime.readers import protect
-from lazyt.runtime.recording import recorder
-from lazyt.runtime.tape import differentiating
 from lazyt.tensor.tensor import Tensor
 
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
@@ -50,12 +48,10 @@ class Call:
         return self.aliases + [array for each in self.exports if (array := each()) is not None]
 
 
-current: ContextVar[Call | None] = ContextVar("fused_call", default=None)
-
-
 def is_traced() -> bool:
     """Whether `jit` or `grad` must see every operation, so that none may go straight to NumPy."""
-    return bool(recorder.get()) or differentiating.get()
+    context = active.get()
+    return bool(context.recording or context.tapes)
 
 
 class LocalArray(Tensor):
@@ -82,7 +78,7 @@ class LocalArray(Tensor):
         """`isinstance` and `match` ask this. The user's code must take the branch that an ndarray takes,
         but a library that believed it would skip the conversion which its compiled parts need.
         """
-        caller, call = sys._getframe(1), current.get()
+        caller, call = sys._getframe(1), active.get().fused_call
         if _is_library(caller.f_code.co_filename) and not (call and caller.f_globals is call.scope):
             return LocalArray
         return np.ndarray if self._array is None else type(self._array)
@@ -148,7 +144,7 @@ def exported(local: LocalArray) -> np.ndarray:
         array.flags.writeable = False  # a write to the copy would be lost
         return array
     before_write(array)
-    if call := current.get():
+    if call := active.get().fused_call:
         array = cpu.to_host(local._node)  # its views keep this one alive, and not the original
         if len(call.exports) > _MAX_REMEMBERED:
             call.unguarded()
@@ -193,7 +189,7 @@ def before_write(array: np.ndarray) -> Any:
     elif id(whole) in unread and unread[id(whole)]() is whole:
         return unread
     low, high = byte_bounds(whole)
-    protect(Node(data_form(_BYTE, (high - low,), (1,), cpu, False, False, False), value=low))
+    protect(Node(data_form(_BYTE, (high - low,), (1,), cpu), value=low))
     if _tracked:
         unread[id(whole)] = ref(whole)
         _tracked.append(unread)

@@ -17,10 +17,9 @@ from lazyt.ir import dtypes, views
 from lazyt.ir.node import VIEW
 from lazyt.numpy_hooks.record import NumpyFunction
 from lazyt.numpy_hooks.table import METHODS, record_of
+from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.pending import registry
-from lazyt.runtime.recording import recorder
-from lazyt.runtime.tape import tapes
-from lazyt.tensor.library import mapped
+from lazyt.tensor.containers import mapped
 from lazyt.tensor.registry import RunsAs
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused.lazy_or_numpy import FIRST, SMALL, Operation, broadcast, joined, largest, perform
@@ -28,7 +27,6 @@ from lazyt.transforms.fused.proxy import (
     LocalArray,
     before_write,
     can_hold,
-    current,
     exported,
     held,
     host,
@@ -55,7 +53,7 @@ _ARITHMETIC = (
     "rshift",
 )
 _SHAPING = {"axis", "keepdims"}
-_tracked, _in_call, _recording, _ndarray = registry.references, current.get, recorder.get, np.ndarray
+_tracked, _ndarray = registry.references, np.ndarray
 
 
 def _attach(name: str, value: Any) -> None:
@@ -68,7 +66,7 @@ def _result(value: Any) -> Any:
 
 def _small_operands(args: Sequence[Any], limit: float = SMALL) -> list[Any] | None:
     """Their ndarrays, if these are numbers and arrays in memory that cannot make a large result."""
-    if not _in_call() or is_traced():
+    if not active.get().fused_call or is_traced():
         return None
     arrays, size, shape = [], 1, None
     for each in args:
@@ -156,7 +154,7 @@ _SCATTER = Operation(operator.setitem, lambda shapes: largest(shapes[1:]), FIRST
 
 def _get(self: LocalArray, key: Any) -> Any:
     array = self._array
-    if array is not None and not (_recording() or (tapes and is_traced())):
+    if array is not None and not (open_traces and is_traced()):
         # Looking through a key takes longer than using it. Whatever follows an integer is left to NumPy.
         if type(key) is int or type(key[0] if type(key) is tuple and key else key) in _INTEGERS:
             value = array[key]
@@ -168,7 +166,7 @@ def _get(self: LocalArray, key: Any) -> Any:
             return perform(_GATHER, (self, key), {})
         if not isinstance(value, _ndarray):
             return value
-        return held(value) if _in_call() else exported(held(value))
+        return held(value) if active.get().fused_call else exported(held(value))
     if not _is_basic(key):
         return perform(_GATHER, (self, key), {})
     if not _is_on_host(self) or (is_pending(self) and _selected_size(self, key) >= min(self.size, SMALL)):
@@ -179,7 +177,7 @@ def _get(self: LocalArray, key: Any) -> Any:
 
 def _set(self: LocalArray, key: Any, value: Any) -> None:
     array = self._array
-    if array is not None and not (_recording() or (tapes and is_traced())):
+    if array is not None and not (open_traces and is_traced()):
         source = value if type(value) in _NUMBERS else value._array if type(value) is LocalArray else None
         if source is not None and (
             type(key) is int

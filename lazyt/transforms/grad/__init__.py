@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from lazyt.ir import views
 from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS
 from lazyt.ir.promotion import retyped_rule
-from lazyt.runtime.recording import Variable, recorder
-from lazyt.runtime.tape import DifferentiationError, Tape, differentiating, tapes
-from lazyt.tensor.library import leaves, mapped
+from lazyt.runtime.context import active, tracing
+from lazyt.runtime.recording import Variable
+from lazyt.runtime.tape import DifferentiationError, Tape
+from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, wrap
@@ -62,9 +64,7 @@ def _forward(
 
     inputs = mapped(source, primals)
     sources = mapped(lambda tensor: None if tensor is None else tape.sources[tensor._node], inputs)
-    tapes.append(tape)
-    token = differentiating.set(True)
-    try:
+    with closing(tape), tracing(tape, tapes=(*active.get().tapes, tape)):
         result, aux = function(*inputs), None
         if has_aux:
             if not (isinstance(result, tuple | list) and len(result) == 2):
@@ -75,12 +75,8 @@ def _forward(
         outputs = mapped(lambda value: None if value is None else array_node(value, device), result)
         roots = list(dict.fromkeys(node for node in leaves(outputs) if node))
         followed = dict(zip(roots, tape.follow(roots), strict=True)) if roots else {}
-    finally:
-        differentiating.reset(token)
-        tapes.remove(tape)
-        tape.close()
     # From here on, what protects any pending tensor from later writes protects the tape's data.
-    held = [wrap(node) for node in tape.held if node.args]
+    held = [wrap(node) for node in list(tape.held) if node.args]
 
     def pullback(cotangent: Any, _held: list[Tensor] = held) -> tuple[Any, ...]:
         if _structure(cotangent) != _structure(outputs):
@@ -123,7 +119,7 @@ def _in_order_of(model: Any, value: Any) -> Any:
 
 def _as_given(arguments: Any, result: Any) -> Any:
     """NumPy's arrays in give NumPy's arrays out, unless an outer trace needs the tensors."""
-    if differentiating.get() or recorder.get():
+    if active.get().tapes or active.get().recording:
         return result
     return as_given(result, [each for each in leaves(arguments) if isinstance(each, Tensor)])
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from math import prod
-from typing import Any
 
 from lazyt.functions.rearranging import flip, pad
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import INT64, DType
 from lazyt.ir.layout import Shape
-from lazyt.ir.node import GATHER, POINTWISE, STORE, VIEW, Form, Node, index_form, scalar
+from lazyt.ir.node import CALL, GATHER, POINTWISE, REDUCTION, STORE, VIEW, Form, Node, index_form, scalar
 from lazyt.ir.ops import OPS
 from lazyt.ir.reductions import REDUCTIONS
 from lazyt.runtime.device import Device
@@ -90,9 +89,8 @@ class Backward:
             elif kind is VIEW:
                 self._view(value, self.gradients[value])
             else:
-                rule = (
-                    _library if value.call else {POINTWISE: _pointwise, GATHER: _gather}.get(kind, _reduction)
-                )
+                rules = {POINTWISE: _pointwise, GATHER: _gather, REDUCTION: _reduction, CALL: _library}
+                rule = _library if value.call else rules[kind]
                 for parent, gradient in rule(value, self.gradients[value], is_selected):
                     self.add(parent, gradient)
             del self.gradients[value]
@@ -177,14 +175,11 @@ def _box(
     return None if along or any(after < 0 for _, after in margins) else (extents, margins)
 
 
-def _add_at(xp: Any, places: Any, values: Any, length: int) -> Any:
-    return xp.bincount(places, values, length)
-
-
 def _scattered(gradient: Tensor, places: Tensor, whole: Form) -> Tensor:
     """The sum of the gradient at each place in the memory of a dense array."""
     places = _spread_to(places, gradient.shape).clip(0, whole.size - 1)
-    return _laid_out_as(library_call(_add_at, places.ravel(), gradient.ravel(), length=whole.size), whole)
+    sums = library_call("add_at", (places.ravel(), gradient.ravel(), whole.size), find=lambda xp: xp.bincount)
+    return _laid_out_as(sums, whole)
 
 
 Gradients = Iterator[tuple[Value, Tensor]]
@@ -252,12 +247,12 @@ _LIBRARY_RULES: dict[str, Callable[..., Tensor]] = {
     "matmul": _matmul,
     "dot": _dot,
     "to_device": lambda number, gradient, x: gradient.to_device(x.device),
-    _add_at.__name__: lambda number, gradient, places, values: gradient[places],
+    "add_at": lambda number, gradient, places, values: gradient[places],
 }
 
 
 def _library(value: Value, gradient: Tensor, is_selected: bool) -> Gradients:
-    name = value.call
+    name = value.call or value.form.op
     if name not in _LIBRARY_RULES:
         raise DifferentiationError(f"{name} has no derivative rule")
     for number, parent in enumerate(value.parents):

@@ -9,13 +9,12 @@ import numpy as np
 
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir.node import Form, Node, scalar_snapshot_form
-from lazyt.runtime.evaluate import fusing
+from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.readers import addresses, protect
-from lazyt.runtime.recording import recorder
-from lazyt.runtime.tape import differentiating, tapes
+from lazyt.runtime.tape import tapes_over
+from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
-from lazyt.tensor.library import leaves, mapped
-from lazyt.tensor.operands import default, gpu_array, host_array
+from lazyt.tensor.operands import chosen_device, gpu_array, host_array
 from lazyt.tensor.tensor import Tensor, wrap
 from lazyt.transforms.jit.tracing import Trace, are_current, as_given, trace, translated
 
@@ -118,12 +117,13 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
         tensors = [each for each in leaves(arguments) if isinstance(each, Tensor)]
         eval(*tensors)
         call = _Call(arguments)
-        key = call.signature, fusing.get(), default.get()
+        key = call.signature, active.get().fusing, chosen_device()
         # NumPy's arrays follow the tensors, and NumPy's arrays in give NumPy's arrays out.
         device = tensors[0]._node.form.device if tensors else None
         gives_numpy = not tensors and any(isinstance(each, np.ndarray) for each in call.given)
         traced = traces.get(key)
-        if tapes:  # another thread is taking a gradient, which may be of these values
+        nodes = [each for each in call.inputs if type(each) is Node]
+        if tapes_over(*nodes, *(traced.captured if traced else ())):  # another thread's gradient needs this
             result = run_plainly(call, arguments)
             return as_given(result, tensors) if tensors or gives_numpy else result
         if traced is None or not traced.is_current():
@@ -151,7 +151,7 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
 
     def by_key(args: tuple[Any, ...]) -> Any:
         nonlocal latest
-        parts: list[Any] = [fusing.get(), default.get().name]
+        parts: list[Any] = [active.get().fusing, chosen_device().name]
         for arg in args:
             if type(arg) is Tensor and not arg._node.args:
                 parts.append(arg._node.form)
@@ -170,11 +170,11 @@ def jit(function: Callable[..., Any], /) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def jitted(*args: Any, **keywords: Any) -> Any:
-        if recorder.get():  # it becomes part of the caller's trace
-            return translated(function)(*args, **keywords)
-        if not (keywords or tapes):
+        if not (keywords or open_traces):
             return latest(args, by_key)
-        if differentiating.get():
+        if active.get().recording:  # it becomes part of the caller's trace
+            return translated(function)(*args, **keywords)
+        if active.get().tapes:
             return function(*args, **keywords)
         return general((args, keywords), None)
 
@@ -189,8 +189,8 @@ def _entry(traced: Trace, key: tuple[Any, ...]) -> Callable[..., Any]:
     """A function that replays if its arguments have this key, which is quicker to test than to build."""
     names = [f"arg{number}" for number in range(len(key) - 2)]
     scope = {f"wanted_{name}": part for name, part in zip(names, key[2:], strict=True)}
-    scope.update(Tensor=Tensor, fusing=fusing, default=default, device=default.get(), replay=traced.replay)
-    tests, inputs = [f"fusing.get() is {key[0]}", "default.get() is device"], []
+    scope.update(Tensor=Tensor, active=active, device=active.get().device, replay=traced.replay)
+    tests, inputs = [f"(context := active.get()).fusing is {key[0]}", "context.device is device"], []
     for name, part in zip(names, key[2:], strict=True):
         if isinstance(part, Form):
             tests.append(f"type({name}) is Tensor and ({name} := {name}._node).form is wanted_{name}")

@@ -10,7 +10,8 @@ import numpy as np
 from lazyt.functions.creation import asarray
 from lazyt.functions.pointwise import call
 from lazyt.ir.ops import UFUNC_OPS
-from lazyt.runtime.recording import Variable, cannot_replay, recorder
+from lazyt.runtime.context import active
+from lazyt.runtime.recording import Variable, cannot_replay
 
 _NUMBERS = (int, float, complex, np.number, np.bool_, Variable)
 
@@ -30,7 +31,7 @@ class TracedFloat(Variable):
         return round(self._read()) if digits is None else self.mapped(round, self, digits)
 
     def _read(self) -> Any:
-        if recorder.get() is self.recording:
+        if active.get().recording is self.recording:
             raise cannot_replay("needs the value of a float argument, as a branch or the math module does")
         return self.value
 

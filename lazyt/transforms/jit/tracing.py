@@ -1,7 +1,6 @@
 """One trace of a jitted function."""
 
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from types import FunctionType, MethodType
@@ -12,15 +11,17 @@ import numpy as np
 from lazyt.devices.cpu.device import cpu
 from lazyt.devices.transfer import transferred
 from lazyt.ir import dtypes, views
+from lazyt.ir.graph import flatten
 from lazyt.ir.node import VIEW, Node
+from lazyt.runtime.context import active, open_traces, tracing
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import evaluate_pending, materialized
 from lazyt.runtime.pending import registry
 from lazyt.runtime.readers import protect
-from lazyt.runtime.recording import Memory, Recording, Variable, cannot_replay, current, recorder
+from lazyt.runtime.recording import RecordedMemory, Recording, Variable, cannot_replay, current
+from lazyt.tensor.containers import leaves, mapped, refilled
 from lazyt.tensor.evaluation import eval
-from lazyt.tensor.library import leaves, mapped, refilled
-from lazyt.tensor.operands import array_node, default
+from lazyt.tensor.operands import array_node, chosen_device
 from lazyt.tensor.tensor import Tensor, stored, wrap
 from lazyt.transforms.capture.bytecode import rebound
 from lazyt.transforms.fused import numpy_translation
@@ -40,15 +41,15 @@ class Trace:
     captured: list[Node] = field(default_factory=list)
     guards: dict[Callable[[], Any], Any] = field(default_factory=dict)
     stand_ins: dict[int, Any] = field(default_factory=dict)
-    moved: list[Memory] = field(default_factory=list)  # copies of NumPy's arrays on a GPU
+    moved: list[RecordedMemory] = field(default_factory=list)  # copies of NumPy's arrays on a GPU
     entry: Callable[..., Any] | None = None  # recognises its arguments, and replays
 
     def brought(self, node: Node) -> Node:
         """A NumPy array's node, on the device of the tensors."""
-        recording = recorder.get()
+        recording = active.get().recording
         if recording and self.device is not cpu:
             node = transferred(node, self.device)
-            self.moved.append(recording.memory(node.buffer))
+            self.moved.append(recording.memory(node))
         return node
 
     def is_current(self) -> bool:
@@ -63,12 +64,9 @@ def are_current(guards: dict[Callable[[], Any], Any]) -> bool:
         return False
 
 
-_tracing: ContextVar[Trace] = ContextVar("tracing")
-
-
 def _translation(value: Any, read: Callable[[], Any]) -> Any:
     """A captured ndarray becomes a tensor, or NumPy would compute on it once and for all."""
-    traced = _tracing.get(None)
+    traced = active.get().jit_trace
     if traced is None:
         return numpy_translation(value, read)
     if value is type:
@@ -141,25 +139,31 @@ def trace(
 ) -> tuple[Trace, Any]:
     """Run the function and record it. Gives the trace and this call's result."""
     # A captured tensor must be memory, not the expression that it happened to be. None can be remote.
+    others = [trace for trace in open_traces.copy() if type(trace) is Recording]
     for node in registry.sweep():
         place = node.form.device
+        if any(other.reaches(flatten((node,))[0]) for other in others):  # it must run in that thread
+            continue
         if node.form.nbytes < _TOO_LARGE_TO_SETTLE and not (place.is_symbolic or place.is_remote):
             evaluate_pending([node])
     for each in inputs:
         if isinstance(each, Node):
             protect(each)
-    recording, traced = Recording(), Trace(device or default.get())
+    recording, traced = Recording(), Trace(device or chosen_device())
     names = [f"input{number}" for number in range(len(inputs))]
-    memories: dict[int, Memory] = {}
-    tokens = recorder.set(recording), _tracing.set(traced), default.set(traced.device)
-    try:
+    memories: dict[int, RecordedMemory] = {}
+    emitter, kept = recording.emitter, set[int]()
+    with tracing(recording, recording=recording, jit_trace=traced, device=traced.device):
         stand_ins: list[Any] = []
         for number, each in enumerate(inputs):
             if not isinstance(each, Node):
-                stand_ins.append(TracedFloat(recording, names[number], each))
+                stand_ins.append(TracedFloat(recording, slot := recording.new_slot(), each))
+                names[number] = f"at{slot}"
                 continue
             node = Node(each.form, value=each.value, buffer=_Argument(each.buffer))
-            memories[number] = recording.argument(node, names[number])
+            memories[number] = recording.add_memory(node.buffer, node.value, "argument")
+            slot, name = memories[number].slot, names[number]
+            emitter.lines.append(f"memory{slot}, at{slot} = {name}.buffer, {name}.value")
             stand_ins.append(wrap(traced.brought(node) if is_bare[number] else node))
         arguments = arguments_with(stand_ins)
         before = _outline(arguments)
@@ -169,15 +173,13 @@ def trace(
         if any(memory.is_written for memory in traced.moved):
             raise cannot_replay(f"writes to a NumPy array from {traced.device}")
         result = _finished(result, recording)
-        source = _source(result, recording, {})
-    finally:
-        recorder.reset(tokens[0])
-        _tracing.reset(tokens[1])
-        default.reset(tokens[2])
+        source = _source(result, recording, {}, kept)
     for array, snapshot in recording.borrowed:
         if not np.array_equal(array, snapshot, equal_nan=array.dtype.kind in "fc"):
             raise cannot_replay("changes a NumPy array after using it")
-    traced.replay, traced.captured = recording.compiled(names, source), recording.captured
+    emitter.add_steps(recording.steps, kept)
+    emitter.lines.append(f"return {source}")
+    traced.replay, traced.captured = emitter.function("replay", names), recording.captured
     traced.written = [number for number, memory in memories.items() if memory.is_written]
     traced.stand_ins.clear()
     return traced, mapped(current, result)
@@ -201,7 +203,7 @@ def _finished(result: Any, recording: Recording) -> Any:
         node = array_node(value)
         if not node.args or (node.form.kind is VIEW and not node.args[0].args):
             node = materialized(node)
-            memory = recording.memory(node.buffer, node)
+            memory = recording.memory(node)
             if memory.origin != "own" and not memory.is_written:
                 node = views.copied(node)
         return done.setdefault(id(value), wrap(node))
@@ -211,26 +213,28 @@ def _finished(result: Any, recording: Recording) -> Any:
     return result
 
 
-def _source(value: Any, recording: Recording, names: dict[int, str]) -> str:
-    """An expression that builds the result anew."""
+def _source(value: Any, recording: Recording, names: dict[int, str], kept: set[int]) -> str:
+    """An expression that builds the result anew. It notes in `kept` the slots whose memory it needs."""
+    emitter = recording.emitter
     if isinstance(value, Tensor):
         if id(value) in names:
             return names[id(value)]
-        names[id(value)] = name = recording.fresh("result")
+        names[id(value)] = name = f"result{len(names)}"
         node = value.eval()._node
-        arguments = f"{recording.constant(node.form)}, {recording.place(node)}"
-        return f"({name} := {recording.constant(stored)}({arguments}))"
+        kept.add(slot := recording.memory(node).slot)
+        arguments = f"{emitter.name(node.form)}, {emitter.spelled(recording.argument(node))}, memory{slot}"
+        return f"({name} := {emitter.name(stored)}({arguments}))"
     if isinstance(value, dict):
         items = (
-            f"{recording.constant(key)}: {_source(item, recording, names)}" for key, item in value.items()
+            f"{emitter.name(key)}: {_source(item, recording, names, kept)}" for key, item in value.items()
         )
-        return f"{recording.constant(partial(refilled, refilled(value, {})))}({{{', '.join(items)}}})"
+        return f"{emitter.name(partial(refilled, refilled(value, {})))}({{{', '.join(items)}}})"
     if not isinstance(value, tuple | list):
-        return recording.number(value)
-    listed = f"({''.join(_source(item, recording, names) + ', ' for item in value)})"
+        return emitter.spelled(recording.number(value))
+    listed = f"({''.join(_source(item, recording, names, kept) + ', ' for item in value)})"
     if type(value) is tuple:
         return listed
-    return recording.constant(type(value)) + (listed if hasattr(value, "_fields") else f"({listed})")
+    return emitter.name(type(value)) + (listed if hasattr(value, "_fields") else f"({listed})")
 
 
 def as_given(result: Any, tensors: list[Tensor]) -> Any:

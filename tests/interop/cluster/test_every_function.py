@@ -10,7 +10,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.ir.ops import UFUNC_OPS
-from lazyt.tensor.library import leaves
+from lazyt.tensor.containers import leaves
 from tests.interop.cluster.support import fetches
 from tests.support import assert_same, random_array
 
