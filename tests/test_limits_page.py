@@ -7,7 +7,7 @@ from lazyt.functions import joining
 from lazyt.fuse import thresholds
 from lazyt.ir import layout, node
 from lazyt.reports import profile
-from lazyt.runtime import pending, planning, readers
+from lazyt.runtime import pending, planning, readers, retention
 from lazyt.system import disk_cache, locks
 from lazyt.transforms import vectorize
 from lazyt.transforms.capture import reachable
@@ -23,9 +23,12 @@ def size(cached):
 ROWS = {
     "an array": f"{layout.MAX_AXES} axes",
     "a pending expression": f"about {round(pending.MAX_OPERATIONS, -2):,} operations",
-    "inputs kept alive by pending expressions": f"{pending.MAX_RETAINED_BYTES >> 20} MiB",
+    "inputs kept alive by pending expressions": f"{retention.MAX_RETAINED_BYTES >> 20} MiB",
     "pending expressions while writes go on": f"{readers.MAX_PENDING}, for {readers.WRITES_BEFORE_FLUSH} "
     "writes",
+    "temporaries that merged loops keep alive at once": f"{thresholds.SPARE_BYTES >> 20} MiB",
+    "recomputed values that one evaluation keeps": "the size of its inputs, "
+    f"and {planning.KEPT_BEYOND_INPUTS}",
     "one kernel": f"{thresholds.MAX_ARRAYS} arrays, {thresholds.MAX_OPERANDS} views of them, "
     f"{thresholds.MAX_REDUCTIONS} reductions and about {round(thresholds.MAX_COST, -2):,} ",
     "a reduction inside another": f"{thresholds.TABLE_REDUCTION} elements",

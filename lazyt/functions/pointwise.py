@@ -13,7 +13,7 @@ from lazyt.ir.node import Node, data_form, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
 from lazyt.ir.promotion import retyped_rule
 from lazyt.runtime.evaluate import materialized
-from lazyt.runtime.pending import Handle
+from lazyt.runtime.handles import Handle
 from lazyt.tensor.assignment import check_result_dtype, destination, runs_now, store_result, with_out
 from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import (

@@ -1,9 +1,11 @@
 """Evaluation: runs the program of some nodes, and turns them into data."""
 
+import threading
 from collections.abc import Sequence
 
 from lazyt.ir.graph import graph_of
 from lazyt.ir.node import STORE, VIEW, Node, data_form
+from lazyt.runtime import retention
 from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.context import unfused as unfused  # released pickles look for it here
 from lazyt.runtime.hazards import HazardError, is_real
@@ -35,6 +37,34 @@ def evaluate(roots: Sequence[Node]) -> None:
         if fusing:
             note_run(program, first)
         run(program, nodes)
+    if program.graph.root_count > len(roots):
+        _note_kept(sum(node.form.nbytes for node in nodes[len(roots) : program.graph.root_count]))
+
+
+class _Kept(threading.local):
+    nbytes = 0  # since the last look at who holds them
+    is_releasing = False
+
+
+_kept = _Kept()
+
+
+def _note_kept(nbytes: int) -> None:
+    """A value that was kept to spare recomputing it lives while any pending expression reads it."""
+    _kept.nbytes += nbytes
+    if _kept.nbytes > retention.MAX_RETAINED_BYTES // 2:
+        release_inputs()
+
+
+def release_inputs() -> None:
+    """One by one, as the results of a loop then share a program."""
+    if not _kept.is_releasing:
+        try:
+            _kept.nbytes, _kept.is_releasing = 0, True
+            for node in retention.wasteful_results():
+                evaluate_pending([node])
+        finally:
+            _kept.is_releasing = False
 
 
 def has_hazard(program: Program, nodes: list[Node]) -> bool:

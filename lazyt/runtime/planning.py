@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from lazyt.fuse import make_plan
+from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.graph import Graph, Key, flatten, graph_of
 from lazyt.ir.kernel import Launch, Plan
 from lazyt.ir.node import LEAVES, STORE, VIEW, Form, Node, stored_form
@@ -16,6 +17,7 @@ from lazyt.runtime.timing import PlannedLaunch
 
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units
+KEPT_BEYOND_INPUTS = 4  # arrays
 
 
 @dataclass(eq=False, slots=True)
@@ -80,18 +82,21 @@ def _worth_keeping(nodes: list[Node], root_count: int) -> list[Node]:
     """The topmost nodes that earlier evaluations computed and dropped.
 
     Without these, a loop that looks at a summary of its state in each step would replay its whole
-    history each time, in a new kernel. A table that is larger than its inputs is never kept.
+    history each time, in a new kernel. All of them are alive at once, so they may take little more memory
+    than the inputs do; and a table that is larger than its inputs is never kept.
     """
-    largest = max(node.form.size for node in nodes if node.form.kind in LEAVES)
-    largest = max(largest, *(node.form.size for node in nodes[:root_count]), 1 << 20)
-    found: dict[Node, None] = {}
+    inputs = [node.form for node in nodes if node.form.kind in LEAVES]
+    largest = max(1 << 20, *(form.size for form in inputs), *(node.form.size for node in nodes[:root_count]))
+    room = sum(form.nbytes for form in inputs) + KEPT_BEYOND_INPUTS * largest * FLOAT64.itemsize
+    found = []
     seen, stack = set(nodes[:root_count]), list(nodes[:root_count])
     while stack:
         for arg in stack.pop().args:
             if arg.args and arg not in seen:
                 seen.add(arg)
-                if arg.runs and arg.form.kind is not VIEW and arg.form.size <= largest:
-                    found[arg] = None
-                else:
+                if not arg.runs or arg.form.kind is VIEW or arg.form.size > largest:
                     stack.append(arg)
-    return list(found)
+                elif arg.form.nbytes <= room:
+                    room -= arg.form.nbytes
+                    found.append(arg)
+    return found

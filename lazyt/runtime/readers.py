@@ -7,7 +7,9 @@ from lazyt.ir.node import DATA, VIEW, Node
 from lazyt.ir.views import copied, view
 from lazyt.runtime.context import active
 from lazyt.runtime.evaluate import evaluate_pending, materialized, save_for_gradients
-from lazyt.runtime.pending import SMALL_BYTES, evaluate_in_batches, may_evaluate_any, registry
+from lazyt.runtime.handles import registry
+from lazyt.runtime.pending import evaluate_in_batches
+from lazyt.runtime.retention import SMALL_BYTES, may_evaluate_any
 from lazyt.system.locks import alone
 
 MAX_PENDING = 32

@@ -17,7 +17,7 @@ from lazyt.ir.node import Node, scalar
 from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import materialized
-from lazyt.runtime.pending import Handle
+from lazyt.runtime.handles import Handle
 from lazyt.runtime.recording import Variable, current
 from lazyt.runtime.tape import refuse_export, tapes_over
 

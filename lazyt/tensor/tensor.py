@@ -15,7 +15,8 @@ from lazyt.ir.layout import Shape, Strides
 from lazyt.ir.node import VIEW, Form, Node
 from lazyt.ir.views import copied
 from lazyt.runtime.evaluate import evaluate, materialized
-from lazyt.runtime.pending import CHECK_EVERY, Handle, keep_within_bounds, references, registry, track
+from lazyt.runtime.handles import Handle, references, registry
+from lazyt.runtime.pending import CHECK_EVERY, keep_within_bounds, track
 from lazyt.runtime.recording import refuse_reading
 from lazyt.runtime.tape import refuse_export
 

@@ -7,7 +7,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.ir.graph import flatten
-from lazyt.runtime import pending
+from lazyt.runtime import pending, retention
 from tests.support import assert_same, counted
 
 
@@ -32,7 +32,7 @@ def test_a_loop_that_looks_at_a_summary_does_not_replay_its_history():
 
 @pytest.mark.cpu_only
 def test_an_accumulation_does_not_hold_all_its_operands(monkeypatch):
-    monkeypatch.setattr(pending, "MAX_RETAINED_BYTES", 1000)
+    monkeypatch.setattr(retention, "MAX_RETAINED_BYTES", 1000)
     total, alive = lt.zeros(1000), []
     for _ in range(100):
         chunk = np.ones(1000)
@@ -44,7 +44,7 @@ def test_an_accumulation_does_not_hold_all_its_operands(monkeypatch):
 
 @pytest.mark.cpu_only
 def test_a_list_of_small_results_does_not_hold_all_their_inputs(monkeypatch):
-    monkeypatch.setattr(pending, "MAX_RETAINED_BYTES", 1000)
+    monkeypatch.setattr(retention, "MAX_RETAINED_BYTES", 1000)
     losses, alive = [], []
     for number in range(300):
         batch = np.full(1000, float(number))

@@ -27,7 +27,7 @@ from lazyt.ir.node import DATA, VIEW, Form, Node, data_form
 from lazyt.runtime.context import active
 from lazyt.runtime.device import DEVICES
 from lazyt.runtime.evaluate import materialized, owner
-from lazyt.runtime.pending import registry
+from lazyt.runtime.handles import registry
 from lazyt.runtime.recording import cannot_replay
 from lazyt.runtime.tape import DifferentiationError
 from lazyt.runtime.timing import Work, timed

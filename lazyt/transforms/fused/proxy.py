@@ -20,7 +20,8 @@ from lazyt.ir.node import DATA, Node, data_form
 from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import owner
-from lazyt.runtime.pending import Handle, registry, track
+from lazyt.runtime.handles import Handle, registry
+from lazyt.runtime.pending import track
 from lazyt.runtime.readers import protect
 from lazyt.tensor.tensor import Tensor
 

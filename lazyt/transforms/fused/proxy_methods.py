@@ -18,7 +18,7 @@ from lazyt.ir.node import VIEW
 from lazyt.numpy_hooks.record import NumpyFunction
 from lazyt.numpy_hooks.table import METHODS, record_of
 from lazyt.runtime.context import active, open_traces
-from lazyt.runtime.pending import registry
+from lazyt.runtime.handles import registry
 from lazyt.tensor.containers import mapped
 from lazyt.tensor.registry import RunsAs
 from lazyt.tensor.tensor import Tensor

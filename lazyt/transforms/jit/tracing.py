@@ -16,7 +16,7 @@ from lazyt.ir.node import VIEW, Node
 from lazyt.runtime.context import active, open_traces, tracing
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import evaluate_pending, materialized
-from lazyt.runtime.pending import registry
+from lazyt.runtime.handles import registry
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import RecordedMemory, Recording, Variable, cannot_replay, current
 from lazyt.tensor.containers import leaves, mapped, refilled

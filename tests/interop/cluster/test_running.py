@@ -208,7 +208,7 @@ def test_a_closed_client(client, cluster):
 
 
 def test_pending_tensors_of_a_closed_client_do_not_disturb_other_work(client, monkeypatch):
-    monkeypatch.setattr("lazyt.runtime.pending.MAX_RETAINED_BYTES", 0)
+    monkeypatch.setattr("lazyt.runtime.retention.MAX_RETAINED_BYTES", 0)
     with Client(client.scheduler.address, set_as_default=False) as other:
         left_over = lt.asarray(A, device=lt.cluster(other)) + 1
     assert_same(lt.jit(lambda x: x * 2)(lt.asarray(A)), A * 2)
