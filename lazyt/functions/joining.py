@@ -14,8 +14,7 @@ from lazyt.ir.node import POINTWISE, Form, Node, computed_form, derived, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import current
-from lazyt.runtime.writes import fill
-from lazyt.tensor.assignment import with_out
+from lazyt.tensor.assignment import store, with_out
 from lazyt.tensor.index_maps import Coordinate, positions, reindexed
 from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.pointwise import apply, common_dtype, select
@@ -71,7 +70,8 @@ def joined(name: str, nodes: Sequence[Node], axis: int, dtype: DType | None = No
                 computed_form(POINTWISE, "empty", (dtype,), dtype, shape, order, device), scalar(0, dtype)
             )
         )
-        fill([(sliced(result, axis, start, end), node) for start, end, node in pieces])
+        for start, end, node in pieces:
+            store(wrap(sliced(result, axis, start, end)), node)
         return result
 
     along = positions(ends[-1], axis, rank, device)

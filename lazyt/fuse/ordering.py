@@ -21,7 +21,7 @@ def _temporaries(steps: Sequence[Unscheduled], graph: Graph) -> dict[int, int]:
 
 
 def in_frugal_order(steps: list[Unscheduled], graph: Graph) -> list[Unscheduled]:
-    """The given order, which must be valid, but that a step runs as soon as it can if it costs little memory.
+    """The given order, which must be valid, but that a summary of temporaries runs as soon as it can.
 
     A chain of large arrays with a summary of each is then finished link by link, whatever order the
     summaries were asked for in.
@@ -37,10 +37,10 @@ def in_frugal_order(steps: list[Unscheduled], graph: Graph) -> list[Unscheduled]
     waits = Counter(number for numbers in readers.values() for number in numbers)
 
     def priority(number: int) -> tuple[bool, int]:
-        grown, read = (
-            sum(sizes.get(slot, 0) for slot in slots) for slots in (steps[number].writes, steps[number].reads)
-        )
-        return grown >= read, number
+        step = steps[number]
+        added, read = (sum(sizes.get(slot, 0) for slot in slots) for slots in (step.writes, step.reads))
+        is_summary = 2 * added < read
+        return not is_summary, number
 
     ready = sorted(priority(number) for number in range(len(steps)) if not waits[number])
     ordered = []

@@ -10,6 +10,7 @@ import numpy as np
 from lazyt.ir.dtypes import BOOL, DType
 from lazyt.ir.node import CALL, GATHER, INDEX, POINTWISE, REDUCTION, SCALAR, STORE, Form
 from lazyt.ir.ops import OPS
+from lazyt.ir.reductions import REDUCTIONS
 from lazyt.runtime.context import open_traces
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
@@ -80,9 +81,7 @@ def _pointwise(xp: Any, form: Form, out: Any, *arrays: Any) -> None:
 
 
 def _reduced(xp: Any, form: Form, out: Any, array: Any) -> None:
-    finds_position = form.op.startswith("arg")
-    axis = (form.axes[0] if len(form.axes) == 1 else None) if finds_position else form.axes
-    values = getattr(xp, form.op)(_converted(xp, array, form.operand_dtypes[0]), axis=axis)
+    values = REDUCTIONS[form.op].by_library(xp, _converted(xp, array, form.operand_dtypes[0]), form.axes)
     xp.copyto(out, xp.reshape(values, form.shape))
 
 

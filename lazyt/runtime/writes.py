@@ -1,6 +1,5 @@
 """Writes to memory, which no pending expression may notice and no overlap may spoil."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from lazyt.ir import layout
@@ -32,17 +31,6 @@ def write(target: Node, value: Node) -> None:
         except HazardError:
             pass
     evaluate((_store_node(target, _in_own_memory(value, target)),))
-
-
-def fill(parts: Sequence[tuple[Node, Node]]) -> None:
-    """Write each value to its part of some new memory, which nothing else reads yet."""
-    for start in range(0, len(parts), BATCH):
-        stores = [_store_node(*part) for part in parts[start : start + BATCH]]
-        try:
-            evaluate(stores)
-        except HazardError:  # it was too hard to tell that the parts only interleave
-            for store in stores:
-                evaluate((store,))
 
 
 def _store_node(target: Node, value: Node) -> Node:

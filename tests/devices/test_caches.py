@@ -13,7 +13,7 @@ from lazyt import ir
 from lazyt.__main__ import main
 from lazyt.devices.cpu import compiler
 from lazyt.lower_cpu import target
-from lazyt.runtime import evaluate, planning
+from lazyt.runtime import planning
 from lazyt.system import disk_cache
 from tests import children
 from tests.support import assert_same, counted
@@ -250,5 +250,5 @@ def test_clearing_from_the_command_line(folder, capsys):
 def test_a_warm_evaluation_does_not_plan(monkeypatch):
     x = lt.asarray(np.arange(7.0))
     (x * 2 + x).eval()
-    monkeypatch.setattr(evaluate, "make_plan", None)
+    monkeypatch.setattr(planning, "make_plan", None)
     assert_same(x * 5 + x, np.arange(7.0) * 6)

@@ -9,9 +9,12 @@ import pytest
 import lazyt as lt
 from lazyt.runtime import planning, shortcuts
 from lazyt.runtime.buffers import Buffer
+from lazyt.runtime.evaluate import evaluate
 from lazyt.runtime.handles import registry
+from lazyt.runtime.hazards import HazardError
 from lazyt.runtime.pending import evaluate_in_batches
 from lazyt.runtime.program import Run
+from lazyt.runtime.writes import _store_node
 from tests.support import assert_same, counted, random_array
 
 pytestmark = pytest.mark.cpu_only
@@ -133,3 +136,14 @@ def test_a_plan_finishes_a_chain_link_by_link(peak_arrays):
         profiles.append(u.sin().min(axis=0))
     lt.eval(*profiles[::-1])
     assert peak_arrays[0] < 16
+
+
+def test_a_graph_may_hold_several_stores_and_knows_which_could_collide():
+    a, b = np.arange(6.0), np.zeros(6)
+    x, y = lt.asarray(a), lt.asarray(b)
+    with counted() as work:
+        evaluate([_store_node(y[:3]._node, (x[:3] + 1)._node), _store_node(y[3:]._node, (x[3:] * 2)._node)])
+    assert b.tolist() == [1, 2, 3, 6, 8, 10] and work.launches == 1
+    with pytest.raises(HazardError):
+        evaluate([_store_node(y[:3]._node, x[:3]._node), _store_node(x[1:4]._node, y[3:]._node)])
+    assert a.tolist() == list(range(6))

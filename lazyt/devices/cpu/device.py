@@ -23,8 +23,9 @@ from lazyt.runtime.device import Device
 # Each takes the packed arguments as bytes, which is quickest undeclared. The first releases the GIL.
 _Entry, _BriefEntry = ctypes.CFUNCTYPE(None), ctypes.PYFUNCTYPE(None)
 _THREAD_SCRATCH = 1 << 14  # bytes
-# An array at an offset into this is made five times as fast as one from an interface.
-_ALL_MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0))
+# An array at an offset into all memory is made several times as fast as one from an interface.
+_FIRST_ADDRESS = 1  # to NumPy, a buffer at 0 is none
+_ALL_MEMORY = memoryview((ctypes.c_char * (sys.maxsize - 1)).from_address(_FIRST_ADDRESS))
 
 
 @cache
@@ -134,7 +135,8 @@ class Cpu(Device):
 
     def array_at(self, form: Form, address: int) -> np.ndarray:
         dtype = form.dtype.newbyteorder() if form.swapped else form.dtype
-        return np.ndarray(form.shape, dtype, _ALL_MEMORY, address, form.strides)
+        offset = address - _FIRST_ADDRESS if form.size else 0
+        return np.ndarray(form.shape, dtype, _ALL_MEMORY, offset, form.strides)
 
     def from_array(self, array: np.ndarray) -> Node:
         return self.from_host(array)
