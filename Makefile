@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 CUDA ?= cuda13
 FUZZ ?= --programs 100000 --jobs 2
 
-.PHONY: demo test test-slow test-lowest test-harness test-gpu fuzz accuracy bench lint
+.PHONY: demo test test-slow test-lowest test-harness test-gpu fuzz accuracy bench lint generate
 
 demo: $(VENV)/installed
 	$(BIN)/lazyt
@@ -44,7 +44,13 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --strict --follow-imports=silent tests/typed_usage.py
 	$(BIN)/lint-imports
+
+# After a change to a public name, signature or docstring.
+generate: $(VENV)/installed
+	$(BIN)/python -m tools.write_reference
+	$(BIN)/python -m tools.write_stubs
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

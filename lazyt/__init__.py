@@ -1,12 +1,13 @@
 """A lazy tensor engine: NumPy's answers, from fused, vectorised and threaded kernels."""
 
 import sys
-from collections.abc import Callable
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
 from numpy import (
     bool,
+    complex64,
+    complex128,
     float16,
     float32,
     float64,
@@ -27,9 +28,12 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.devices.cpu.threads import get_num_threads, set_num_threads
 from lazyt.devices.gpu.device import gpu
 from lazyt.devices.gpu.driver import GpuUnavailableError
-from lazyt.functions import indexing, pointwise, standard
+from lazyt.functions import indexing, pointwise
+from lazyt.functions.comparing import allclose, array_equal, isclose
 from lazyt.functions.creation import (
+    array,
     asarray,
+    ascontiguousarray,
     empty,
     empty_like,
     full,
@@ -41,6 +45,19 @@ from lazyt.functions.creation import (
 )
 from lazyt.functions.filling import index_fill
 from lazyt.functions.gathers import take, take_along_axis
+from lazyt.functions.inspection import (
+    __array_api_version__,
+    __array_namespace_info__,
+    broadcast_shapes,
+    can_cast,
+    finfo,
+    iinfo,
+    isdtype,
+    ndim,
+    result_type,
+    shape,
+    size,
+)
 from lazyt.functions.interchange import from_dlpack
 from lazyt.functions.joining import column_stack, concat, diff, hstack, stack, vstack
 from lazyt.functions.nan_reductions import (
@@ -57,21 +74,53 @@ from lazyt.functions.nan_reductions import (
 from lazyt.functions.norms import norm, renorm
 from lazyt.functions.placement import default_device
 from lazyt.functions.pointwise import astype, clip, imag, real, round, where
-from lazyt.functions.products import cross
-from lazyt.functions.ranges import arange, linspace
+from lazyt.functions.products import (
+    cross,
+    dot,
+    einsum,
+    inner,
+    kron,
+    matmul,
+    outer,
+    tensordot,
+    trace,
+    vdot,
+    vecdot,
+)
+from lazyt.functions.ranges import arange, diag, eye, identity, linspace, logspace, meshgrid
 from lazyt.functions.rearranging import flip, pad, repeat, roll, sliding_window_view, tile, tril, triu
 from lazyt.functions.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
-from lazyt.functions.standard import *  # noqa: F403
-from lazyt.functions.statistics import histc
+from lazyt.functions.scans import cumprod, cumsum, cumulative_prod, cumulative_sum
+from lazyt.functions.sets import isin, unique, unique_all, unique_counts, unique_inverse, unique_values
+from lazyt.functions.sorting import (
+    argpartition,
+    argsort,
+    argwhere,
+    count_nonzero,
+    flatnonzero,
+    nonzero,
+    partition,
+    searchsorted,
+    sort,
+)
+from lazyt.functions.statistics import bincount, histc, histogram, median, ptp
 from lazyt.functions.views import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    broadcast_arrays,
     broadcast_to,
     copy,
+    diagonal,
     expand_dims,
+    matrix_transpose,
+    moveaxis,
     ravel,
     reshape,
     squeeze,
     swapaxes,
     transpose,
+    unstack,
 )
 from lazyt.interop.cluster import cluster
 from lazyt.numpy_hooks import ufuncs
@@ -88,6 +137,13 @@ from lazyt.transforms.grad import grad, stop_gradient, value_and_grad, vjp
 from lazyt.transforms.jit import jit
 from lazyt.transforms.vectorize import vectorize
 
+if TYPE_CHECKING:  # these functions come from factories, which editors cannot see into
+    from lazyt.stubs.functions import *  # noqa: F403
+else:
+    from lazyt.functions.statistics import percentile, quantile
+
+    globals().update(pointwise.FUNCTIONS)
+
 __version__ = "0.1.0"
 
 # NumPy's spellings and the Array API's.
@@ -95,29 +151,31 @@ amax, amin, around, bool_, permute_dims = max, min, round, bool, transpose
 clamp, concatenate = clip, concat
 
 __all__ = [
-    "DifferentiationError", "GpuUnavailableError", "Tensor", "TracingError", "all", "amax", "amin", "any",
-    "arange", "argmax", "argmin", "around", "asarray", "astype", "bool", "bool_", "broadcast_to", "clamp",
-    "clip", "cluster", "column_stack", "concat", "concatenate", "copy", "cpu", "cross", "default_device",
-    "diff", "e", "empty", "empty_cache", "empty_like", "eval", "expand_dims", "explain", "flip", "float16",
-    "float32", "float64", "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad",
-    "gradient", "histc", "hstack", "imag", "index_fill", "inf", "int16", "int32", "int64", "int8", "jit",
-    "lib", "linspace", "max", "mean", "min", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin",
-    "nanprod", "nanstd", "nansum", "nanvar", "newaxis", "norm", "ones", "ones_like", "pad", "permute_dims",
-    "pi", "prod", "profile", "ravel", "real", "renorm", "repeat", "reshape", "roll", "round",
-    "set_num_threads", "sliding_window_view", "special", "squeeze", "stack", "stats", "std", "stop_gradient",
-    "sum", "swapaxes", "take", "take_along_axis", "tile", "transpose", "tril", "triu", "uint16", "uint32",
-    "uint64", "uint8", "unfused", "value_and_grad", "var", "vectorize", "vjp", "vstack", "where", "zeros",
-    "zeros_like",
+    "DifferentiationError", "GpuUnavailableError", "Tensor", "TracingError", "__array_api_version__",
+    "__array_namespace_info__", "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin",
+    "argpartition", "argsort", "argwhere", "around", "array", "array_equal", "asarray", "ascontiguousarray",
+    "astype", "atleast_1d", "atleast_2d", "atleast_3d", "bincount", "bool", "bool_", "broadcast_arrays",
+    "broadcast_shapes", "broadcast_to", "can_cast", "clamp", "clip", "cluster", "column_stack", "complex128",
+    "complex64", "concat", "concatenate", "copy", "count_nonzero", "cpu", "cross", "cumprod", "cumsum",
+    "cumulative_prod", "cumulative_sum", "default_device", "diag", "diagonal", "diff", "dot", "e", "einsum",
+    "empty", "empty_cache", "empty_like", "eval", "expand_dims", "explain", "eye", "fft", "finfo",
+    "flatnonzero", "flip", "float16", "float32", "float64", "from_dlpack", "full", "full_like", "fused",
+    "get_num_threads", "gpu", "grad", "gradient", "histc", "histogram", "hstack", "identity", "iinfo", "imag",
+    "index_fill", "inf", "inner", "int16", "int32", "int64", "int8", "isclose", "isdtype", "isin", "jit",
+    "kron", "lib", "linalg", "linspace", "logspace", "matmul", "matrix_transpose", "max", "mean", "median",
+    "meshgrid", "min", "moveaxis", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod",
+    "nanstd", "nansum", "nanvar", "ndim", "newaxis", "nonzero", "norm", "ones", "ones_like", "outer", "pad",
+    "partition", "percentile", "permute_dims", "pi", "prod", "profile", "ptp", "quantile", "ravel", "real",
+    "renorm", "repeat", "reshape", "result_type", "roll", "round", "searchsorted", "set_num_threads", "shape",
+    "size", "sliding_window_view", "sort", "special", "squeeze", "stack", "stats", "std", "stop_gradient",
+    "sum", "swapaxes", "take", "take_along_axis", "tensordot", "tile", "trace", "transpose", "tril", "triu",
+    "uint16", "uint32", "uint64", "uint8", "unfused", "unique", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "vdot", "vecdot", "vectorize",
+    "vjp", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
+__all__ += [*pointwise.FUNCTIONS]
 
-globals().update(pointwise.FUNCTIONS)
-__all__ += [*pointwise.FUNCTIONS, *standard.__all__]
 pickled_names.give_public_names(sys.modules[__name__], linalg, fft, special)
 
-if TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Callable[..., Tensor]: ...
-
-
 # These were imported to attach their families' methods, or for the lines above.
-del Callable, TYPE_CHECKING, indexing, pointwise, standard, sys, ufuncs
+del TYPE_CHECKING, indexing, pointwise, sys, ufuncs

@@ -20,10 +20,15 @@ from lazyt.runtime.pending import CHECK_EVERY, keep_within_bounds, track
 from lazyt.runtime.recording import refuse_reading
 from lazyt.runtime.tape import refuse_export
 
+if TYPE_CHECKING:  # editors learn there what the families attach
+    from lazyt.stubs.tensor import AttachedMethods as _Base
+else:
+    _Base = Handle
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Tensor(Handle):
+class Tensor(_Base):
     """An array whose operations are recorded, and run fused when its values are needed.
 
     Make one with `asarray` or a creation function such as `zeros`.
@@ -31,7 +36,6 @@ class Tensor(Handle):
 
     __slots__ = ()
     __module__ = "lazyt"
-    __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise TypeError("make a Tensor with lazyt.asarray, or a function such as lazyt.zeros")
@@ -146,24 +150,6 @@ class Tensor(Handle):
 
     def __format__(self, specification: str) -> str:
         return format(self.numpy(), specification)
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
-        def __getitem__(self, key: Any) -> Tensor: ...
-        def __setitem__(self, key: Any, value: Any) -> None: ...
-        def __bool__(self) -> bool: ...
-        def __neg__(self) -> Tensor: ...
-        def __add__(self, other: Any) -> Tensor: ...
-        def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
-        def __ne__(self, other: Any) -> Tensor: ...  # type: ignore[override]
-
-        __pos__ = __abs__ = __invert__ = __neg__
-        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
-        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __lt__ = __le__ = __gt__ = __ge__ = __add__
-        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = __add__
-        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = __add__
-        __matmul__ = __rmatmul__ = __add__
 
 
 # NumPy prints a subclass under its own name, with the lines aligned to that.
