@@ -1,20 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Which CuPy the tests install. They need its NVRTC, and no GPU.
+# The extra that `install-cupy` and `test-gpu` install. With its NVRTC, `test` also compiles the CUDA kernels.
 CUDA ?= cuda13
 FUZZ ?= --programs 100000 --jobs 2
 
-.PHONY: demo test test-slow test-lowest test-harness test-gpu fuzz accuracy bench lint generate
+.PHONY: demo test test-slow test-lowest test-harness test-gpu fuzz accuracy bench lint generate install-cupy
 
 demo: $(VENV)/installed
 	$(BIN)/lazyt
 
-test: $(VENV)/installed-test-$(CUDA)
+test: $(VENV)/installed-test
 	$(BIN)/pytest -q -n auto tests
 	$(BIN)/pytest -q benchmarks --benchmark-columns=median,iqr,rounds
 
-test-slow: $(VENV)/installed-test-$(CUDA)
+test-slow: $(VENV)/installed-test
 	$(BIN)/pytest -q --slow -m slow tests
 
 # The suite, in an environment of its own with the oldest versions that pyproject.toml allows.
@@ -22,17 +22,17 @@ test-lowest:
 	$(PYTHON) tools/lowest_versions.py --cuda $(CUDA) -n auto tests
 
 # The tests that take a device, with the CUDA back end running on the host. Slow.
-test-harness: $(VENV)/installed-test-$(CUDA)
+test-harness: $(VENV)/installed-test
 	$(BIN)/pytest -q -n auto --device harness tests
 
-test-gpu: $(VENV)/installed-test-$(CUDA)
+test-gpu: $(VENV)/installed-test install-cupy
 	$(BIN)/pytest -q -n 4 --device gpu tests
 	$(BIN)/pytest -q --device gpu benchmarks --benchmark-columns=median,iqr,rounds
 
-fuzz: $(VENV)/installed-test-$(CUDA)
+fuzz: $(VENV)/installed-test
 	$(BIN)/python -m tests.fuzz $(FUZZ)
 
-accuracy: $(VENV)/installed-test-$(CUDA)
+accuracy: $(VENV)/installed-test
 	$(BIN)/python -m tools.accuracy
 
 # Peers take part if they are installed in the same environment.
@@ -47,6 +47,8 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy --strict --follow-imports=silent tests/typed_usage.py
 	$(BIN)/lint-imports
 
+install-cupy: $(VENV)/installed-$(CUDA)
+
 # After a change to a public name, signature or docstring.
 generate: $(VENV)/installed
 	$(BIN)/python -m tools.write_reference
@@ -57,10 +59,7 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/pip install -q --no-compile -e .
 	touch $@
 
-$(VENV)/installed-test-$(CUDA): $(VENV)/installed
-	$(BIN)/pip install -q --no-compile -e ".[test,$(CUDA)]"
-	touch $@
-
-$(VENV)/installed-lint: $(VENV)/installed
-	$(BIN)/pip install -q --no-compile -e ".[lint]"
+# One extra of pyproject.toml.
+$(VENV)/installed-%: $(VENV)/installed
+	$(BIN)/pip install -q --no-compile -e ".[$*]"
 	touch $@

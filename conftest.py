@@ -1,13 +1,14 @@
 import contextlib
 import os
 import tempfile
+from collections import Counter
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import lazyt as lt
-from tests import harness
+from tests import harness, needs
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -31,6 +32,8 @@ def pytest_configure(config):
     os.environ["LAZYT_CACHE_DIR"] = cache.name
     config.addinivalue_line("markers", "cpu_only: about memory shared with NumPy, or the CPU's own machinery")
     config.addinivalue_line("markers", "slow: too long for every run, so skipped without --slow")
+    if config.getoption("device") == "harness" and not needs.has_host_compiler():
+        raise pytest.UsageError("--device harness needs the program g++, on Linux")
     if config.getoption("device") == "gpu":
         try:
             lt.gpu.check()
@@ -43,6 +46,13 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.get_closest_marker("slow"):
                 item.add_marker(pytest.mark.skip(reason="needs --slow"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip, where `-rs` gives one for each test."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{reason} ({count})")
 
 
 @pytest.fixture(scope="session")

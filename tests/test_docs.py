@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import lazyt as lt
-from tests import harness
+from tests import harness, needs
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```(python|pycon)( gpu)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -21,8 +21,14 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, device):
     scope = {}
-    with harness.installed() if device is lt.cpu else contextlib.nullcontext(), lt.default_device(lt.cpu):
-        for language, _, code in EXAMPLE.findall(page.read_text()):
+    with contextlib.ExitStack() as stack, lt.default_device(lt.cpu):
+        has_gpu = device is not lt.cpu
+        for language, wants_gpu, code in EXAMPLE.findall(page.read_text()):
+            if wants_gpu and not has_gpu:
+                stack.enter_context(harness.installed())
+                has_gpu = True
+            if ".svg" in code:
+                needs.graphviz()
             if language == "python":
                 exec(code, scope)
                 continue

@@ -14,7 +14,7 @@ from lazyt.devices.gpu import compiler
 from lazyt.devices.gpu.device import gpu, gpu_device
 from lazyt.devices.gpu.driver import GpuUnavailableError
 from lazyt.tensor.tensor import wrap
-from tests import harness
+from tests import harness, needs
 from tests.support import assert_same, counted, random_array
 
 pytestmark = pytest.mark.cpu_only  # these bring their own GPU
@@ -103,8 +103,7 @@ def test_the_architecture_is_the_cards_own_or_one_that_it_can_translate(cupy):
 
 
 def test_the_real_cupy_has_all_that_the_stand_in_offers():
-    import cupy
-
+    cupy = needs.package("cupy")
     stand_in = harness.Cupy(1)
     own = {"gpus", "thread", "log", "homes", "note"}
     for path in ("cuda", "cuda.runtime", "cuda.nvrtc", "cuda.driver"):

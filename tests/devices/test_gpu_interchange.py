@@ -11,7 +11,7 @@ import pytest
 from lazyt.devices.gpu.device import from_cuda_array_interface, from_dlpack, gpu, gpu_device
 from lazyt.devices.gpu.dlpack import device_field
 from lazyt.tensor.tensor import wrap
-from tests import harness
+from tests import harness, needs
 from tests.support import assert_same
 
 pytestmark = pytest.mark.cpu_only  # these bring their own GPU
@@ -228,8 +228,7 @@ def test_copies_and_other_devices_on_request(cupy):
 @pytest.mark.parametrize("max_version", [None, (1, 0)])
 def test_the_real_cupy_reads_our_capsules_and_wraps_our_memory(max_version):
     """Neither touches the memory, so neither needs a GPU."""
-    import cupy as real
-
+    real = needs.package("cupy")
     with harness.installed() as stand_in:
         node = wrap(gpu.from_host(HOST))[::-1, 1::2].eval()._node
         capsule = gpu.to_dlpack(node, max_version=max_version)

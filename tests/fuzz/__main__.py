@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from tests import needs
 from tests.fuzz.campaign import fuzz
 from tests.fuzz.settings import LEVELS
 from tests.fuzz.statements import THEMES
@@ -24,6 +25,10 @@ def main():
     options = parser.parse_args()
     if not (options.programs or options.seconds):
         parser.error("give --programs or --seconds")
+    if options.kind == "cuda" and not needs.has_host_compiler():
+        parser.error("--kind cuda needs the program g++, on Linux")
+    if not options.kind and not needs.has_host_compiler():
+        print("Skipping the CUDA programs, which need the program g++, on Linux")
     summary = fuzz(**vars(options))
     print(f"Seed {options.seed}\n{summary}")
     return bool(summary.failures)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tabulate import tabulate
 from tqdm import tqdm
 
+from tests import needs
 from tests.fuzz.child import Child, Verdict, forking
 from tests.fuzz.settings import Setting
 from tests.fuzz.shrinking import reproducible
@@ -73,6 +74,8 @@ def _run_family(seed, number, size, aim):
 
 def _families(seed, first, programs, most, aim):
     for number in itertools.count(first):
+        if not aim.kind and kind_of(seed, number, aim) == "cuda" and not needs.has_host_compiler():
+            continue
         size = min(family_size(seed, number, most, aim), programs)
         if not size:
             return

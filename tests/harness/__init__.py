@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from lazyt.devices.gpu import compiler
 from lazyt.runtime import planning
 from lazyt.runtime.device import DEVICES
+from tests import needs
 from tests.harness.fake_cupy import Cupy
 
 
@@ -25,6 +26,7 @@ def forget_gpus():
 @contextmanager
 def installed(gpus=1):
     """Inside, `lazyt.gpu` runs on the host. Gives the stand-in for CuPy."""
+    needs.host_compiler()
     previous = {name: module for name, module in sys.modules.items() if name in ("cupy", "cupyx")}
     forget_gpus()
     cupy = sys.modules["cupy"] = Cupy(gpus)

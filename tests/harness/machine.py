@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from lazyt.system import disk_cache
+from tests import needs
 
 HERE = Path(__file__).parent
 COMMON = ["g++", "-std=c++17", "-shared", "-fPIC", "-pipe", "-U_FORTIFY_SOURCE", "-fno-exceptions"]
@@ -46,6 +47,7 @@ def version():
 
 
 def _build(source, flags):
+    needs.host_compiler()
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "built.so")
         command = [*COMMON, *flags, "-x", "c++", "-", "-o", output]

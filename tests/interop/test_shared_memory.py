@@ -6,15 +6,20 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 
 import lazyt as lt
+from tests import needs
 from tests.support import assert_same
+
+
+@pytest.fixture
+def torch():
+    return needs.package("torch")
 
 
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float16", "float32", "complex128"])
-def test_torch_takes_an_expression_and_keeps_it_alive(dtype):
+def test_torch_takes_an_expression_and_keeps_it_alive(dtype, torch):
     a = np.arange(6).reshape(2, 3)
     tensor = torch.from_dlpack((lt.asarray(a) * 2).astype(dtype).T)
     gc.collect()
@@ -23,7 +28,7 @@ def test_torch_takes_an_expression_and_keeps_it_alive(dtype):
 
 
 @pytest.mark.cpu_only
-def test_memory_is_shared_with_torch_both_ways():
+def test_memory_is_shared_with_torch_both_ways(torch):
     theirs = torch.arange(6.0).reshape(2, 3)
     x = lt.from_dlpack(theirs.T)
     before = x + 0
@@ -34,7 +39,7 @@ def test_memory_is_shared_with_torch_both_ways():
     assert theirs[1, 0] == x[0, 1].item() == -1
 
 
-def test_torchs_gradients_are_not_dropped():
+def test_torchs_gradients_are_not_dropped(torch):
     with pytest.raises(BufferError, match="detach"):
         lt.from_dlpack(torch.ones(2, requires_grad=True))
 

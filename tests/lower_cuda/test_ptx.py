@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from cupy.cuda import nvrtc
 
 import lazyt as lt
 from lazyt.devices.gpu.compiler import compile_source
@@ -15,8 +14,11 @@ from lazyt.ir.graph import flatten
 from lazyt.ir.ops import OPS
 from lazyt.lower_cuda import arguments, geometry, variants
 from lazyt.lower_cuda.lowering import lower
+from tests import needs
 from tests.lower_cuda.programs import CASES, as_tensors, every_op, every_reduction, planned, takes, whole
 from tests.support import DTYPES, FLOATS
+
+nvrtc = needs.package("cupy").cuda.nvrtc
 
 pytestmark = pytest.mark.cpu_only  # these bring their own GPU, or need none
 

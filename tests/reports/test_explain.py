@@ -13,6 +13,7 @@ import pytest
 import lazyt as lt
 from lazyt.runtime import calls
 from lazyt.tensor.library import library_call
+from tests import needs
 from tests.support import counted
 
 pytestmark = pytest.mark.cpu_only
@@ -100,6 +101,7 @@ def test_library_calls_are_listed_in_order_with_their_reasons():
         "out0 = tmp2 + in1",
     ]
     assert explanation.kernels[0].cuts == ("tmp0 is stored because a library reads it",)
+    needs.graphviz()
     assert "library call: abs" in labels(explanation._repr_svg_())
 
 
@@ -117,6 +119,7 @@ def test_an_input_names_its_library_call_and_is_not_kept_alive():
 
 
 def test_the_picture_has_a_box_round_each_kernel(tmp_path):
+    needs.graphviz()
     expression = two_kernels()
     with counted() as work:
         explanation = lt.explain(expression)
@@ -130,6 +133,7 @@ def test_the_picture_has_a_box_round_each_kernel(tmp_path):
 
 
 def test_the_suffix_chooses_the_format(tmp_path):
+    needs.graphviz()
     explanation = lt.explain(matrix() + 1)
     for name, start in [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF"), ("a.dot", b"digraph")]:
         explanation.save(str(tmp_path / name))
@@ -140,6 +144,7 @@ def test_the_suffix_chooses_the_format(tmp_path):
 
 @pytest.mark.parametrize("name", ["<b>x</b>", 'a"];b["', r"\N\n\"", "&lt;&", "ends\\"])
 def test_text_stays_text(name):
+    needs.graphviz()
     svg = lt.explain(library_call(name, [matrix()], find=lambda xp: xp.negative) * 2)._repr_svg_()
     assert any(name in label for label in labels(svg))
 
@@ -168,4 +173,5 @@ def test_the_readmes_picture_is_current():
     tool = runpy.run_path(str(TOOL))
     fresh = tool["explanation"]()
     assert len(fresh.kernels) == 2
+    needs.graphviz()
     assert labels(tool["PICTURE"].read_text()) == labels(fresh._repr_svg_()), "run python tools/draw_plan.py"
