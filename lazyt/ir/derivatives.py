@@ -81,7 +81,7 @@ _SINE_RATIO_SERIES = [(-1) ** n * 2 * n / factorial(2 * n + 1) for n in range(12
 _SERIES_RADIUS = 1.5
 
 
-def sine_ratio(g: Any, y: Any, x: Any) -> Any:
+def sine_ratio(g: Any, y: Any, value: Any, x: Any) -> Any:
     """Near 0 the quotient rule cancels, and more so at each order."""
     x = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
     is_near = abs(x) < _SERIES_RADIUS

@@ -97,11 +97,6 @@ def power_by_number(k: Body, base: Term, exponent: Term) -> Term:
     return result
 
 
-def sine_ratio(k: Body, x: Term) -> Term:
-    x = k("where", k("equal", x, 0), float(np.finfo(x.dtype).eps), x)
-    return k("divide", k("sin", x), x)
-
-
 def sech_squared(k: Body, x: Term) -> Term:
     small = k("exp", k("multiply", k("abs", x), -2))
     return k("divide", k("multiply", small, 4), k("square", k("add", small, 1)))

@@ -188,7 +188,6 @@ _define("fourth_power", 2, lambda g, y, x: g * x * x * x * 4, expand=lambda k, x
 
 # Each of these is one op, as the derivatives of its parts would be wrong or inaccurate somewhere.
 _define("power_by_number", 111, *d.POWER, expand=expansions.power_by_number)
-_define("sine_ratio", 30, d.sine_ratio, expand=expansions.sine_ratio)
 _define("sech_squared", 30, lambda g, y, x: g * y * (-2 * x.tanh()), expand=expansions.sech_squared)
 _define(
     "one_minus_square",
@@ -196,6 +195,8 @@ _define(
     lambda g, y, x: g * x * -2,
     expand=lambda k, x: k("multiply", k("subtract", 1, x), k("add", 1, x)),
 )
+# These pass on a constant that is already computed, and give it derivatives by the other operands.
+_define("sine_ratio", 0, d.zero, d.sine_ratio, expand=lambda k, value, x: value)
 _define("product_gradient", 0, *PRODUCT_GRADIENT, expand=lambda k, value, first, x: value)
 
 UFUNC_OPS = [op for op in OPS.values() if op.typed_like]

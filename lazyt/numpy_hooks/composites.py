@@ -184,7 +184,9 @@ def polyval(p: Any, x: Any, /) -> Tensor:
 @fuses
 def sinc(x: Tensor, /) -> Tensor:
     _only_if(x.dtype.kind != "c")
-    return (pi * x)._applied("sine_ratio")
+    angle = pi * x
+    nonzero = pointwise.where(angle, angle, np.finfo(angle.dtype).eps)._applied("stop_gradient")
+    return (nonzero.sin() / nonzero)._applied("sine_ratio", angle)
 
 
 @fuses
