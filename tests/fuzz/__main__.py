@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from tests import needs
-from tests.fuzz.campaign import fuzz
+from tests.fuzz.campaign import GRADIENTS, fuzz
 from tests.fuzz.settings import LEVELS
 from tests.fuzz.statements import THEMES
 from tests.fuzz.writing import FAMILY, KINDS
@@ -19,7 +19,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="how many programs run at once")
     parser.add_argument("--first", type=int, default=0, help="the number of the structure to start from")
     parser.add_argument("--family", type=int, default=FAMILY, help="how many programs share a structure")
-    parser.add_argument("--kind", choices=KINDS, help="only programs of this kind")
+    parser.add_argument("--kind", choices=[*KINDS, GRADIENTS], help="only programs of this kind")
     parser.add_argument("--theme", choices=THEMES, help="only programs on this theme")
     parser.add_argument("--level", choices=LEVELS, help="only this instruction set, on the CPU")
     options = parser.parse_args()

@@ -12,10 +12,13 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from tests import needs
+from tests.fuzz import gradients
 from tests.fuzz.child import Child, Verdict, forking
 from tests.fuzz.settings import Setting
 from tests.fuzz.shrinking import reproducible
 from tests.fuzz.writing import FAMILY, Aim, Case, family, family_size, kind_of
+
+GRADIENTS = "gradients"  # a kind of program that is run only when it is asked for
 
 _child = Child()  # each process of the pool has its own
 
@@ -43,11 +46,12 @@ class Summary:
     failures: list = field(default_factory=list)
     structures: set = field(default_factory=set)
     seconds: float = 0
+    rows: list = field(default_factory=lambda: _ROWS)
 
     def __str__(self):
         counts = self.counts
         rows = [("programs", f"{counts['programs']:,}"), ("distinct structures", f"{len(self.structures):,}")]
-        for row in _ROWS:
+        for row in self.rows:
             keys = sorted(key for key in counts if key[0] == row)
             rows.append((row, "; ".join(f"{key[1]}: {counts[key]:,}" for key in keys) or "none"))
         rows.append(("seconds", f"{self.seconds:,.0f}"))
@@ -72,11 +76,16 @@ def _run_family(seed, number, size, aim):
     return summary
 
 
+def _run_gradient_family(seed, number, size, aim):
+    program, counts, failure = gradients.check_family(seed, number, size)
+    return Summary(counts, [failure] if failure else [], {hash(program)})
+
+
 def _families(seed, first, programs, most, aim):
     for number in itertools.count(first):
         if not aim.kind and kind_of(seed, number, aim) == "cuda" and not needs.has_host_compiler():
             continue
-        size = min(family_size(seed, number, most, aim), programs)
+        size = min(most if aim.kind == GRADIENTS else family_size(seed, number, most, aim), programs)
         if not size:
             return
         programs -= size
@@ -86,6 +95,9 @@ def _families(seed, first, programs, most, aim):
 def fuzz(seed, programs=None, seconds=None, jobs=1, failures=None, first=0, family=FAMILY, **aim):
     """Run until `programs` are done, `seconds` have passed or `failures` are found, whichever is first."""
     summary, start, running = Summary(), time.monotonic(), set()
+    run_family = _run_family
+    if aim.get("kind") == GRADIENTS:
+        run_family, summary.rows = _run_gradient_family, gradients.ROWS
     waiting = _families(seed, first, programs or inf, family, Aim(**aim))
     with ProcessPoolExecutor(jobs, forking) as pool:
         pool.submit(int).result()  # which forks, before the bar starts its thread
@@ -93,7 +105,7 @@ def fuzz(seed, programs=None, seconds=None, jobs=1, failures=None, first=0, fami
             while True:
                 if summary.seconds < (seconds or inf) and len(summary.failures) < (failures or inf):
                     more = itertools.islice(waiting, jobs - len(running))
-                    running |= {pool.submit(_run_family, *each) for each in more}
+                    running |= {pool.submit(run_family, *each) for each in more}
                 if not running:
                     return summary
                 done, running = wait(running, return_when=FIRST_COMPLETED)

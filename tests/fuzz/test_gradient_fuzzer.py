@@ -1,0 +1,60 @@
+"""A seeded run of gradients, and proof that faulty rules are found, shrunk and printed."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lazyt.ir import derivatives
+from lazyt.ir.ops import OPS
+from tests.fuzz import gradients
+from tests.fuzz.campaign import GRADIENTS, fuzz
+from tests.fuzz.gradient_programs import Program
+from tests.fuzz.running import quietly
+
+pytestmark = pytest.mark.cpu_only
+
+
+def test_gradients_agree_with_finite_differences():
+    summary = fuzz(seed=1, programs=24, family=4, kind=GRADIENTS)
+    assert not summary.failures, "\n".join(map(str, summary.failures))
+    assert summary.counts["first derivatives", "agreed"] > 200
+    assert summary.counts["second derivatives", "agreed"] > 200
+
+
+def hide_the_exponent_of_a_short_cut(g, y, base, exponent):
+    has_short_cut = (exponent == 2) | (exponent == 0.5) | (exponent == -1)
+    return derivatives.only(~has_short_cut, derivatives.POWER[1](g, y, base, exponent))
+
+
+def flatten_sinc_at_zero(g, y, value, x):
+    return derivatives.only(x != 0, derivatives.sine_ratio(g, y, value, x))
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "first", "order"),
+    [
+        ("power_by_number", hide_the_exponent_of_a_short_cut, 70, 1),
+        ("sine_ratio", flatten_sinc_at_zero, 110, 2),
+    ],
+)
+def test_a_planted_fault_is_found(monkeypatch, name, rule, first, order):
+    """`first` is a structure that has the op, which saves compiling those before it."""
+    with monkeypatch.context() as patch:
+        patch.setitem(OPS, name, replace(OPS[name], derivatives=(OPS[name].derivatives[0], rule)))
+        (failure,) = fuzz(seed=1, first=first, programs=120, failures=1, kind=GRADIENTS).failures
+        assert (len(failure.program.lines), len(failure.places)) == (1, order)
+        with pytest.raises(AssertionError):
+            exec(str(failure), {})
+    exec(str(failure), {})
+
+
+def test_only_the_elements_at_a_kink_are_skipped():
+    x, counts = np.arange(12.0).reshape(2, 2, 3), Counter()
+    with quietly():
+        assert not gradients.compare(0, Program(("a = np.where(a > 0, a, 0) + b",), "a"), x, (), counts)
+    assert counts == {
+        ("first derivatives", "agreed"): 11,
+        ("first derivatives", "skipped, not differentiable"): 1,
+    }
