@@ -117,7 +117,9 @@ def _sides_differ(line, state, move, order):
         grow = abs(near_left) + abs(near_right) > 2 * (abs(left) + abs(right)) + noise
         if (stay_apart | grow | ~np.isfinite(left + right + near_left + near_right)).any():
             return True
-    return False
+    # Across many stairs of `floor`, both sides see one slope. Only a far shorter step sees another.
+    (_, right, _), (_, near_right, noise) = sides(1, 1), sides(2.0**-20, 1)
+    return (abs(right - near_right) > np.maximum(abs(right) / 2, 0.5) + noise).any()
 
 
 def has_kink(program, x, places):
