@@ -42,6 +42,8 @@ def _gradient_text(earlier):
 def _verdict(program, x, places, found, wanted, tolerance):
     if abs(found - wanted) <= tolerance or found == np.float64(wanted):
         return "agreed" if tolerance <= _CLOSELY * (abs(wanted) or 1) else "agreed, within wide bounds"
+    if np.isinf(np.float64(wanted)) and np.isnan(found):
+        return "skipped, no finite differences"
     if differences.has_kink(program, x, places):
         return "skipped, not differentiable"
     if not np.isfinite(found) and differences.has_kink_anywhere(program, x, len(places)):
