@@ -123,13 +123,13 @@ from lazyt.functions.views import (
     unstack,
 )
 from lazyt.interop.cluster import cluster
+from lazyt.ir.kinds import DifferentiationError
 from lazyt.numpy_hooks import ufuncs
 from lazyt.numpy_hooks.names import gradient, lib
 from lazyt.runtime.buffers import empty_cache
 from lazyt.runtime.context import unfused
 from lazyt.runtime.counters import stats
 from lazyt.runtime.recording import TracingError
-from lazyt.runtime.tape import DifferentiationError
 from lazyt.tensor.evaluation import eval, explain, profile
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused import fused

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import checked_axis
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import INT64
 from lazyt.ir.node import Form, Node
-from lazyt.ir.ops import OPS
 from lazyt.ir.promotion import common_device
 from lazyt.tensor.assignment import with_out
-from lazyt.tensor.index_maps import Coordinate, reindexed
+from lazyt.tensor.index_maps import gather
+from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import array_node, device_among
-from lazyt.tensor.pointwise import apply, check_range, select
+from lazyt.tensor.pointwise import check_range
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, method, wrap
 
@@ -49,12 +50,10 @@ def checked_positions(name: str, index: Node, source: Form, axis: int, beside_em
 
     if index.form.size and not (beside_empty and index.form.shape):
         check_range(index, check)
-    is_signed = index.form.dtype.kind == "i"
-    if index.form.dtype is not INT64:
-        index = views.copied(index, INT64)
-    return (
-        select(apply(OPS["less"], index, 0), apply(OPS["add"], index, extent), index) if is_signed else index
-    )
+    position = wrap(index).astype(INT64, copy=False)
+    if index.form.dtype.kind == "u":
+        return position._node
+    return where(position < 0, position + extent, position)._node
 
 
 def gathered(name: str, node: Node, indices: dict[int, Node], place: int, key: Sequence[Form] = ()) -> Node:
@@ -74,14 +73,12 @@ def gathered(name: str, node: Node, indices: dict[int, Node], place: int, key: S
     extents = [form.shape[axis] for axis in others]
     shape = (*extents[:place], *common, *extents[place:])
     trailing = (1,) * (len(others) - place)
-    coordinates = [
-        Coordinate(moved[axis]) if axis in moved else Coordinate(None, _with_axes(indices[axis], trailing))
-        for axis in range(len(form.shape))
-    ]
+    follows = [moved.get(axis) for axis in range(len(form.shape))]
+    arrays = [_with_axes(indices[axis], trailing) for axis in sorted(indices)]
     # NumPy puts the indexed axes outermost in memory, wherever they stand.
     outer = _common_order(len(common), key) if prod(extents) == 1 else range(len(common))
     order = (*(place + axis for axis in outer), *(moved[axis] for axis in form.order() if axis in moved))
-    return reindexed(node, coordinates, shape, order if key else layout.c_order(len(shape)))
+    return gather(node, follows, arrays, shape, order if key else layout.c_order(len(shape)))
 
 
 def _common_order(rank: int, indices: Sequence[Form]) -> layout.Order:
@@ -114,9 +111,9 @@ def take(x: Any, /, indices: Any, axis: int | None = None, out: Any = None, mode
     elif mode == "raise" or not extent:
         index = checked_positions("take", index, node.form, axis)
     elif mode == "wrap":
-        index = apply(OPS["remainder"], index, extent)
+        index = (wrap(index) % extent)._node
     else:
-        index = apply(OPS["minimum"], apply(OPS["maximum"], index, 0), extent - 1)
+        index = wrap(index).maximum(0).minimum(extent - 1)._node
     return with_out("take", gathered("take", node, {axis: index}, axis), out, broadcasts=False)
 
 
@@ -133,6 +130,13 @@ def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Tensor:
     shape = layout.broadcast([index.form.shape, (*form.shape[:axis], 1, *form.shape[axis + 1 :])])
     if shape is None:
         raise IndexError(f"{name}({form}, {index.form}): the other axes could not be broadcast together")
-    coordinates = [Coordinate(each) for each in range(len(shape))]
-    coordinates[axis] = Coordinate(None, checked_positions(name, index, form, axis, 0 in shape))
-    return wrap(reindexed(node, coordinates, shape, _common_order(len(shape), [index.form])))
+    follows = [None if each == axis else each for each in range(len(shape))]
+    position = checked_positions(name, index, form, axis, 0 in shape)
+    return wrap(gather(node, follows, [position], shape, _common_order(len(shape), [index.form])))
+
+
+@method()
+def _summed_at(self: Tensor, places: Tensor, size: int) -> Tensor:
+    """The transpose of a gather: for each of `size` places, the sum of the elements that belong there."""
+    flat = wrap(views.broadcast_to(places._node, self.shape)).ravel()
+    return library_call("add_at", (flat, self.ravel(), size), find=lambda xp: xp.bincount)

@@ -10,14 +10,15 @@ import numpy as np
 from lazyt.functions.reductions import checked_axis
 from lazyt.ir import dtypes, layout, promotion, views
 from lazyt.ir.dtypes import BOOL, DType
+from lazyt.ir.kinds.index_map import AxisMap, Piece
 from lazyt.ir.node import POINTWISE, Form, Node, computed_form, derived, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.recording import current
 from lazyt.tensor.assignment import store, with_out
-from lazyt.tensor.index_maps import Coordinate, positions, reindexed
+from lazyt.tensor.index_maps import index_map
 from lazyt.tensor.operands import array_node, device_among
-from lazyt.tensor.pointwise import apply, common_dtype, select
+from lazyt.tensor.pointwise import apply, common_dtype
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, wrap
 
@@ -74,16 +75,11 @@ def joined(name: str, nodes: Sequence[Node], axis: int, dtype: DType | None = No
             store(wrap(sliced(result, axis, start, end)), node)
         return result
 
-    along = positions(ends[-1], axis, rank, device)
-    chosen = None
-    for start, end, node in reversed(pieces):
-        if end - start > 1 and len(pieces) > 1:  # one element just broadcasts
-            coordinates = [Coordinate(each, -start if each == axis else None) for each in range(rank)]
-            node = reindexed(node, coordinates, shape, order)
-        node = node if node.form.dtype is dtype else views.copied(node, dtype)
-        chosen = node if chosen is None else select(apply(OPS["less"], along, end), node, chosen)
-    assert chosen is not None
-    return views.converted(chosen, dtype, shape, order)
+    sources = [node for _, _, node in pieces]
+    if len(sources) == 1:
+        return views.converted(sources[0], dtype, shape, order)
+    parts = tuple(Piece(number, 0, 1, end - start) for number, (start, end, _) in enumerate(pieces, 1))
+    return index_map("concat", AxisMap(axis, parts), sources, dtype, shape, order, device)
 
 
 def _nodes(name: str, arrays: Any) -> list[Node]:

@@ -10,16 +10,15 @@ import numpy as np
 from lazyt.functions.joining import with_rank
 from lazyt.functions.reductions import checked_axes, checked_axis
 from lazyt.ir import layout, views
-from lazyt.ir.layout import Shape
-from lazyt.ir.node import Node, scalar
-from lazyt.ir.ops import OPS
-from lazyt.ir.templates import by_graph, is_plain
-from lazyt.runtime.tape import tapes_over
+from lazyt.ir.kinds.index_map import AxisMap, Piece
+from lazyt.ir.layout import Order, Shape
+from lazyt.ir.node import Form, Node, scalar
+from lazyt.ir.templates import by_form, is_plain
 from lazyt.tensor.assignment import assigned_node
-from lazyt.tensor.index_maps import Coordinate, positions, reindexed
+from lazyt.tensor.index_maps import index_map, positions
 from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import array_node
-from lazyt.tensor.pointwise import apply, select
+from lazyt.tensor.pointwise import select
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.tensor import Tensor, method, wrap
 
@@ -59,31 +58,31 @@ def sliding_window_view(x: Any, /, window_shape: Any, axis: Any = None) -> Tenso
 @fuses
 def roll(x: Any, /, shift: Any, axis: Any = None) -> Tensor:
     """Shifted along axes, or flattened, with what falls off one end coming in at the other."""
-    return wrap(_remembered(_rolled, array_node(x), shift, axis))
+    node = array_node(x)
+    shape = node.form.shape
+    if axis is None and len(shape) != 1:
+        return wrap(views.reshaped(_remembered(_rolled, views.reshaped(node, (-1,)), shift, 0), shape))
+    return wrap(_remembered(_rolled, node, shift, 0 if axis is None else axis))
 
 
 def _remembered(build: Callable[..., Node], node: Node, *options: Any) -> Node:
-    """Working out the positions takes as long as moving a million elements."""
-    can_remember = is_plain(options) and not tapes_over(node)  # under a tape, other nodes are built
-    return by_graph(build, node, *options) if can_remember else build(node, *options)
+    """Checking the options takes longer than moving a small array."""
+    return by_form(build, node, *options) if is_plain(options) else build(node, *options)
 
 
-def _rolled(node: Node, shift: Any, axis: Any) -> Node:
-    form, rank = node.form, len(node.form.shape)
-    if axis is None:
-        return views.reshaped(_rolled(views.reshaped(node, (-1,)), shift, 0), form.shape)
-    totals = dict.fromkeys(range(rank), 0)
+def _rolled(source: Node, shift: Any, axis: Any) -> Node:
+    node, form = source, source.form
+    totals = [0] * len(form.shape)
     pairs = np.broadcast_arrays(
         np.array(layout.as_integers(shift), object), np.array(layout.as_integers(axis), int)
     )
     for amount, each in zip(*pairs, strict=True):
         totals[checked_axis("roll", node, each)] += amount
-    coordinates = []
-    for each, extent in enumerate(form.shape):
-        amount = totals[each] % extent if extent else 0
-        wraps = apply(OPS["less"], positions(extent, each, rank, form.device), amount)
-        coordinates.append(Coordinate(each, select(wraps, extent - amount, -amount) if amount else None))
-    return views.copied(reindexed(node, coordinates, form.shape, form.order()))
+    for each, (extent, total) in enumerate(zip(form.shape, totals, strict=True)):
+        if amount := total % (extent or 1):
+            map = AxisMap(each, (Piece(1, extent - amount, 1, amount), Piece(1, 0, 1, extent - amount)))
+            node = index_map("roll", map, [node], form.dtype, form.shape, form.order(), form.device)
+    return views.copied(node) if node is source else node
 
 
 def _spread(node: Node, before: Shape, after: Shape) -> Node:
@@ -124,51 +123,32 @@ def repeat(x: Any, /, repeats: Any, axis: int | None = None) -> Tensor:
     return wrap(_spread(node, ones, (*ones[:axis], count, *ones[axis + 1 :])))
 
 
-def _triangle(name: str, x: Any, k: int, keeps_when: str) -> Tensor:
+def _triangle(name: str, x: Any, k: int, keeps_when: Callable[[Tensor, int], Tensor]) -> Tensor:
     node = array_node(x)
     form = node.form
     if not form.shape:
         raise TypeError(f"{name} needs an array with at least one dimension")
     rows, columns = (form.shape * 2)[-2:]
-    offsets = apply(
-        OPS["subtract"], positions(columns, 1, 2, form.device), positions(rows, 0, 2, form.device)
-    )
-    return wrap(select(apply(OPS[keeps_when], offsets, operator.index(k)), node, scalar(0, form.dtype)))
+    offsets = wrap(positions(columns, 1, 2, form.device)) - wrap(positions(rows, 0, 2, form.device))
+    return wrap(select(keeps_when(offsets, operator.index(k))._node, node, scalar(0, form.dtype)))
 
 
 @fuses
 def tril(x: Any, /, k: int = 0) -> Tensor:
     """With zeros above the `k`th diagonal of the last two axes."""
-    return _triangle("tril", x, k, "less_equal")
+    return _triangle("tril", x, k, operator.le)
 
 
 @fuses
 def triu(x: Any, /, k: int = 0) -> Tensor:
     """With zeros below the `k`th diagonal of the last two axes."""
-    return _triangle("triu", x, k, "greater_equal")
+    return _triangle("triu", x, k, operator.ge)
 
 
 def _pairs(values: Any, rank: int) -> list[list[Any]]:
     """Something for before and after each axis, from any of NumPy's short forms."""
     array = np.asarray(values)
     return np.broadcast_to(array.reshape(-1) if array.size == 1 else array, (rank, 2)).tolist()
-
-
-def _folded(position: Node, extent: int, mode: str, is_near: bool) -> Node:
-    """A position outside an axis, brought inside. `is_near` says that it is less than a length away."""
-    if mode == "edge" or extent == 1:
-        return apply(OPS["minimum"], apply(OPS["maximum"], position, 0), extent - 1)
-    period = {"wrap": extent, "reflect": 2 * extent - 2, "symmetric": 2 * extent}[mode]
-    if is_near:  # no division
-        position = select(apply(OPS["less"], position, 0), apply(OPS["add"], position, period), position)
-        position = select(
-            apply(OPS["less"], position, period), position, apply(OPS["subtract"], position, period)
-        )
-    else:
-        position = apply(OPS["remainder"], position, period)
-    if mode == "wrap":
-        return position
-    return apply(OPS["minimum"], position, apply(OPS["subtract"], period - (mode == "symmetric"), position))
 
 
 @fuses
@@ -186,33 +166,56 @@ def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Te
     return wrap(_remembered(_padded, node, pad_width, mode, options.get("constant_values", 0)))
 
 
-def _padded(node: Node, pad_width: Any, mode: str, constant_values: Any) -> Node:
-    form, rank = node.form, len(node.form.shape)
-    widths = _pairs(pad_width, rank)
+def _padded(source: Node, pad_width: Any, mode: str, constant_values: Any) -> Node:
+    node, form, rank = source, source.form, len(source.form.shape)
+    widths, order = _pairs(pad_width, rank), form.order("A")
     if min(map(min, widths), default=0) < 0:
         raise ValueError(f"pad({form}): a width cannot be negative")
-    shape = tuple(extent + sum(pair) for extent, pair in zip(form.shape, widths, strict=True))
-    order = form.order("A")
-    places = [positions(extent, axis, rank, form.device) for axis, extent in enumerate(shape)]
-    coordinates = []
-    for axis, (extent, (before, after)) in enumerate(zip(form.shape, widths, strict=True)):
-        if mode == "constant" or not before + after:
-            coordinates.append(Coordinate(axis, -before if before + after else None))
+    values = _pairs(constant_values, rank)
+    for axis, (before, after) in enumerate(widths):  # in NumPy's order, which decides the corners
+        if not before + after:
             continue
-        if not extent:
+        if mode == "constant":
+            node = _with_constants(node, axis, (before, after), values[axis], order)
+        elif form.shape[axis]:
+            node = _extended(node, axis, before, after, mode if form.shape[axis] > 1 else "edge", order)
+        else:
             raise ValueError(f"pad({form}): can't extend empty axis {axis} using mode {mode!r}")
-        source = _folded(
-            apply(OPS["subtract"], places[axis], before), extent, mode, max(before, after) < extent
-        )
-        coordinates.append(Coordinate(axis, apply(OPS["subtract"], source, places[axis])))
-    result = reindexed(node, coordinates, shape, order)
-    values = _pairs(constant_values, rank) if mode == "constant" else []
-    for axis, (first, last) in enumerate(values):  # in NumPy's order, which decides the corners
-        before, after = widths[axis]
-        for width, test, bound, value in (
-            (before, "less", before, first),
-            (after, "greater_equal", shape[axis] - after, last),
-        ):
-            if width:
-                result = select(apply(OPS[test], places[axis], bound), assigned_node(form, value), result)
-    return views.converted(result, form.dtype, shape, order)
+    return views.converted(node, form.dtype, form.shape, order) if node is source else node
+
+
+def _lengthened(op: str, form: Form, map: AxisMap, sources: list[Node], order: Order) -> Node:
+    length = sum(piece.length for piece in map.pieces)
+    shape = (*form.shape[: map.axis], length, *form.shape[map.axis + 1 :])
+    return index_map(op, map, sources, form.dtype, shape, order, form.device)
+
+
+def _with_constants(node: Node, axis: int, widths: Shape, values: list[Any], order: Order) -> Node:
+    form, extent = node.form, node.form.shape[axis]
+    sources = [node if extent else scalar(0, form.dtype)]
+    pieces = [Piece(1, 0, 1, extent)]
+    for place, width, value in zip((0, 2), widths, values, strict=True):
+        if width:
+            sources.append(assigned_node(form, value))
+            pieces.insert(place, Piece(len(sources), 0, 0, width))
+    return _lengthened("constant", form, AxisMap(axis, tuple(pieces)), sources, order)
+
+
+def _extended(node: Node, axis: int, before: int, after: int, mode: str, order: Order) -> Node:
+    """A border that is wider than the array grows in rounds, each by whole repeats of the original."""
+    skipped = int(mode == "reflect")
+    period = node.form.shape[axis] - skipped
+    while before or after:
+        extent = node.form.shape[axis]
+        room = max(before, after) if mode == "edge" else (extent - skipped) // period * period
+        left, right = min(before, room), min(after, room)
+        if mode == "edge":
+            step, starts = 0, (0, extent - 1)
+        elif mode == "wrap":
+            step, starts = 1, (room - left, extent - room)
+        else:
+            step, starts = -1, (left - 1 + skipped, extent - 1 - skipped)
+        pieces = Piece(1, starts[0], step, left), Piece(1, 0, 1, extent), Piece(1, starts[1], step, right)
+        node = _lengthened(mode, node.form, AxisMap(axis, pieces), [node], order)
+        before, after = before - left, after - right
+    return node

@@ -13,7 +13,8 @@ from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS
-from lazyt.ir.reductions import REDUCTIONS, Accumulation, iteration_order, operand_dtype, reduced
+from lazyt.ir.reduction_nodes import reduced
+from lazyt.ir.reductions import REDUCTIONS, Accumulation, iteration_order, operand_dtype
 from lazyt.ir.templates import by_form, is_plain
 from lazyt.tensor.assignment import assigned_node, with_out
 from lazyt.tensor.library import library_call

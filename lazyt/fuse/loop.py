@@ -14,7 +14,7 @@ from lazyt.ir.layout import Shape
 class Loop:
     extents: Shape  # slowest first, none of them 1
     reduced: tuple[bool, ...]
-    body: list[Instruction]  # a load's detail is its Reference, and a scalar's is its slot
+    body: list[Instruction]  # a load's detail is its Reference, and a scalar's is its slot or a constant
     stores: dict[Reference, int]
 
     @cached_property

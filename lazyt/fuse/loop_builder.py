@@ -1,24 +1,17 @@
 """The loop for one stored node, grown from that node downwards and then written out."""
 
-from functools import reduce
-from typing import NamedTuple
+from collections import Counter
+from functools import partial, reduce
 
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
-from lazyt.ir.access import Access
+from lazyt.ir.access import LoopAxes, Read
 from lazyt.ir.body import Body, Term, pruned
 from lazyt.ir.dtypes import INT64
-from lazyt.ir.float16 import accumulated_in
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape, Strides
-from lazyt.ir.node import GATHER, POINTWISE, REDUCTION, SCALAR, Form
-from lazyt.ir.reductions import REDUCTIONS, Accumulation
-
-
-class Read(NamedTuple):
-    slot: int
-    access: Access
+from lazyt.ir.node import INDEX, REDUCTION, SCALAR
 
 
 class Draft:
@@ -26,7 +19,7 @@ class Draft:
         self, graph: Graph, slot: int, extents: Shape, reduced: tuple[bool, ...], written: Strides
     ) -> None:
         self.graph, self.slot = graph, slot
-        self.extents, self.reduced, self.written = extents, reduced, written
+        self.axes, self.reduced, self.written = LoopAxes(extents), reduced, written
         self._computed: dict[Read, list[Read]] = {}  # each before its arguments
         self._loaded: set[Read] = set()  # unless they are expanded later
         self._cost = 0
@@ -57,55 +50,56 @@ class Draft:
         self._computed.update(expansions)
 
     def finish(self) -> Loop:
-        body, forms = Body(), self.graph.forms
+        body = Body()
         terms: dict[Read, Term] = {}
-
-        def value(read: Read) -> Term:
-            if read in terms:
-                return terms[read]
-            if forms[read.slot].kind is SCALAR:
-                return body.scalar(read.slot, forms[read.slot].dtype)
-            return body.add("load", forms[read.slot].dtype, detail=Reference(read.slot, *read.access))
-
-        for read, reads in reversed(self._computed.items()):
-            form, args = forms[read.slot], [value(each) for each in reads]
-            if form.kind is GATHER:
-                term = body.add("load", form.dtype, args[1:], Reference(reads[0].slot, *reads[0].access))
-            elif form.kind is POINTWISE:
-                term = body(form.op, *map(body.cast, args, form.operand_dtypes))
-            elif form.kind is REDUCTION:
-                args = [body.cast(arg, form.operand_dtypes[0]) for arg in args]
-                loops = read.slot == self.slot and any(self.reduced)
-                term = body.reduce(form.op, args[0]) if loops else _unrolled(body, form, args)
-            else:
-                term = args[0]
-            terms[read] = term
+        stack = list(self._computed)
+        while stack:
+            read = stack.pop()
+            if missing := [each for each in self._inputs(read) if each not in terms]:
+                stack += [read, *reversed(missing)]
+            elif read not in terms:
+                terms[read] = self._value(body, read, terms)
+        result = terms[next(iter(self._computed))]
         # Some ops ignore their argument, such as isnan of an integer.
-        instructions, numbers = pruned(body.instructions, [term.number])
-        stores = {Reference(self.slot, 0, self.written): numbers[term.number]}
-        return Loop(self.extents, self.reduced, instructions, stores)
+        instructions, numbers = pruned(body.instructions, [result.number])
+        stores = {Reference(self.slot, 0, self.written): numbers[result.number]}
+        return Loop(self.axes.extents, self.reduced, instructions, stores)
 
+    def _inputs(self, read: Read) -> list[Read]:
+        if read in self._computed:
+            return self._computed[read]
+        return [self.axes.mapped[number].position for number, _ in read.access.mapped]
 
-def _unrolled(body: Body, form: Form, terms: list[Term]) -> Term:
-    reduction = REDUCTIONS[form.op]
-    if reduction.finds_position:
-        return _position(body, reduction.beats, terms)
-    terms = [body.cast(term, accumulated_in(form.op, form.dtype)) for term in terms]
-    is_float_sum = reduction.accumulation(form.dtype) is Accumulation.ACCURATE_SUM
-    while is_float_sum and len(terms) >= thresholds.SHORT_REDUCTION:  # below that, NumPy adds in order too
-        pairs = [body("add", a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]
-        terms = pairs + terms[2 * len(pairs) :]
-    total = reduce(lambda a, b: body(reduction.combine, a, b), terms)
-    if is_float_sum:
-        total = body("add", total, 0)  # NumPy starts from 0.0, so a sum is never -0.0
-    return body.cast(total, form.dtype)
+    def _value(self, body: Body, read: Read, terms: dict[Read, Term]) -> Term:
+        form = self.graph.forms[read.slot]
+        if read not in self._computed:
+            return (
+                body.scalar(read.slot, form.dtype) if form.kind is SCALAR else self._load(body, read, terms)
+            )
+        args = [terms[each] for each in self._computed[read]]
+        if read.slot == self.slot and any(self.reduced):
+            return body.reduce(form.op, body.cast(args[0], form.operand_dtypes[0]))
+        return form.kind.instructions(form, body, args)
 
-
-def _position(body: Body, beats: str, terms: list[Term]) -> Term:
-    """Of the first extreme, or the first NaN."""
-    best, position = terms[0], body.literal(0, INT64)
-    for index, term in enumerate(terms[1:], 1):
-        first_nan = body("bitwise_and", body("isnan", term), body("logical_not", body("isnan", best)))
-        better = body("bitwise_or", body(beats, term, best), first_nan)
-        best, position = body("where", better, term, best), body("where", better, index, position)
-    return position
+    def _load(self, body: Body, read: Read, terms: dict[Read, Term]) -> Term:
+        """Along an index map, the position goes into the strides, so that only the shift is computed."""
+        form, (offset, strides, mapped) = self.graph.forms[read.slot], read.access
+        unit = INT64.itemsize if form.kind is INDEX else 1  # of the shifts
+        shifts, pending = [], Counter(dict(mapped))
+        while pending:
+            number = max(pending)  # an axis depends only on earlier ones
+            axis, stride = self.axes.mapped[number], pending.pop(number)
+            position, inner = terms[axis.position], axis.position.access
+            if axis.map is None:
+                factor = body.launch_constant(stride // unit, axis.position.slot)
+                shifts.append(body("multiply", position, factor))
+                continue
+            shifts.append(axis.map.shift(body, position, axis.argument, stride // unit))
+            offset += stride * inner.offset // INT64.itemsize
+            pairs = zip(strides, inner.strides, strict=True)
+            strides = tuple(own + stride * step // INT64.itemsize for own, step in pairs)
+            pending.update({other: stride * step // INT64.itemsize for other, step in inner.mapped})
+        reference, total = Reference(read.slot, offset, strides), partial(reduce, partial(body, "add"))
+        if form.kind is INDEX:
+            return total(shifts, body.add("load", INT64, detail=reference))
+        return body.add("load", form.dtype, [total(shifts)] if shifts else [], reference)

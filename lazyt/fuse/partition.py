@@ -5,25 +5,29 @@ the choice is made between recomputing it at each read and storing it once.
 """
 
 from collections import defaultdict
-from itertools import product
 from math import prod
 from typing import NamedTuple
 
 from lazyt.fuse import thresholds
-from lazyt.fuse.loop_builder import Draft, Read
+from lazyt.fuse.loop_builder import Draft
 from lazyt.fuse.ordering import Unscheduled
 from lazyt.ir import layout
-from lazyt.ir.access import Access, NeedsFinerAxis, follow, split_strides
+from lazyt.ir.access import Access, CannotFollow, NeedsFinerAxis, Read, Visit, split_strides
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import LibraryStep
-from lazyt.ir.layout import Shape, Strides
-from lazyt.ir.node import DATA, GATHER, LEAVES, REDUCTION, SCALAR, STORE, VIEW
-from lazyt.ir.reductions import REDUCTIONS, iteration_order
+from lazyt.ir.kinds.reduction import source_axes, source_order
+from lazyt.ir.layout import Shape
+from lazyt.ir.node import DATA, LEAVES, REDUCTION, STORE, VIEW
+from lazyt.ir.reductions import REDUCTIONS
 
 
 class Use(NamedTuple):
     draft: Draft
     access: Access
+
+    @property
+    def moving(self) -> set[int]:
+        return self.draft.axes.moving(self.access)
 
 
 class Weight(NamedTuple):
@@ -118,7 +122,7 @@ class _Partition:
         return slot in self.weights[slot].arrays or self.is_broadcast(slot)
 
     def is_broadcast(self, slot: int) -> bool:
-        return any(0 in use.access.strides for use in self.uses[slot])
+        return any(len(use.moving) < len(use.draft.axes.extents) for use in self.uses[slot])
 
     def reason_to_store(self, slot: int) -> str | None:
         form, uses, weight = self.forms[slot], self.uses[slot], self.weights[slot]
@@ -132,13 +136,15 @@ class _Partition:
             is_written = any(slot in self.graph.args[store] for store in stores)
             return None if is_written else "fusion is off"
         if self.needs_own_axes(slot):
-            return "it is a reduction, and its readers run over other axes"
+            is_gathered = any(use.access.mapped for use in uses)
+            why = "is gathered from" if is_gathered else "its readers run over other axes"
+            return f"it is a reduction, and {why}"
         if form.dtype.kind in "ib" and not weight.arrays:  # arithmetic on positions is part of an index map
             return None
         saved = weight.cost * (sum(map(_evaluations, uses)) - form.size)
         # A table that is larger than its inputs may not even fit in memory.
         price = thresholds.STORE_COST * form.size * (8 if form.size > 4 * weight.largest_array else 1)
-        if saved >= price + thresholds.CUT_COST * max(prod(use.draft.extents) for use in uses):
+        if saved >= price + thresholds.CUT_COST * max(prod(use.draft.axes.extents) for use in uses):
             how = "under a broadcast" if self.is_broadcast(slot) else "at several places"
             return f"it is costly, and is read {how}"
         return None
@@ -149,10 +155,13 @@ class _Partition:
         """Compute a node wherever it is read, or else say why that cannot be done."""
         expansions: dict[Draft, dict[Read, list[Read]]] = defaultdict(dict)
         for use in self.uses[slot]:
-            reads = self.argument_reads(slot, use)
-            if reads is None:
+            try:
+                expansions[use.draft][Read(slot, use.access)] = self.argument_reads(slot, use)
+            except CannotFollow as error:
+                if isinstance(error, NeedsFinerAxis) and error.axis < len(use.draft.axes.extents):
+                    self.finer_axes[use.draft.slot].append((error.axis, error.inner))
+                    raise _Restart from None
                 return "it is reshaped across axes that its operands do not keep together"
-            expansions[use.draft][Read(slot, use.access)] = reads
         if self.forms[slot].kind is not VIEW and not all(d.has_room(each) for d, each in expansions.items()):
             return "the kernel that reads it is full"
         for draft, each in expansions.items():
@@ -161,67 +170,23 @@ class _Partition:
 
     def expand(self, draft: Draft, expansions: dict[Read, list[Read]]) -> None:
         draft.expand(expansions)
-        for computed, reads in expansions.items():
-            if self.forms[computed.slot].kind is GATHER:
-                self.in_memory[reads[0].slot] = "it is gathered from"
-                reads = reads[1:]
+        for reads in expansions.values():
             for read in reads:
                 self.uses[read.slot][Use(draft, read.access)] = None
 
-    def argument_reads(self, slot: int, use: Use) -> list[Read] | None:
-        """What a node reads to give one element; an unrolled reduction reads its argument many times."""
+    def argument_reads(self, slot: int, use: Use) -> list[Read]:
         form, args = self.forms[slot], self.graph.args[slot]
-        if form.kind is VIEW:
-            return [Read(args[0], use.access._replace(offset=use.access.offset + form.offset))]
-        if form.kind is REDUCTION:
-            source = self.forms[args[0]]
-            first = self.follow(slot, use, tuple(source.strides[axis] for axis in self.source_axes(slot)))
-            if first is None:
-                return None
-            axes = [axis for axis in self.source_order(slot) if axis in form.axes]
-            steps = ([n * source.strides[axis] for n in range(source.shape[axis])] for axis in axes)
-            return [
-                Read(args[0], first._replace(offset=first.offset + sum(each))) for each in product(*steps)
-            ]
-        reads = []
-        for number, arg in enumerate(args):
-            if self.forms[arg].kind is SCALAR:
-                reads.append(Read(arg, Access(0, ())))
-            elif access := self.follow(slot, use, form.argument_strides(number, self.forms[arg])):
-                reads.append(Read(arg, access))
-            else:
-                return None
-        return reads
-
-    def follow(self, slot: int, use: Use, argument_strides: Strides) -> Access | None:
-        try:
-            return follow(use.access, use.draft.extents, self.forms[slot], argument_strides)
-        except NeedsFinerAxis as need:
-            self.finer_axes[use.draft.slot].append((need.axis, need.inner))
-            raise _Restart from None
-
-    def source_axes(self, slot: int) -> list[int]:
-        """For each axis of a reduction, the axis of its argument."""
-        form, rank = self.forms[slot], len(self.forms[self.graph.args[slot][0]].shape)
-        return [axis for axis in range(rank) if len(form.shape) == rank or axis not in form.axes]
-
-    def source_order(self, slot: int) -> layout.Order:
-        """A position counts in C order; other reductions follow the memory."""
-        form, source = self.forms[slot], self.forms[self.graph.args[slot][0]]
-        order = iteration_order(source)
-        if not REDUCTIONS[form.op].finds_position:
-            return order
-        in_c_order = iter(form.axes)
-        return tuple(next(in_c_order) if axis in form.axes else axis for axis in order)
+        arguments = [self.forms[arg] for arg in args]
+        return form.kind.reads(form, Visit(use.draft.axes, use.access, form, args, arguments))
 
     def start_draft(self, slot: int) -> Draft:
         form, args = self.forms[slot], self.graph.args[slot]
         loops_over_source = self.needs_own_axes(slot)
         if loops_over_source:
             source = self.forms[args[0]]
-            own = dict(zip(self.source_axes(slot), form.strides, strict=True))
+            own = dict(zip(source_axes(form, source), form.strides, strict=True))
             written = [0 if axis in form.axes else own[axis] for axis in range(len(source.shape))]
-            shape, order, axes, read = source.shape, self.source_order(slot), form.axes, source.strides
+            shape, order, axes, read = source.shape, source_order(form, source), form.axes, source.strides
         else:
             read = self.forms[args[0]].strides if form.kind is STORE else form.strides
             shape, order, axes, written = form.shape, layout.memory_order(read), (), list(form.strides)
@@ -235,11 +200,9 @@ class _Partition:
             split_strides(tuple(written[axis] for axis in order), pieces),
         )
         access = Access(0, split_strides(tuple(read[axis] for axis in order), pieces))
-        if loops_over_source or form.kind is STORE:
-            reads: list[Read] | None = [Read(args[0], access)]
-        else:
-            reads = self.argument_reads(slot, Use(draft, access))
-        assert reads is not None, "a loop over a node's own axes can always follow them"
+        reads = (
+            [Read(args[0], access)] if loops_over_source else self.argument_reads(slot, Use(draft, access))
+        )
         self.expand(draft, {Read(slot, access): reads})
         return draft
 
@@ -254,6 +217,5 @@ class _Partition:
 
 def _evaluations(use: Use) -> int:
     """How often a loop computes a value. One that is constant along the inner axes is hoisted."""
-    extents, strides = use.draft.extents, use.access.strides
-    moving = max((axis + 1 for axis, stride in enumerate(strides) if stride), default=0)
+    extents, moving = use.draft.axes.extents, max(use.moving, default=-1) + 1
     return prod(extents[:moving] if prod(extents[moving:]) >= thresholds.SHORT_AXIS else extents)

@@ -97,7 +97,7 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         reference._replace(strides=each) for reference, each in zip(references, strides, strict=True)
     )
     extents = tuple(axis.extent for axis in axes)
-    return Launch(kernel, extents, placed, tuple(details["scalar"]), tuple(forms[n].nbytes for n in gathered))
+    return Launch(kernel, extents, placed, tuple(details["scalar"]), tuple(forms[n].span for n in gathered))
 
 
 def _step(stride: int, itemsize: int) -> Step:

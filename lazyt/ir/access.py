@@ -4,19 +4,106 @@ An access is an offset and one stride per loop axis: where the node's elements w
 were stored. Keeping that form at every node makes a cut free to place anywhere.
 """
 
-from functools import lru_cache
-from typing import NamedTuple
+from __future__ import annotations
 
-from lazyt.ir.layout import Shape, Strides
-from lazyt.ir.node import Form
+from collections import Counter
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from lazyt.ir.layout import Shape, Strides, broadcast_strides
+
+if TYPE_CHECKING:
+    from lazyt.ir.kinds.index_map import AxisMap
+    from lazyt.ir.node import Form
 
 
 class Access(NamedTuple):
     offset: int
     strides: Strides
+    mapped: tuple[
+        tuple[int, int], ...
+    ] = ()  # the number of each mapped axis that it moves on, and the stride
+
+    def moved(self, distance: int) -> Access:
+        return self._replace(offset=self.offset + distance)
 
 
-class Run(NamedTuple):
+class Read(NamedTuple):
+    slot: int
+    access: Access
+
+
+class MappedAxis(NamedTuple):
+    """An axis that a loop does not run along: the place on it is worked out for each element.
+
+    Where a map's position lies in another argument's piece, the place is out of range. Any value will do
+    there, so a load only has to stay within its array's memory.
+    """
+
+    extent: int
+    position: Read
+    map: AxisMap | None = None  # from the position to the place; without one, the position is the place
+    argument: int = 0  # of the map
+
+
+class LoopAxes:
+    """A loop's own axes, and the mapped ones that its index maps and gathers add."""
+
+    def __init__(self, extents: Shape) -> None:
+        self.extents = extents
+        self.mapped: list[MappedAxis] = []
+        self._numbers: dict[MappedAxis, int] = {}
+        self._moves_with: list[set[int]] = []
+
+    def number(self, axis: MappedAxis) -> int:
+        if axis not in self._numbers:
+            self._numbers[axis] = len(self.mapped)
+            self.mapped.append(axis)
+            self._moves_with.append(self.moving(axis.position.access))
+        return self._numbers[axis]
+
+    def moving(self, access: Access) -> set[int]:
+        """Those of the loop's own axes along which an access moves."""
+        directly = {axis for axis, stride in enumerate(access.strides) if stride}
+        return directly.union(*(self._moves_with[number] for number, _ in access.mapped))
+
+
+class Visit(NamedTuple):
+    """A loop's access to a computed node, with the slots and forms of that node's arguments."""
+
+    axes: LoopAxes
+    access: Access
+    form: Form
+    slots: list[int]
+    arguments: list[Form]
+
+    def strides(self, number: int) -> Strides:
+        """Of an argument that is broadcast to the node's shape."""
+        argument = self.arguments[number]
+        return broadcast_strides(argument.shape, argument.strides, len(self.form.shape))
+
+    def read(self, number: int, strides: Strides | None = None) -> Read:
+        """Of an argument that has these strides along the node's axes, or else is broadcast."""
+        rank, mapped = len(self.axes.extents), dict(self.access.mapped)
+        offset, found = _follow(
+            self.access.offset,
+            (*self.access.strides, *mapped.values()),
+            (*self.axes.extents, *(self.axes.mapped[each].extent for each in mapped)),
+            _runs(self.form, self.strides(number) if strides is None else strides),
+        )
+        moved_on = tuple((each, step) for each, step in zip(mapped, found[rank:], strict=True) if step)
+        return Read(self.slots[number], Access(offset, found[:rank], moved_on))
+
+    def along(self, read: Read, axis: MappedAxis, stride: int) -> Read:
+        """The same read, moving along a mapped axis too."""
+        if not stride:
+            return read
+        mapped = Counter(dict(read.access.mapped))
+        mapped[self.axes.number(axis)] += stride
+        return Read(read.slot, read.access._replace(mapped=tuple(sorted(mapped.items()))))
+
+
+class EvenRun(NamedTuple):
     """Neighbouring axes of a node, over which its argument is evenly spaced too."""
 
     own_stride: int
@@ -24,17 +111,21 @@ class Run(NamedTuple):
     argument_stride: int
 
 
-class NeedsFinerAxis(Exception):
-    """The access can be followed if loop axis `axis` becomes two, the inner one `inner` long."""
+class CannotFollow(Exception):
+    """No strides can express the access to an argument, as when a slice of a flattened array crosses rows."""
+
+
+class NeedsFinerAxis(CannotFollow):
+    """It could be followed if axis `axis` became two, the inner one `inner` long. Mapped axes count last."""
 
     def __init__(self, axis: int, inner: int) -> None:
         self.axis, self.inner = axis, inner
 
 
 @lru_cache(maxsize=1024)
-def _runs(form: Form, argument_strides: Strides) -> list[Run]:
-    runs: list[Run] = []
-    for run in sorted(map(Run, form.strides, form.shape, argument_strides)):
+def _runs(form: Form, argument_strides: Strides) -> list[EvenRun]:
+    runs: list[EvenRun] = []
+    for run in sorted(map(EvenRun, form.strides, form.shape, argument_strides)):
         if run.length == 1:
             continue
         if runs and run.argument_stride == runs[-1].argument_stride * runs[-1].length:
@@ -44,12 +135,8 @@ def _runs(form: Form, argument_strides: Strides) -> list[Run]:
     return runs
 
 
-def follow(access: Access, extents: Shape, form: Form, argument_strides: Strides) -> Access | None:
-    """The access to an argument that has `argument_strides` along the axes of the computed node `form`.
-
-    None if no strides can express it, as when a slice of a flattened array crosses rows.
-    """
-    runs = _runs(form, argument_strides)
+def _follow(origin: int, strides: Strides, extents: Shape, runs: list[EvenRun]) -> tuple[int, Strides]:
+    """From an offset and strides into a node, those into its argument."""
 
     def position(offset: int) -> list[int]:
         return [offset // run.own_stride % run.length for run in runs]
@@ -57,24 +144,22 @@ def follow(access: Access, extents: Shape, form: Form, argument_strides: Strides
     def distance(steps: list[int]) -> int:
         return sum(step * run.argument_stride for step, run in zip(steps, runs, strict=True))
 
-    start = position(access.offset)
-    lowest, highest, strides = list(start), list(start), []
-    for extent, stride in zip(extents, access.strides, strict=True):
-        steps = [
-            after - before for before, after in zip(start, position(access.offset + stride), strict=True)
-        ]
+    start = position(origin)
+    lowest, highest, found = list(start), list(start), []
+    for extent, stride in zip(extents, strides, strict=True):
+        steps = [after - before for before, after in zip(start, position(origin + stride), strict=True)]
         for number, step in enumerate(steps):
             (highest if step > 0 else lowest)[number] += step * (extent - 1)
-        strides.append(distance(steps))
+        found.append(distance(steps))
     if all(low >= 0 and high < run.length for low, high, run in zip(lowest, highest, runs, strict=True)):
-        return Access(distance(start), tuple(strides))
+        return distance(start), tuple(found)
 
-    for axis, (extent, stride) in enumerate(zip(extents, access.strides, strict=True)):
+    for axis, (extent, stride) in enumerate(zip(extents, strides, strict=True)):
         for run in runs[1:] if stride else ():
             inner, rest = divmod(run.own_stride, abs(stride))
             if not rest and 1 < inner < extent and extent % inner == 0:
                 raise NeedsFinerAxis(axis, inner)
-    return None
+    raise CannotFollow
 
 
 def split_strides(strides: Strides, pieces: list[Shape]) -> Strides:

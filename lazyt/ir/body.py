@@ -16,6 +16,7 @@ class Instruction(NamedTuple):
 
     load     the element of operand number `detail`; of a gathered one, the argument's bytes further on
     scalar   scalar parameter number `detail`
+    precedes  whether an index map's position is less than the end of one of its pieces
     literal  the number spelled in `detail` (text, as 0.0 and -0.0 must differ)
     reinterpret  the bits of its argument, as another dtype of the same size
     reduce   the reduction named `detail` of its argument, over the kernel's reduced axes;
@@ -26,6 +27,13 @@ class Instruction(NamedTuple):
     dtype: DType
     args: tuple[int, ...] = ()
     detail: Any = None
+
+
+class LaunchConstant(NamedTuple):
+    """An int64 that the plan fixes. It is a scalar parameter, so that other sizes share the kernel."""
+
+    value: int
+    role: Hashable  # keeps apart those that are equal by chance
 
 
 class Term(NamedTuple):
@@ -69,6 +77,9 @@ class Body:
 
     def scalar(self, slot: int, dtype: DType) -> Term:
         return self._constant("scalar", dtype, slot)
+
+    def launch_constant(self, value: int, role: Hashable) -> Term:
+        return self.add("scalar", INT64, detail=LaunchConstant(value, role))
 
     def _constant(self, op: str, dtype: DType, detail: Hashable) -> Term:
         if dtype in _LOWERINGS:

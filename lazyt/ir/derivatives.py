@@ -107,3 +107,14 @@ def extreme_element(g: Any, y: Any, x: Any, axes: tuple[int, ...]) -> Any:
     """Ties share equally."""
     chosen = _is_chosen(y, x)
     return only(chosen, (g / chosen.sum(axes, keepdims=True)).astype(g.dtype))
+
+
+def summed_to(gradient: Any, shape: tuple[int, ...]) -> Any:
+    """Undo a broadcast."""
+    if gradient.shape == shape:
+        return gradient
+    extra = gradient.ndim - len(shape)
+    axes = tuple(
+        axis for axis, extent in enumerate(gradient.shape) if extent != (1, *shape)[max(0, axis - extra + 1)]
+    )
+    return (gradient.sum(axes, keepdims=True) if axes else gradient).reshape(shape)

@@ -5,7 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from lazyt.ir.body import Instruction, cost, stages
+from lazyt.ir.body import Instruction, LaunchConstant, cost, stages
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape, Strides
 
@@ -33,7 +33,7 @@ class Operand(NamedTuple):
     swapped: bool = False  # stored in the other byte order
     is_index: bool = False  # no memory: the value is the address, in elements
     staged: bool = False  # in a tiled map, the operand is rearranged tile by tile
-    gathered: bool = False  # its load adds an offset, and must stay within the launch's limit
+    gathered: bool = False  # its load adds an offset, and must stay within its span
     pitch: int = 0  # if not 0, its short stride in elements, along the axis of `Kernel.pitch_axis`
 
 
@@ -115,8 +115,8 @@ class Launch(NamedTuple):
     kernel: Kernel
     extents: Shape
     operands: tuple[Reference, ...]
-    scalars: tuple[int, ...]  # slots
-    limits: tuple[int, ...] = ()  # for each gathered operand in turn, the bytes of memory at its address
+    scalars: tuple[int | LaunchConstant, ...]  # an int is a slot
+    spans: tuple[tuple[int, int], ...] = ()  # for each gathered operand in turn, that of its slot's form
 
     @property
     def outputs(self) -> tuple[Reference, ...]:

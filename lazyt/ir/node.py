@@ -3,34 +3,35 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import lru_cache
 from math import prod
 from typing import Any
 
 from lazyt.ir import layout
 from lazyt.ir.dtypes import INT64, DType
+from lazyt.ir.kinds import Kind
+from lazyt.ir.kinds.call import LibraryCall
+from lazyt.ir.kinds.gather import Gather
+from lazyt.ir.kinds.index_map import AxisMap, IndexMap
+from lazyt.ir.kinds.memory import Leaf, Store, View
+from lazyt.ir.kinds.pointwise import Pointwise
+from lazyt.ir.kinds.reduction import Reduce
 from lazyt.ir.layout import Order, Shape, Strides
-from lazyt.ir.ops import OPS
 
 FORM_CACHE_SIZE = 8192
+_NO_MAP = AxisMap(0, ())
 
 
-class Kind(Enum):
-    DATA = "data"  # memory, at the address in `Node.value`
-    SCALAR = "scalar"  # the Python number in `Node.value`; a kernel parameter, never a literal
-    INDEX = "index"  # 0, 1, 2...: read like int64 data at address 0, whose values are their positions
-    VIEW = "view"  # an offset and strides into the memory that its argument has, or will have
-    POINTWISE = "pointwise"
-    REDUCTION = "reduction"
-    # Reads the memory of its first argument, which is contiguous, by `source_strides` plus the byte
-    # offsets in its second. Where that falls outside, the value is arbitrary and nothing is read.
-    GATHER = "gather"
-    STORE = "store"  # writes its argument to the memory at `Node.value`
-    CALL = "call"  # the library's function `op`, which has `out=` and cannot fail on values
-
-
-DATA, SCALAR, INDEX, VIEW, POINTWISE, REDUCTION, GATHER, STORE, CALL = Kind
+DATA = Leaf("DATA")  # memory, at the address in `Node.value`
+SCALAR = Leaf("SCALAR")  # the Python number in `Node.value`; a kernel parameter, never a literal
+INDEX = Leaf("INDEX")  # 0, 1, 2...: read like int64 data at address 0, whose values are their positions
+VIEW = View("VIEW")  # an offset and strides into the memory that its argument has, or will have
+STORE = Store("STORE")  # writes its argument to the memory at `Node.value`
+POINTWISE = Pointwise("POINTWISE")
+REDUCTION = Reduce("REDUCTION")
+INDEX_MAP = IndexMap("INDEX_MAP")
+GATHER = Gather("GATHER")
+CALL = LibraryCall("CALL")
 LEAVES = (DATA, SCALAR, INDEX)
 
 
@@ -50,7 +51,8 @@ class Form:
     op: str = ""
     operand_dtypes: tuple[DType, ...] = ()  # what the arguments are converted to first
     axes: tuple[int, ...] = ()  # those of its argument that a reduction removes
-    source_strides: Strides = ()  # of a gather
+    map: AxisMap = _NO_MAP  # of an index map
+    follows: tuple[int | None, ...] = ()  # of a gather
     offset: int = 0  # of a view, in bytes
     swapped: bool = False  # stored in the other byte order
     readonly: bool = False
@@ -66,21 +68,13 @@ class Form:
         self.size = prod(self.shape)
         self.nbytes = self.size * self.dtype.itemsize
         self.span = layout.byte_range(self.shape, self.strides, self.dtype.itemsize)
-        self.cost = (
-            OPS[self.op].cost if self.kind is POINTWISE else {REDUCTION: 32, GATHER: 4}.get(self.kind, 0)
-        )
+        self.cost = self.kind.cost(self)
 
     def __str__(self) -> str:
         return f"{self.dtype.name}{list(self.shape)}"
 
     def order(self, order: str = "K") -> Order:
         return layout.copy_order(self.shape, self.strides, self.dtype.itemsize, order)
-
-    def argument_strides(self, number: int, argument: Form) -> Strides:
-        """How a pointwise node or a gather moves through an argument, along its own axes."""
-        if self.kind is GATHER and not number:
-            return self.source_strides
-        return layout.broadcast_strides(argument.shape, argument.strides, len(self.shape))
 
     def is_laid_out(self, order: str) -> bool:
         """Whether it is contiguous in that order."""
@@ -130,11 +124,6 @@ def index_form(shape: Shape, steps: Strides) -> Form:
     return _interned(INDEX, INT64, shape, tuple(step * INT64.itemsize for step in steps), None)
 
 
-def gather_form(source: Form, source_strides: Strides, shape: Shape, order: Order) -> Form:
-    strides = layout.dense_strides(shape, order, source.dtype.itemsize)
-    return _interned(GATHER, source.dtype, shape, strides, source.device, source_strides=source_strides)
-
-
 def view_form(base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool) -> Form:
     return _interned(VIEW, base.dtype, shape, strides, base.device, offset=offset, readonly=readonly)
 
@@ -159,10 +148,13 @@ def computed_form(
     device: Any,
     is_scalar: bool = False,
     axes: tuple[int, ...] = (),
+    **details: Any,
 ) -> Form:
     # NumPy gives a new empty array no strides, so it has no say in the layout of what is made from it.
     strides = (0,) * len(shape) if 0 in shape else layout.dense_strides(shape, order, dtype.itemsize)
-    return _interned(kind, dtype, shape, strides, device, op, operand_dtypes, axes, is_scalar=is_scalar)
+    return _interned(
+        kind, dtype, shape, strides, device, op, operand_dtypes, axes, is_scalar=is_scalar, **details
+    )
 
 
 class Node:

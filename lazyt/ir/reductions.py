@@ -1,26 +1,20 @@
-"""The reduction table, one record for each, and the nodes that are made from it."""
+"""The reduction table, one record for each."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
-from functools import lru_cache
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lazyt.ir import derivatives, layout, product_derivatives
-from lazyt.ir.dtypes import BOOL, INT64, DType, integer_range, supported
-from lazyt.ir.node import (
-    FORM_CACHE_SIZE,
-    POINTWISE,
-    REDUCTION,
-    Form,
-    Node,
-    computed_form,
-    derived,
-    scalar,
-)
+from lazyt.ir.dtypes import BOOL, DType, integer_range, supported
+
+if TYPE_CHECKING:
+    from lazyt.ir.node import Form
 
 
 class Finish(Enum):
@@ -165,45 +159,6 @@ def operand_dtype(name: str, source: Form, dtype: DType | None = None, out: DTyp
     except TypeError as error:
         raise TypeError(f"{name}({source}): {error}") from None
     return supported(resolved[0])
-
-
-def reduced(
-    name: str,
-    node: Node,
-    axes: tuple[int, ...],
-    keepdims: bool,
-    dtype: DType | None = None,
-    order: layout.Order | None = None,
-) -> Node:
-    """`axes` are sorted and not negative; `dtype` is NumPy's keyword; `order` replaces that of `node`."""
-    form = _reduction_form(name, node.form, axes, keepdims, dtype, order)
-    if form.kind is POINTWISE:
-        node = scalar(REDUCTIONS[name].start(form.dtype), form.dtype)
-    return derived(form, node)
-
-
-@lru_cache(maxsize=FORM_CACHE_SIZE)
-def _reduction_form(
-    name: str,
-    source: Form,
-    axes: tuple[int, ...],
-    keepdims: bool,
-    dtype: DType | None,
-    order: layout.Order | None,
-) -> Form:
-    reduction = REDUCTIONS[name]
-    dtype = operand_dtype(name, source, dtype)
-    if dtype is BOOL and reduction.on_bool:
-        name = reduction.on_bool
-    rank = len(source.shape)
-    kept = [axis for axis in range(rank) if keepdims or axis not in axes]
-    shape = tuple(1 if axis in axes else source.shape[axis] for axis in kept)
-    order = layout.c_order(rank) if reduction.finds_position else order or iteration_order(source)
-    order = tuple(kept.index(axis) for axis in order if axis in kept)
-    result = INT64 if reduction.finds_position else dtype
-    if source.size:
-        return computed_form(REDUCTION, name, (dtype,), result, shape, order, source.device, not shape, axes)
-    return computed_form(POINTWISE, "cast", (result,), result, shape, order, source.device, not shape)
 
 
 def iteration_order(*forms: Form) -> layout.Order:

@@ -9,21 +9,20 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from lazyt.ir.graph import Key, flatten, graph_of
-from lazyt.ir.node import DATA, Form, Node
+from lazyt.ir.graph import flatten, graph_of
+from lazyt.ir.node import DATA, INDEX, Form, Node
 
 MAX_RECIPES = 1024
-_MAX_SOURCES = 64  # nodes in a graph that is looked into
 
 Build = Callable[..., Node]  # from a node and options
 
 # Plain tuples, which unpack three times as fast as named ones.
-# A node's form, what picks its arguments, its value, and for a view of data the slot of that data,
-# from whose address the value counts.
-_Part = tuple[Form, Callable[[list[Node]], tuple[Node, ...]] | None, Any, int | None]
-# The parts, which follow their arguments and take the slots after the sources'; the result's slot and
-# depth; and the sources that get views.
-_Recipe = tuple[list[_Part], int, int, list[int]]
+# A node's form, what picks its arguments, its value, and whether it is a view of the operand's data, from
+# whose address the value then counts.
+_Part = tuple[Form, Callable[[list[Node]], tuple[Node, ...]] | None, Any, bool]
+# The positions, which all results share, and which take the slots after the operand's; the parts, which
+# follow their arguments; the result's slot and depth; and whether the operand gets a view.
+_Recipe = tuple[list[Node], list[_Part], int, int, bool]
 
 
 def is_plain(option: Any) -> bool:
@@ -34,50 +33,35 @@ def is_plain(option: Any) -> bool:
 
 def by_form(build: Build, node: Node, *options: Hashable) -> Node:
     """`build(node, *options)`, for a function that looks only at the node's form."""
-    return _followed(_recipe(build, node.form, options), [node])
-
-
-def by_graph(build: Build, node: Node, *options: Hashable) -> Node:
-    """The same for a function that also looks at the nodes below."""
-    nodes, key, _ = flatten((node,))
-    if len(nodes) > _MAX_SOURCES:
-        return build(node, *options)
-    return _followed(_recipe(build, key, options), nodes)
-
-
-def _followed(recipe: _Recipe, nodes: list[Node]) -> Node:
-    parts, result, depth, viewed = recipe
-    depth += nodes[0].depth
-    for slot in viewed:
-        nodes[slot].viewed = True
-    for form, args, value, memory in parts:
+    shared, parts, result, depth, is_viewed = _recipe(build, node.form, options)
+    nodes = [node, *shared]
+    depth += node.depth
+    if is_viewed:
+        node.viewed = True
+    for form, args, value, is_data in parts:
         if args:
             nodes.append(Node(form, args(nodes), depth))
-        elif memory is None:
-            nodes.append(Node(form, (), 0, value))
+        elif is_data:
+            nodes.append(Node(form, (), 0, node.value + value, node.buffer))
         else:
-            nodes.append(Node(form, (), 0, nodes[memory].value + value, nodes[memory].buffer))
+            nodes.append(Node(form, (), 0, value))
     return nodes[result]
 
 
 @lru_cache(maxsize=MAX_RECIPES)
-def _recipe(build: Build, source: Form | Key, options: tuple[Hashable, ...]) -> _Recipe:
-    graph = graph_of((1, source) if isinstance(source, Form) else source)
-    stand_ins = [Node(form, buffer=slot) for slot, form in enumerate(graph.forms)]
-    for node, args in zip(stand_ins, graph.args, strict=True):
-        node.args = tuple(stand_ins[arg] for arg in args)
-    result = build(stand_ins[0], *options)
-
-    slots = {node: slot for slot, node in enumerate(stand_ins)}
+def _recipe(build: Build, source: Form, options: tuple[Hashable, ...]) -> _Recipe:
+    stand_in = Node(source)
+    result = build(stand_in, *options)
     nodes, key, _ = flatten((result,))
+    shared = [node for node in nodes if node.form.kind is INDEX]
+    slots = {node: slot for slot, node in enumerate([stand_in, *shared])}
     parts = []
     for node in map(nodes.__getitem__, graph_of(key).arguments_first()):
         if node not in slots:
             picker = _picker([slots[arg] for arg in node.args]) if node.args else None
-            parts.append((node.form, picker, node.value, node.buffer if node.form.kind is DATA else None))
+            parts.append((node.form, picker, node.value, node.form.kind is DATA))
             slots[node] = len(slots)
-    viewed = [slot for slot, node in enumerate(stand_ins) if node.viewed]
-    return parts, slots[result], result.depth, viewed
+    return shared, parts, slots[result], result.depth, stand_in.viewed
 
 
 def _picker(slots: list[int]) -> Callable[[list[Node]], tuple[Node, ...]]:
@@ -85,12 +69,12 @@ def _picker(slots: list[int]) -> Callable[[list[Node]], tuple[Node, ...]]:
     return itemgetter(*slots) if others else lambda nodes: (nodes[first],)
 
 
-Value = TypeVar("Value")
+Entry = TypeVar("Entry")
 
 MAX_ENTRIES = 512
 
 
-def remember(memo: dict[Any, Value], key: Any, value: Value, limit: int = MAX_ENTRIES) -> Value:
+def remember(memo: dict[Any, Entry], key: Any, value: Entry, limit: int = MAX_ENTRIES) -> Entry:
     """Use it as `memo.get(key) or remember(memo, key, ...)`."""
     if len(memo) >= limit:
         memo.clear()

@@ -42,13 +42,14 @@ class Frame:
         self.origin: Pointers = []
         self.strides: list[list[Value]] = []
         self._bounds: dict[int, tuple[Value, Value]] = {}
-        limits_at = at + kernel.rank + len(kernel.operands) * (1 + kernel.rank)
+        spans_at = at + kernel.rank + len(kernel.operands) * (1 + kernel.rank)
         for number, operand in enumerate(kernel.operands):
             place = at + kernel.rank + number * (1 + kernel.rank)
             address = self._word(arguments, geometry.LEADING_WORDS + number, PTR)
             self.origin.append(builder.offset(address, self._word(self._settings, place)))
             if operand.gathered:
-                self._bounds[number] = address, self._word(self._settings, limits_at + len(self._bounds))
+                low, high = (self._word(self._settings, spans_at + 2 * len(self._bounds) + n) for n in (0, 1))
+                self._bounds[number] = builder.offset(address, low), high - low
             known = {Step.ZERO: 0, Step.UNIT: operand.dtype.itemsize, Step.BACK: -operand.dtype.itemsize}
             self.strides.append(
                 [

@@ -2,7 +2,7 @@
 
 A kernel takes one pointer, to 64-bit words: the address of the launch's settings, the address of
 its scratch memory, each operand's address, then each scalar. The settings are the fields of
-`Settings`, the extents, each operand's offset and strides, then the limits of the gathers. Nothing
+`Settings`, the extents, each operand's offset and strides, then the spans of the gathers. Nothing
 here depends on the number of threads, so neither do the bits of a sum.
 """
 
@@ -168,7 +168,7 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
 
 def settings_words(launch: Launch, chosen: Settings) -> list[int]:
     placements = (word for reference in launch.operands for word in (reference.offset, *reference.strides))
-    return [*chosen, *launch.extents, *placements, *launch.limits]
+    return [*chosen, *launch.extents, *placements, *(bound for span in launch.spans for bound in span)]
 
 
 def argument_format(kernel: Kernel) -> str:

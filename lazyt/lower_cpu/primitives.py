@@ -174,6 +174,7 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "equal": _compare("oeq", "eq", "eq"),
     "not_equal": _compare("une", "ne", "ne"),
     "less": _compare("olt", "slt", "ult"),
+    "precedes": lambda dtype, position, end: position < end,
     "less_equal": _compare("ole", "sle", "ule"),
     "signbit": lambda dtype, x: x.as_bits() < 0,
     "bitwise_and": lambda dtype, a, b: a & b,

@@ -140,8 +140,8 @@ class _Steps:
         builder, lanes, body = frame.builder, frame.lanes, frame.kernel.body
 
         def whole_vectors(index: Value) -> list[Value]:
-            run = index_runs.Run(frame, steady, self.known, self.cursors, index)
-            with builder.loop(0, frame.least(run.length, stop - index) - (lanes - 1), lanes) as whole:
+            run = index_runs.IndexRun(frame, steady, self.known, self.cursors, index, stop - index)
+            with builder.loop(0, run.length - (lanes - 1), lanes) as whole:
                 gathered = {
                     number: frame.from_memory(cursor.load(whole.index, lanes), body[number].dtype)
                     for number, cursor in run.cursors.items()

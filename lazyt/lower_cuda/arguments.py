@@ -31,9 +31,9 @@ def _gathered(kernel: Kernel) -> list[int]:
 
 
 def added_offsets(launch: Launch) -> list[int]:
-    """What to add to each operand's address. A gather keeps its offset apart, to check its bounds."""
-    pairs = zip(launch.kernel.operands, launch.operands, strict=True)
-    return [0 if operand.gathered else reference.offset for operand, reference in pairs]
+    """What to add to each operand's address. A gather counts from the start of its span, to check bounds."""
+    lows = {number: low for number, (low, _) in zip(_gathered(launch.kernel), launch.spans, strict=True)}
+    return [lows.get(number, reference.offset) for number, reference in enumerate(launch.operands)]
 
 
 def _scalar_field(dtype: DType) -> tuple[str, str]:
@@ -90,6 +90,6 @@ def fixed_bytes(launch: Launch, geometry: Geometry) -> bytes:
         launch.operands[number].strides[axis] // kernel.operands[number].dtype.itemsize
         for number, axis in free_strides(kernel)
     ]
-    gathers = zip(_gathered(kernel), launch.limits, strict=True)
-    bounds = [word for number, limit in gathers for word in (launch.operands[number].offset, limit)]
+    gathers = zip(_gathered(kernel), launch.spans, strict=True)
+    bounds = [word for n, (low, high) in gathers for word in (launch.operands[n].offset - low, high - low)]
     return struct.pack(_fixed_layout(kernel, geometry.variant), *bounds, *(n % (1 << bits) for n in indices))

@@ -21,6 +21,7 @@ _ANY_TYPE = {
     "equal": "{0} == {1}",
     "not_equal": "{0} != {1}",
     "less": "{0} < {1}",
+    "precedes": "{0} < {1}",
     "less_equal": "{0} <= {1}",
 }
 _FLOATS = {

@@ -12,7 +12,7 @@ from lazyt.ir.kernel import Launch, Plan
 from lazyt.ir.node import LEAVES, STORE, VIEW, Form, Node, stored_form
 from lazyt.runtime import calls
 from lazyt.runtime.hazards import Hazard, hazards_of
-from lazyt.runtime.program import Allocate, Emitter, Place, Run, Step, slots_read
+from lazyt.runtime.program import Allocate, Constant, Emitter, Place, Run, Step, slots_read
 from lazyt.runtime.timing import PlannedLaunch
 
 MAX_PROGRAMS = 1024
@@ -62,8 +62,11 @@ def _steps(graph: Graph, plan: Plan) -> Iterator[Step]:
             if forms[slot].kind is not STORE:
                 yield Allocate(slot, device, forms[slot].nbytes)
         if isinstance(step, Launch):
-            slots = [*(reference.slot for reference in step.operands), *step.scalars]
-            yield Run(device.prepare(step), tuple(map(Place, slots)), PlannedLaunch(graph, plan, step))
+            arguments = (
+                *(Place(reference.slot) for reference in step.operands),
+                *(Place(each) if isinstance(each, int) else Constant(each.value) for each in step.scalars),
+            )
+            yield Run(device.prepare(step), arguments, PlannedLaunch(graph, plan, step))
         else:
             args = graph.args[step.slot]
             places = [Place(graph.owner(slot), forms[slot].offset) for slot in (step.slot, *args)]

@@ -12,16 +12,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lazyt.ir.graph import flatten, graph_of
+from lazyt.ir.kinds import DifferentiationError
 from lazyt.ir.node import DATA, Form, Node, derived, view_form
 from lazyt.ir.views import copied
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.context import active, open_traces
-
-
-class DifferentiationError(TypeError):
-    """Going on would give a wrong gradient."""
-
-    __module__ = "lazyt"
 
 
 @dataclass(eq=False)

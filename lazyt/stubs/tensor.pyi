@@ -82,6 +82,8 @@ class AttachedMethods(Handle):
     def __xor__(self, other: Any) -> Tensor: ...
     def _applied(self, name: str, *others: Tensor) -> Tensor:
         """One of the ops that have no public function, in this tensor's dtype."""
+    def _summed_at(self, places: Tensor, size: int) -> Tensor:
+        """The transpose of a gather: for each of `size` places, the sum of the elements that belong there."""
     def abs(self, out: Any = None, *, where: Any = True, dtype: Any = None) -> Tensor:
         """abs(x, out=None, *, where=True, dtype=None): element by element."""
     def abs_(self, *, where: Any = True, dtype: Any = None) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes
+from lazyt.ir.kinds import DifferentiationError
 from lazyt.ir.node import SCALAR, Node, scalar, scalar_snapshot_form
 from lazyt.ir.promotion import common_device, describe
 from lazyt.runtime.calls import in_library, note_origin
@@ -16,7 +17,7 @@ from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.device import Device
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Variable, cannot_replay, outside_kernels
-from lazyt.runtime.tape import DifferentiationError, is_differentiated, note_call
+from lazyt.runtime.tape import is_differentiated, note_call
 from lazyt.tensor.assignment import with_out
 from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from lazyt.devices.cpu.device import cpu
-from lazyt.ir import dtypes, promotion, reductions
+from lazyt.ir import dtypes, promotion
 from lazyt.ir.dtypes import BOOL, FLOAT16, DType
 from lazyt.ir.layout import c_order
 from lazyt.ir.node import DATA, SCALAR, Node, derived, scalar
 from lazyt.ir.ops import OPS, Op
 from lazyt.ir.promotion import Promoted, ufunc_rule
+from lazyt.ir.reduction_nodes import reduced
 from lazyt.ir.views import shaped_like
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import evaluate_pending
@@ -146,7 +147,7 @@ def check_range(node: Node, check: Callable[[int, int], None]) -> None:
     nodes = [node]
     # NumPy finds the range of a few elements before a kernel could start.
     if not (form.kind is DATA and form.device is cpu and form.size < 1 << 16):
-        nodes = [reductions.reduced(name, node, c_order(len(form.shape)), False) for name in ("min", "max")]
+        nodes = [reduced(name, node, c_order(len(form.shape)), False) for name in ("min", "max")]
         evaluate_pending(nodes)
 
     def run(*data: Node) -> list[Node]:

@@ -22,6 +22,7 @@ from lazyt.interop.cluster.task_format import checked_chunk, version
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, INT64, DType
 from lazyt.ir.graph import flatten
+from lazyt.ir.kinds import DifferentiationError
 from lazyt.ir.layout import Order, Shape
 from lazyt.ir.node import DATA, VIEW, Form, Node, data_form
 from lazyt.runtime.context import active
@@ -29,7 +30,6 @@ from lazyt.runtime.device import DEVICES
 from lazyt.runtime.evaluate import materialized, owner
 from lazyt.runtime.handles import registry
 from lazyt.runtime.recording import cannot_replay
-from lazyt.runtime.tape import DifferentiationError
 from lazyt.runtime.timing import Work, timed
 from lazyt.system.locks import alone, this_thread
 from lazyt.tensor.operands import host_array

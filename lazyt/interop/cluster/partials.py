@@ -12,7 +12,8 @@ from lazyt.ir import views
 from lazyt.ir.dtypes import supported
 from lazyt.ir.float16 import accumulated_in
 from lazyt.ir.node import Node
-from lazyt.ir.reductions import REDUCTIONS, UFUNC_REDUCTIONS, reduced
+from lazyt.ir.reduction_nodes import reduced
+from lazyt.ir.reductions import REDUCTIONS, UFUNC_REDUCTIONS
 
 State = tuple[np.ndarray, ...]
 

@@ -14,8 +14,9 @@ from lazyt.interop.cluster.storage import Stored, Window, window
 from lazyt.interop.cluster.task_format import Labels, Output, Recipe, Step
 from lazyt.ir.dtypes import INT64
 from lazyt.ir.graph import flatten, graph_of
+from lazyt.ir.kinds.index_map import repeats_along
 from lazyt.ir.layout import Shape, memory_order
-from lazyt.ir.node import DATA, GATHER, INDEX, REDUCTION, SCALAR, VIEW, Form, Node, stored_form
+from lazyt.ir.node import DATA, GATHER, INDEX, INDEX_MAP, REDUCTION, SCALAR, VIEW, Form, Node, stored_form
 from lazyt.runtime.context import active
 from lazyt.runtime.recording import current
 
@@ -56,8 +57,11 @@ class Stages:
             form, args = self.forms[slot], self.args[slot]
             if not all(arg in self.grids for arg in args):
                 continue
-            if form.kind is GATHER:
-                raise form.device.lacks(f"reading {self.forms[args[0]]} at computed positions")
+            if form.kind is GATHER or (
+                form.kind is INDEX_MAP
+                and not all(repeats_along(self.forms[n], form.map.axis) for n in args[1:])
+            ):
+                raise form.device.lacks(f"computing {form} from computed positions")
             if form.kind is VIEW and not self.is_data(args[0]):
                 bases[args[0]] = None
             elif self.is_data(slot):
@@ -227,7 +231,7 @@ class _Chain:
             form.dtype,
             form.shape,
             labels,
-            None,
+            form.map if form.kind is INDEX_MAP else None,
             form.op,
             form.operand_dtypes,
             order,

@@ -10,8 +10,8 @@ import numpy as np
 import lazyt
 from lazyt.interop.cluster.grids import Box
 from lazyt.ir.dtypes import DType
+from lazyt.ir.kinds import Kind
 from lazyt.ir.layout import Order, Shape
-from lazyt.ir.node import Kind
 from lazyt.tensor.operands import host_array
 
 # For each axis of a node, the axis of the task's block that it follows, or None if it is taken whole.
@@ -25,7 +25,9 @@ class Step(NamedTuple):
     dtype: DType
     shape: Shape
     labels: Labels
-    detail: Any = None  # a scalar's value, an index's steps, or the steps of the window that data has
+    detail: Any = (
+        None  # a scalar's value, an index map's pieces, or the steps of an index or of data's window
+    )
     op: str = ""
     operand_dtypes: tuple[DType, ...] = ()
     order: Order = ()

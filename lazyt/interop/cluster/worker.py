@@ -19,12 +19,13 @@ from lazyt.interop.cluster.task_format import Recipe, Step, checked_chunk, versi
 from lazyt.ir import dtypes, views
 from lazyt.ir.graph import flatten
 from lazyt.ir.layout import Shape
-from lazyt.ir.node import DATA, INDEX, SCALAR, Node, computed_form, derived, index_form, scalar
+from lazyt.ir.node import DATA, INDEX, INDEX_MAP, SCALAR, Node, computed_form, derived, index_form, scalar
 from lazyt.ir.ops import OPS
 from lazyt.runtime import buffers
 from lazyt.runtime.context import active, unfused
 from lazyt.runtime.evaluate import evaluate_pending
 from lazyt.runtime.planning import program_for
+from lazyt.tensor.index_maps import index_map
 from lazyt.tensor.pointwise import apply
 
 # The shape of a box of an array, and for each chunk that fills it: that chunk's number among the task's
@@ -118,6 +119,15 @@ def _node(step: Step, block: Box, args: list[Node], reads: Iterator[tuple[np.nda
         array, start = next(reads)
         strides = tuple(_dot(each, array.strides) for each in step.detail)
         return views.view(cpu.from_host(array), shape, strides, _dot(start, array.strides))
+    if step.kind is INDEX_MAP:  # each source repeats along the axis, so the block only shortens the pieces
+        start, stop = part[step.detail.axis]
+        pieces = tuple(
+            piece._replace(length=len(range(max(first, start), min(first + piece.length, stop))))
+            for first, piece in step.detail.placed()
+        )
+        return index_map(
+            step.op, step.detail._replace(pieces=pieces), args[1:], dtype, shape, step.order, cpu
+        )
     operand_dtypes = tuple(map(dtypes.supported, step.operand_dtypes))
     form = computed_form(step.kind, step.op, operand_dtypes, dtype, shape, step.order, cpu, False, step.axes)
     return derived(form, *args)

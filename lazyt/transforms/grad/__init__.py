@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from lazyt.ir import views
+from lazyt.ir.kinds import DifferentiationError
 from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS
 from lazyt.ir.promotion import retyped_rule
 from lazyt.runtime.context import active, tracing
 from lazyt.runtime.recording import Variable
-from lazyt.runtime.tape import DifferentiationError, Tape
+from lazyt.runtime.tape import Tape
 from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.registry import fuses

@@ -1,0 +1,45 @@
+"""Nodes that apply one op of the table to each element."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from lazyt.ir import phrases
+from lazyt.ir.access import Read, Visit
+from lazyt.ir.body import Body, Term
+from lazyt.ir.kinds import DifferentiationError, Flow, Kind
+from lazyt.ir.ops import OPS
+
+if TYPE_CHECKING:
+    from lazyt.ir.node import Form
+
+
+class Pointwise(Kind):
+    def cost(self, form: Form) -> int:
+        return OPS[form.op].cost
+
+    def reads(self, form: Form, visit: Visit) -> list[Read]:
+        return [visit.read(number) for number in range(len(visit.slots))]
+
+    def instructions(self, form: Form, k: Body, terms: list[Term]) -> Term:
+        return k(form.op, *map(k.cast, terms, form.operand_dtypes))
+
+    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
+        if ufunc := OPS[form.op].typed_like:
+            getattr(xp, ufunc.__name__)(*arrays, out=out)
+        else:
+            xp.copyto(out, xp.where(*arrays) if form.op == "where" else arrays[0])
+
+    def derivative(self, form: Form, number: int, flow: Flow) -> Any:
+        rules = OPS[form.op].derivatives
+        if rules is None:
+            raise DifferentiationError(f"{form.op} has no derivative rule")
+        if not rules:
+            return None
+        return flow.if_taken(flow.gradient, rules[number](flow.gradient, flow.result, *flow.arguments))
+
+    def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
+        if form.op != "cast":
+            return phrases.operation(form.op, len(arguments))
+        is_copy = arguments[0].dtype == form.dtype
+        return phrases.Phrase("{}", (0,)) if is_copy else phrases.call(form.dtype.name, [0])

@@ -1,0 +1,47 @@
+"""Builds the node of a reduction."""
+
+from functools import lru_cache
+
+from lazyt.ir import layout
+from lazyt.ir.dtypes import BOOL, INT64, DType
+from lazyt.ir.node import FORM_CACHE_SIZE, POINTWISE, REDUCTION, Form, Node, computed_form, derived, scalar
+from lazyt.ir.reductions import REDUCTIONS, iteration_order, operand_dtype
+
+
+def reduced(
+    name: str,
+    node: Node,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    dtype: DType | None = None,
+    order: layout.Order | None = None,
+) -> Node:
+    """`axes` are sorted and not negative; `dtype` is NumPy's keyword; `order` replaces that of `node`."""
+    form = _reduction_form(name, node.form, axes, keepdims, dtype, order)
+    if form.kind is POINTWISE:
+        node = scalar(REDUCTIONS[name].start(form.dtype), form.dtype)
+    return derived(form, node)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _reduction_form(
+    name: str,
+    source: Form,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    dtype: DType | None,
+    order: layout.Order | None,
+) -> Form:
+    reduction = REDUCTIONS[name]
+    dtype = operand_dtype(name, source, dtype)
+    if dtype is BOOL and reduction.on_bool:
+        name = reduction.on_bool
+    rank = len(source.shape)
+    kept = [axis for axis in range(rank) if keepdims or axis not in axes]
+    shape = tuple(1 if axis in axes else source.shape[axis] for axis in kept)
+    order = layout.c_order(rank) if reduction.finds_position else order or iteration_order(source)
+    order = tuple(kept.index(axis) for axis in order if axis in kept)
+    result = INT64 if reduction.finds_position else dtype
+    if source.size:
+        return computed_form(REDUCTION, name, (dtype,), result, shape, order, source.device, not shape, axes)
+    return computed_form(POINTWISE, "cast", (result,), result, shape, order, source.device, not shape)
