@@ -7,22 +7,22 @@ from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
 from lazyt.ir.body import Instruction, needed, pruned
 from lazyt.ir.graph import Graph
-from lazyt.ir.kernel import Kernel, Launch, Operand, Reference, Schedule, Step
+from lazyt.ir.kernel import Kernel, KernelOperand, Launch, Reference, Schedule, StrideClass
 from lazyt.ir.node import INDEX
 from lazyt.ir.reductions import REDUCTIONS
 
 _LONG_ENOUGH = 64  # an axis worth leaving the natural one for
 
 
-class Axis(NamedTuple):
+class JoinedAxis(NamedTuple):
     extent: int
     strides: tuple[int, ...]  # one for each operand
 
 
-class Choice(NamedTuple):
+class ScheduleChoice(NamedTuple):
     schedule: Schedule
-    kept: list[Axis]
-    reduced: list[Axis]
+    kept: list[JoinedAxis]
+    reduced: list[JoinedAxis]
     fast_axis: int
     staged: frozenset[int] = frozenset()
     folded: bool = False
@@ -51,13 +51,13 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
     else:
         # With one element any strides will do, so take those of the commonest kernel.
         can_stage = [number for number in range(len(details["load"])) if number not in gathered]
-        choice = _for_map(kept or [Axis(1, tuple(sizes))], sizes, can_stage)
+        choice = _for_map(kept or [JoinedAxis(1, tuple(sizes))], sizes, can_stage)
 
     axes = choice.kept + choice.reduced
     strides = [tuple(axis.strides[number] for axis in axes) for number in range(len(references))]
     is_large = loop.size >= thresholds.WORTH_SPECIALISING
     operands = tuple(
-        Operand(
+        KernelOperand(
             form.dtype,
             tuple(_step(stride, form.dtype.itemsize) for stride in strides[number]),
             form.swapped,
@@ -100,8 +100,10 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
     return Launch(kernel, extents, placed, tuple(details["scalar"]), tuple(forms[n].span for n in gathered))
 
 
-def _step(stride: int, itemsize: int) -> Step:
-    return {0: Step.ZERO, itemsize: Step.UNIT, -itemsize: Step.BACK}.get(stride, Step.ANY)
+def _step(stride: int, itemsize: int) -> StrideClass:
+    return {0: StrideClass.ZERO, itemsize: StrideClass.UNIT, -itemsize: StrideClass.BACK}.get(
+        stride, StrideClass.ANY
+    )
 
 
 def _pitch(stride: int, itemsize: int) -> int:
@@ -109,22 +111,22 @@ def _pitch(stride: int, itemsize: int) -> int:
     return elements if not rest and 1 < elements <= thresholds.SHORT_AXIS else 0
 
 
-def _joined_axes(loop: Loop, references: list[Reference], reduced: bool) -> list[Axis]:
+def _joined_axes(loop: Loop, references: list[Reference], reduced: bool) -> list[JoinedAxis]:
     """The kept or the reduced axes, with neighbours joined wherever every operand allows."""
-    axes: list[Axis] = []
+    axes: list[JoinedAxis] = []
     for number, extent in enumerate(loop.extents):
         if loop.reduced[number] != reduced:
             continue
         strides = tuple(reference.strides[number] for reference in references)
         if axes and axes[-1].strides == tuple(stride * extent for stride in strides):
             extent *= axes.pop().extent
-        axes.append(Axis(extent, strides))
+        axes.append(JoinedAxis(extent, strides))
     return axes
 
 
-def _for_map(axes: list[Axis], sizes: list[int], can_stage: list[int]) -> Choice:
+def _for_map(axes: list[JoinedAxis], sizes: list[int], can_stage: list[int]) -> ScheduleChoice:
     *outer, inner = axes
-    plain = Choice(Schedule.MAP, axes, [], len(axes) - 1)
+    plain = ScheduleChoice(Schedule.MAP, axes, [], len(axes) - 1)
     if not outer:
         return plain
     if inner.extent < thresholds.SHORT_AXIS:
@@ -135,7 +137,7 @@ def _for_map(axes: list[Axis], sizes: list[int], can_stage: list[int]) -> Choice
             return plain._replace(schedule=Schedule.TILED, staged=frozenset(uneven), folded=True)
         return plain
 
-    def crossing(axis: Axis) -> list[int]:
+    def crossing(axis: JoinedAxis) -> list[int]:
         """The inputs that are contiguous along `axis`, and far apart along the inner one."""
         return [n for n in can_stage if axis.strides[n] == sizes[n] < abs(inner.strides[n])]
 
@@ -143,7 +145,7 @@ def _for_map(axes: list[Axis], sizes: list[int], can_stage: list[int]) -> Choice
     if not crossing(partner):
         return plain
     axes = [*(axis for axis in outer if axis is not partner), partner, inner]
-    return Choice(
+    return ScheduleChoice(
         Schedule.TILED, axes, [], len(axes) - 1, frozenset(crossing(partner)[: thresholds.MAX_STAGED])
     )
 
@@ -155,8 +157,8 @@ def _index_sources(body: list[Instruction]) -> list[int]:
 
 
 def _for_reduction(
-    loop: Loop, kept: list[Axis], reduced: list[Axis], sizes: list[int], indices: list[int]
-) -> Choice:
+    loop: Loop, kept: list[JoinedAxis], reduced: list[JoinedAxis], sizes: list[int], indices: list[int]
+) -> ScheduleChoice:
     in_any_order = not loop.is_sequential and not any(
         REDUCTIONS[each.detail].finds_position for each in loop.body if each.op == "reduce"
     )
@@ -170,12 +172,14 @@ def _for_reduction(
     if along_rows:
         few = not kept or (outputs < thresholds.FEW_ROWS and loop.reduced_size > thresholds.LONG_ROW)
         schedule = Schedule.SPLIT if can_split and few else Schedule.ROW
-        return Choice(schedule, kept, reduced, len(kept) + len(reduced) - 1)
+        return ScheduleChoice(schedule, kept, reduced, len(kept) + len(reduced) - 1)
     schedule = Schedule.SPLIT if can_split and outputs < thresholds.FEW_COLUMNS else Schedule.COLUMN
-    return Choice(schedule, kept, reduced, len(kept) - 1)
+    return ScheduleChoice(schedule, kept, reduced, len(kept) - 1)
 
 
-def _prefers_rows(column: Axis, reduced: list[Axis], sizes: list[int], indices: list[int]) -> bool:
+def _prefers_rows(
+    column: JoinedAxis, reduced: list[JoinedAxis], sizes: list[int], indices: list[int]
+) -> bool:
     """Whether lanes should run along the last reduced axis, rather than the last kept one."""
     row = reduced[-1]
     if row.extent < thresholds.SHORT_AXIS and column.extent >= min(_LONG_ENOUGH, max(16, 4 * row.extent)):
@@ -185,7 +189,7 @@ def _prefers_rows(column: Axis, reduced: list[Axis], sizes: list[int], indices: 
     # Operands that stay put along the reduced axes are read once, outside the inner loop.
     moving = [n for n in range(len(sizes)) if any(axis.strides[n] for axis in reduced)]
 
-    def scatter(axis: Axis) -> tuple[int, int]:
+    def scatter(axis: JoinedAxis) -> tuple[int, int]:
         gaps = [abs(axis.strides[n]) // sizes[n] for n in moving]
         gathers = any(axis.strides[n] for n in indices)
         return gathers + sum(gap > 1 for gap in gaps), sum(gap for gap in gaps if gap > 1)

@@ -18,7 +18,7 @@ class Schedule(Enum):
     SPLIT = "split"  # one pass in parts, whose few results are merged afterwards
 
 
-class Step(Enum):
+class StrideClass(Enum):
     """The class of an operand's stride along one axis."""
 
     ZERO = "zero"
@@ -27,9 +27,9 @@ class Step(Enum):
     ANY = "any"
 
 
-class Operand(NamedTuple):
+class KernelOperand(NamedTuple):
     dtype: DType
-    steps: tuple[Step, ...]
+    steps: tuple[StrideClass, ...]
     swapped: bool = False  # stored in the other byte order
     is_index: bool = False  # no memory: the value is the address, in elements
     staged: bool = False  # in a tiled map, the operand is rearranged tile by tile
@@ -50,7 +50,7 @@ class Kernel:
     kept_rank: int
     reduced_rank: int
     fast_axis: int
-    operands: tuple[Operand, ...]
+    operands: tuple[KernelOperand, ...]
     scalars: tuple[DType, ...]
     body: tuple[Instruction, ...]
     results: tuple[int, ...]
@@ -86,7 +86,7 @@ class Kernel:
         for instruction in self.body:
             if instruction.op == "load":
                 steps = self.operands[instruction.detail].steps
-                own = frozenset(axis for axis, step in enumerate(steps) if step is not Step.ZERO)
+                own = frozenset(axis for axis, step in enumerate(steps) if step is not StrideClass.ZERO)
                 result.append(own.union(*(result[arg] for arg in instruction.args)))
             elif instruction.op == "reduce":
                 result.append(frozenset(range(self.kept_rank)))
@@ -100,7 +100,7 @@ class Kernel:
 
     def per_element(self, operand: int) -> bool:
         """Whether an operand moves along a reduced axis."""
-        return any(step is not Step.ZERO for step in self.operands[operand].steps[self.kept_rank :])
+        return any(step is not StrideClass.ZERO for step in self.operands[operand].steps[self.kept_rank :])
 
 
 class Reference(NamedTuple):

@@ -117,7 +117,7 @@ class Value:
         return self.cast("bitcast", {16: "half", 32: "float", 64: "double"}[self.type.bits])
 
 
-class Loop:
+class CountedLoop:
     """The inside of a counted loop. Assign to `carried` what the next turn should see."""
 
     def __init__(self, index: Value, carried: list[Value]) -> None:
@@ -294,7 +294,7 @@ class Builder:
     @contextmanager
     def loop(
         self, start: Value | int, stop: Value | int, step: Value | int = 1, carried: Sequence[Value] = ()
-    ) -> Iterator[Loop]:
+    ) -> Iterator[CountedLoop]:
         """`for index in range(start, stop, step)`. Afterwards `carried` holds the last values."""
         start = start if isinstance(start, Value) else self.constant(I64, start)
         head, body, done = self.fresh("loop"), self.fresh("body"), self.fresh("done")
@@ -305,7 +305,7 @@ class Builder:
         phis = [self.emit(value.type, "") for value in initial]
         self.branch(phis[0] < stop, body, done)
         self.label(body)
-        loop = Loop(phis[0], phis[1:])
+        loop = CountedLoop(phis[0], phis[1:])
         yield loop
         following = [phis[0] + step if loop.following is None else loop.following, *loop.carried]
         for place, (phi, first, then) in enumerate(zip(phis, initial, following, strict=True)):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Pass, Schedule, Step, is_per_row, passes, row_outputs
+from lazyt.ir.kernel import Pass, Schedule, StrideClass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
@@ -47,7 +47,7 @@ class _Records:
             self._builder.store(value, place)
 
 
-class _Kept:
+class _KeptLoads:
     """For a whole tile, the loads that one pass makes for the later ones."""
 
     def __init__(self, frame: Frame) -> None:
@@ -155,7 +155,7 @@ def units(frame: Frame, first: Value, last: Value) -> None:
         part, number = frame.divmod(unit.index, _tile_count(frame))
         tile, states = _tile(frame, number), _states(frame, unit.index)
         finished: list[int] = []
-        kept = _Kept(frame)
+        kept = _KeptLoads(frame)
 
         def results(column: Value) -> Values:
             return constants | {each: frame.result(each, states.load(each, column)) for each in finished}
@@ -212,14 +212,14 @@ class _Blocks:
     shared: list[int]
     hoisted: _Records
     states: _Records
-    kept: _Kept
+    kept: _KeptLoads
 
     def emit(self) -> None:
         frame, kernel = self.tile.frame, self.tile.frame.kernel
         builder, width = frame.builder, self.tile.width
         # Many rows at once would defeat the prefetcher, and the cache's associativity.
         walks_rows = any(
-            kernel.per_element(number) and operand.steps[kernel.fast_axis] is not Step.ZERO
+            kernel.per_element(number) and operand.steps[kernel.fast_axis] is not StrideClass.ZERO
             for number, operand in enumerate(kernel.operands)
         )
         length = min(SUM_BLOCK if walks_rows else 256, *(each.block for each in frame.accumulators.values()))
@@ -235,12 +235,12 @@ class _Blocks:
         """The processor cannot foresee the next block, nor the next tile during a pass that loads nothing."""
         frame, kernel = self.tile.frame, self.tile.frame.kernel
         for number, cursor in enumerate(cursors[: kernel.input_count]):
-            if cursor.operand.steps[-1] is Step.ZERO:
+            if cursor.operand.steps[-1] is StrideClass.ZERO:
                 continue
             if cursor.pitch and kernel.short_extent and self.step in passes(kernel)[1:2]:
                 # Each turn of the rows asks for one vector of the stretch that they share.
                 within = row * ((frame.lanes - 1) * cursor.operand.dtype.itemsize)
-                cursor._replace(step=Step.UNIT).prefetch(column + self.tile.width, frame.lanes, within)
+                cursor._replace(step=StrideClass.UNIT).prefetch(column + self.tile.width, frame.lanes, within)
             else:
                 cursor.prefetch(column, frame.lanes, frame.strides[number][-1] * SUM_BLOCK)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL, DType
-from lazyt.ir.kernel import Kernel, Schedule, Step
+from lazyt.ir.kernel import Kernel, Schedule, StrideClass
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
 from lazyt.lower_cpu.memory import Cursor
@@ -50,7 +50,11 @@ class Frame:
             if operand.gathered:
                 low, high = (self._word(self._settings, spans_at + 2 * len(self._bounds) + n) for n in (0, 1))
                 self._bounds[number] = builder.offset(address, low), high - low
-            known = {Step.ZERO: 0, Step.UNIT: operand.dtype.itemsize, Step.BACK: -operand.dtype.itemsize}
+            known = {
+                StrideClass.ZERO: 0,
+                StrideClass.UNIT: operand.dtype.itemsize,
+                StrideClass.BACK: -operand.dtype.itemsize,
+            }
             self.strides.append(
                 [
                     self.zero.like(known[step])

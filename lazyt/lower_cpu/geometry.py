@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lazyt.ir.body import cost, needed
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Kernel, Launch, Schedule, Step, is_per_row, passes
+from lazyt.ir.kernel import Kernel, Launch, Schedule, StrideClass, is_per_row, passes
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
 from lazyt.lower_cpu.target import Target
@@ -84,7 +84,9 @@ def read_ahead(kernel: Kernel, target: Target) -> list[int]:
     streams = [
         number
         for number, operand in enumerate(kernel.operands[: kernel.input_count])
-        if operand.steps[-1] is Step.UNIT and not operand.staged and Step.ZERO not in operand.steps[-2:]
+        if operand.steps[-1] is StrideClass.UNIT
+        and not operand.staged
+        and StrideClass.ZERO not in operand.steps[-2:]
     ]
     return streams if len(streams) <= MOST_READ_AHEAD else []
 
@@ -158,7 +160,9 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
     units_per_task = ceil_div(units, max(1, min(_work(launch) // TASK_COST, 1024)))
     if kernel.schedule is Schedule.MAP:
         units_per_task = ceil_div(units_per_task, 1024) * 1024
-    written = sum(size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is Step.UNIT)
+    written = sum(
+        size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is StrideClass.UNIT
+    )
     line = extents[-1] * (FOLDED_ROWS if kernel.folded else 1)
     streaming = written >= STREAMING_BYTES and line >= 128
     return Settings(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lazyt.ir.body import Instruction
 from lazyt.ir.dtypes import BOOL, INT64
-from lazyt.ir.kernel import Step
+from lazyt.ir.kernel import StrideClass
 from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Values
 from lazyt.lower_cpu.memory import Cursor, memory_element
@@ -34,7 +34,7 @@ def steady(
         op, _, args, detail = body[number]
         if not lines.issuperset(args):
             continue
-        if op == "load" and args and cursors[detail].step is Step.UNIT:
+        if op == "load" and args and cursors[detail].step is StrideClass.UNIT:
             gathers += 1
             found.append(number)
         elif (op == "load" and cursors[detail].operand.is_index) or (
@@ -116,4 +116,4 @@ class IndexRun:
         ones = builder.stack(self._frame.lanes * size)
         builder.store(builder.constant(Type(memory_element(cursor.operand), self._frame.lanes), 1), ones)
         pointer = builder.select(inside, builder.offset(memory, start), ones)
-        return Cursor(cursor.operand, pointer, builder.select(inside, index.like(size), 0), Step.UNIT)
+        return Cursor(cursor.operand, pointer, builder.select(inside, index.like(size), 0), StrideClass.UNIT)

@@ -1,6 +1,6 @@
 """The map and tiled map schedules."""
 
-from lazyt.ir.kernel import Step
+from lazyt.ir.kernel import StrideClass
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.builder import Value
 from lazyt.lower_cpu.frame import Frame, Pointers
@@ -46,7 +46,7 @@ def tiled(frame: Frame, first: Value, last: Value) -> None:
         for number, tile in tiles.items():
             if not kernel.folded:
                 _transpose(frame, pointers, number, tile, pitch, rows, columns)
-            elif kernel.operands[number].steps[row_axis] is Step.ZERO:  # the same for every tile of a plane
+            elif kernel.operands[number].steps[row_axis] is StrideClass.ZERO:  # one copy serves a plane
                 with builder.when(unit.index.eq(first) | row.eq(0)):
                     _copy(frame, pointers, number, tile, pitch, (frame.zero, rows), (frame.zero, columns))
             else:
@@ -59,7 +59,7 @@ def tiled(frame: Frame, first: Value, last: Value) -> None:
                 operand = kernel.operands[number]._replace(swapped=False, is_index=False)
                 size = frame.zero.like(operand.dtype.itemsize)
                 cursors[number] = Cursor(
-                    operand, builder.offset(tile, line.index * pitch * size), size, Step.UNIT
+                    operand, builder.offset(tile, line.index * pitch * size), size, StrideClass.UNIT
                 )
             length = rows * columns if kernel.folded else columns
             Sweep(frame, kernel.outputs).run(cursors, known, frame.zero, length, frame.zero, [])
@@ -85,7 +85,7 @@ def _copy(
 def _interleave(frame: Frame, pointers: Pointers, number: int, tile: Value, rows: Value) -> Value:
     """Stage a folded tile from vectors down its columns, as far as they are whole. Gives how far that is."""
     builder, kernel, operand = frame.builder, frame.kernel, frame.kernel.operands[number]
-    extent, size, repeats = kernel.short_extent, operand.dtype.itemsize, operand.steps[-1] is Step.ZERO
+    extent, size, repeats = kernel.short_extent, operand.dtype.itemsize, operand.steps[-1] is StrideClass.ZERO
     if not extent or (extent > _MOST_INTERLEAVED and not repeats):
         return frame.zero
     lanes = builder.target.vector_bytes // size

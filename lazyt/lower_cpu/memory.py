@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Operand, Step
+from lazyt.ir.kernel import KernelOperand, StrideClass
 from lazyt.lower_cpu.builder import I1, I32, I64, Type, Value
 from lazyt.lower_cpu.primitives import register_element
 
 
-def memory_element(operand: Operand) -> str:
+def memory_element(operand: KernelOperand) -> str:
     return "i8" if operand.dtype is BOOL else register_element(operand.dtype)
 
 
@@ -31,15 +31,15 @@ class Cursor(NamedTuple):
     or written, as it may lie outside the array.
     """
 
-    operand: Operand
+    operand: KernelOperand
     pointer: Value
     stride: Value
-    step: Step
+    step: StrideClass
     bounds: tuple[Value, Value] | None = None  # of a gathered operand: its memory's address and length
     pitch: int = 0  # the stride in elements, if it is short and known
 
     def at(self, index: Value) -> Value:
-        if self.step is Step.ZERO:
+        if self.step is StrideClass.ZERO:
             return self.pointer
         return self.pointer.builder.offset(self.pointer, index * self.stride)
 
@@ -48,7 +48,7 @@ class Cursor(NamedTuple):
 
         One that `is_due` soon goes to the first cache, and others to the second.
         """
-        if self.step is not Step.UNIT or self.operand.is_index or self.operand.gathered:
+        if self.step is not StrideClass.UNIT or self.operand.is_index or self.operand.gathered:
             return
         builder = self.pointer.builder
         pointer = builder.offset(self.at(index), distance)
@@ -59,7 +59,7 @@ class Cursor(NamedTuple):
     def _can_mask(self) -> bool:
         target = self.pointer.builder.target
         wide_enough = target.has("avx2") and self.operand.dtype.itemsize >= 4
-        return self.step is Step.UNIT and (target.avx512 or wide_enough)
+        return self.step is StrideClass.UNIT and (target.avx512 or wide_enough)
 
     def _register_lanes(self, lanes: int) -> int:
         return min(lanes, self.pointer.builder.target.vector_bytes // self.operand.dtype.itemsize)
@@ -114,7 +114,7 @@ class Cursor(NamedTuple):
         if self.operand.is_index:
             first = builder.splat(pointer.cast("ptrtoint", "i64") >> 3, lanes)
             return first + builder.splat(self.stride >> 3, lanes) * builder.constant(type, list(range(lanes)))
-        if self.step is Step.ZERO or lanes == 1:
+        if self.step is StrideClass.ZERO or lanes == 1:
             value = builder.splat(builder.load(element, pointer), lanes)
         elif count is not None and self._can_mask():
             name = f"llvm.masked.load.{type.suffix}.p0"
@@ -126,9 +126,9 @@ class Cursor(NamedTuple):
                 item = builder.load(element, builder.offset(pointer, lane.index * self.stride))
                 builder.store(item, builder.offset(spill, lane.index * size))
             value = builder.load(type, spill)
-        elif self.step is Step.UNIT:
+        elif self.step is StrideClass.UNIT:
             value = builder.load(type, pointer)
-        elif self.step is Step.BACK:
+        elif self.step is StrideClass.BACK:
             backwards = builder.load(type, builder.offset(pointer, -(lanes - 1) * size))
             value = builder.shuffle(backwards, range(lanes - 1, -1, -1))
         elif self._is_worth_shuffling(lanes):
@@ -156,7 +156,7 @@ class Cursor(NamedTuple):
                 Type("i64", lanes), list(range(lanes))
             )
             wanted = (builder.splat(offsets, lanes) if is_uniform else offsets) + builder.splat(first, lanes)
-            wanted = wanted if self.step is Step.ZERO else wanted + along
+            wanted = wanted if self.step is StrideClass.ZERO else wanted + along
             return builder.intrinsic("umin", wanted, builder.splat(length - size, lanes))
 
         def lane_by_lane() -> list[Value]:
@@ -169,7 +169,7 @@ class Cursor(NamedTuple):
                 )
             return [builder.load(type, values)]
 
-        if self.step is Step.UNIT and lanes > 1:
+        if self.step is StrideClass.UNIT and lanes > 1:
             # Shifts, pads and joins move whole stretches, which are plain loads but for their ends.
             shift = builder.extract(offsets, 0)
             start, together = first + shift, builder.constant(I1, 1)
@@ -181,7 +181,7 @@ class Cursor(NamedTuple):
                 lambda: [builder.load(type, builder.offset(memory, start))],
                 lambda: builder.either(outside, lambda: [builder.constant(type, 1)], lane_by_lane),
             )
-        elif self.step is Step.ZERO and is_uniform:
+        elif self.step is StrideClass.ZERO and is_uniform:
             place = builder.intrinsic("umin", first + builder.extract(offsets, 0), length - size)
             value = builder.splat(builder.load(Type(type.element), builder.offset(memory, place)), lanes)
         else:
@@ -198,9 +198,9 @@ class Cursor(NamedTuple):
             value = _other_byte_order(value)
         if streaming:
             builder.do(f"store {value}, {pointer}, align {min(64, lanes * size)}, !nontemporal !{{i32 1}}")
-        elif lanes == 1 or (count is None and self.step is Step.UNIT):
+        elif lanes == 1 or (count is None and self.step is StrideClass.UNIT):
             builder.store(value, pointer)
-        elif count is None and self.step is Step.BACK:
+        elif count is None and self.step is StrideClass.BACK:
             backwards = builder.shuffle(value, range(lanes - 1, -1, -1))
             builder.store(backwards, builder.offset(pointer, -(lanes - 1) * size))
         elif count is None and builder.target.avx512 and 0 < 4 * self.pitch <= self._register_lanes(lanes):

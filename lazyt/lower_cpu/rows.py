@@ -2,7 +2,7 @@
 
 from lazyt.ir.body import cost, needed
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Kernel, Pass, Schedule, Step, is_per_row, passes, row_outputs
+from lazyt.ir.kernel import Kernel, Pass, Schedule, StrideClass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Value
@@ -100,7 +100,7 @@ def _next_row(frame: Frame, pointers: Pointers) -> list[Cursor]:
         return []
     cursors = frame.cursors(frame.moved(pointers, kernel.kept_rank - 1, frame.zero.like(1)))
     inputs = cursors[: kernel.input_count]
-    return [cursor for cursor in inputs if cursor.operand.steps[kernel.kept_rank - 1] is not Step.ZERO]
+    return [cursor for cursor in inputs if cursor.operand.steps[kernel.kept_rank - 1] is not StrideClass.ZERO]
 
 
 def _sweeps(frame: Frame) -> list[Sweep]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lazyt.ir.body import needed
-from lazyt.ir.kernel import Step
+from lazyt.ir.kernel import StrideClass
 from lazyt.lower_cpu import index_runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
@@ -46,7 +46,7 @@ class Sweep:
         frame, body = self.frame, self.frame.kernel.body
         moving = set(self.restores)
         for number, (op, _, args, detail) in enumerate(body):
-            is_moving_load = op == "load" and cursors[detail].step is not Step.ZERO
+            is_moving_load = op == "load" and cursors[detail].step is not StrideClass.ZERO
             if is_moving_load or (op != "reduce" and moving.intersection(args)):
                 moving.add(number)
         uniform = [n for n in needed(body, self.targets, [*known, *self.restores]) if n not in moving]
@@ -108,7 +108,7 @@ class _Steps:
         """The outputs that can take streaming stores, the narrowest first."""
         lanes = self.sweep.frame.lanes
         outputs = (self.cursors[number] for number, _ in self.sweep.outputs)
-        able = (c for c in outputs if c.step is Step.UNIT and lanes * c.operand.dtype.itemsize >= 16)
+        able = (c for c in outputs if c.step is StrideClass.UNIT and lanes * c.operand.dtype.itemsize >= 16)
         return sorted(able, key=lambda cursor: cursor.operand.dtype.itemsize)
 
     def write(self, start: Value, stop: Value) -> None:

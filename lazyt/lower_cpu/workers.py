@@ -26,7 +26,7 @@ _OPEN = 1 << 32  # in GATE, above the number of workers inside
 _SPINS, _PAUSES = 48, 64  # a worker yields its core this often, with so many pauses between, then sleeps
 
 
-class _Pool:
+class _PoolWriter:
     def __init__(self, builder: Builder, shared: Value) -> None:
         self.builder, self.shared = builder, shared
 
@@ -104,7 +104,7 @@ class _Pool:
                 builder.do(f"call void {self.setting(job, 'run_units', PTR).name}({job}, {first}, {last})")
 
 
-def _run(pool: _Pool, job: Value) -> None:
+def _run(pool: _PoolWriter, job: Value) -> None:
     builder, shared = pool.builder, pool.shared
     units, per_task = pool.setting(job, "units"), pool.setting(job, "units_per_task")
 
@@ -135,7 +135,7 @@ def _run(pool: _Pool, job: Value) -> None:
 
 def _work(builder: Builder, entry: Value) -> None:
     thread = builder.load(I64, builder.offset(entry, 8 * NUMBER))
-    pool = _Pool(builder, builder.offset(entry, (thread + 1) * (-8 * WORDS)))
+    pool = _PoolWriter(builder, builder.offset(entry, (thread + 1) * (-8 * WORDS)))
     with pool.forever():
         called = builder.fresh("called")
         with builder.loop(0, _SPINS):
@@ -158,7 +158,7 @@ def source(target: Target) -> str:
     """`run(pool, arguments)` runs a launch, and `work(entry)` is a worker's whole life."""
     builder = Builder(target)
     with builder.function("run", [PTR, PTR]) as (shared, job):
-        _run(_Pool(builder, shared), job)
+        _run(_PoolWriter(builder, shared), job)
     with builder.function("work", [PTR]) as (entry,):
         _work(builder, entry)
     return builder.source()

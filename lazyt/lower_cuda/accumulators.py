@@ -11,7 +11,7 @@ from lazyt.ir.reductions import REDUCTIONS, Accumulation, Reduction
 from lazyt.lower_cuda.primitives import c_type, literal, primitive
 
 
-class Accumulator(NamedTuple):
+class AccumulatorStruct(NamedTuple):
     type: str
     start: str  # its initialiser
     takes: DType
@@ -24,7 +24,7 @@ def _whole_words(dtype: DType) -> DType:
     return np.dtype(f"{'u' if dtype is BOOL else dtype.kind}{max(4, dtype.itemsize)}")
 
 
-def _combined(reduction: Reduction, dtype: DType) -> Accumulator:
+def _combined(reduction: Reduction, dtype: DType) -> AccumulatorStruct:
     wide = _whole_words(dtype)
     type, combine = c_type(wide), f"{reduction.combine}_{c_type(wide)}"
     expression = primitive(reduction.combine, ["a", "b"], wide, wide)
@@ -32,28 +32,28 @@ def _combined(reduction: Reduction, dtype: DType) -> Accumulator:
         f"struct {combine} {{ static INLINE {type} of({type} a, {type} b) {{ return {expression}; }} }};"
     )
     start = literal(reduction.start(dtype), wide)
-    return Accumulator(f"Combined<{type}, {combine}>", f"{{{start}}}", wide, wide, declaration)
+    return AccumulatorStruct(f"Combined<{type}, {combine}>", f"{{{start}}}", wide, wide, declaration)
 
 
-def _accurate_sum(reduction: Reduction, dtype: DType) -> Accumulator:
+def _accurate_sum(reduction: Reduction, dtype: DType) -> AccumulatorStruct:
     if dtype is FLOAT64:
-        return Accumulator("CompensatedSum", "{0, 0}", FLOAT64, FLOAT64)
-    return Accumulator("WideSum", "{0}", FLOAT32, FLOAT64)
+        return AccumulatorStruct("CompensatedSum", "{0, 0}", FLOAT64, FLOAT64)
+    return AccumulatorStruct("WideSum", "{0}", FLOAT32, FLOAT64)
 
 
-def _extreme(reduction: Reduction, dtype: DType) -> Accumulator:
+def _extreme(reduction: Reduction, dtype: DType) -> AccumulatorStruct:
     wide = _whole_words(dtype)
     type = f"Extreme<{c_type(wide)}, {literal(reduction.seeks_largest, BOOL)}>"
-    return Accumulator(type, f"{{{literal(reduction.start(dtype), wide)}}}", wide, wide)
+    return AccumulatorStruct(type, f"{{{literal(reduction.start(dtype), wide)}}}", wide, wide)
 
 
-def _position(reduction: Reduction, dtype: DType) -> Accumulator:
+def _position(reduction: Reduction, dtype: DType) -> AccumulatorStruct:
     wide = _whole_words(dtype)
     type = f"Position<{c_type(wide)}, {literal(reduction.seeks_largest, BOOL)}>"
-    return Accumulator(type, f"{{{literal(reduction.start(dtype), wide)}, 0}}", wide, INT64)
+    return AccumulatorStruct(type, f"{{{literal(reduction.start(dtype), wide)}, 0}}", wide, INT64)
 
 
-_ACCUMULATORS: dict[Accumulation, Callable[[Reduction, DType], Accumulator]] = {
+_ACCUMULATORS: dict[Accumulation, Callable[[Reduction, DType], AccumulatorStruct]] = {
     Accumulation.COMBINE: _combined,
     Accumulation.ACCURATE_SUM: _accurate_sum,
     Accumulation.IN_ORDER: _combined,  # the launch gives each row to one thread
@@ -62,7 +62,7 @@ _ACCUMULATORS: dict[Accumulation, Callable[[Reduction, DType], Accumulator]] = {
 }
 
 
-def accumulator(kernel: Kernel, number: int) -> Accumulator:
+def accumulator(kernel: Kernel, number: int) -> AccumulatorStruct:
     """For the instruction with that number."""
     instruction = kernel.body[number]
     reduction, dtype = REDUCTIONS[instruction.detail], kernel.body[instruction.args[0]].dtype

@@ -7,13 +7,13 @@ operand's address and each scalar, eight bytes apiece.
 import struct
 
 from lazyt.ir.dtypes import FLOAT64, DType
-from lazyt.ir.kernel import Kernel, Launch, Step
-from lazyt.lower_cuda.geometry import DIVISORS, Geometry, Settings
+from lazyt.ir.kernel import Kernel, Launch, StrideClass
+from lazyt.lower_cuda.geometry import DIVISORS, Geometry, GridSettings
 from lazyt.lower_cuda.variants import Variant
 
 PARAMETER_BYTES = 4096  # the most that every GPU takes by value
 
-_NUMBERS = [name for name in Settings._fields if name not in DIVISORS]
+_NUMBERS = [name for name in GridSettings._fields if name not in DIVISORS]
 
 
 def free_strides(kernel: Kernel) -> list[tuple[int, int]]:
@@ -22,7 +22,7 @@ def free_strides(kernel: Kernel) -> list[tuple[int, int]]:
         (number, axis)
         for number, operand in enumerate(kernel.operands)
         for axis, step in enumerate(operand.steps)
-        if step is Step.ANY
+        if step is StrideClass.ANY
     ]
 
 

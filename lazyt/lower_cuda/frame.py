@@ -9,15 +9,15 @@ from contextlib import contextmanager
 
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Kernel, Step
+from lazyt.ir.kernel import Kernel, StrideClass
 from lazyt.lower_cuda import arguments, variants
 from lazyt.lower_cuda.primitives import c_type, literal, memory_type, primitive
 from lazyt.lower_cuda.variants import Variant
 
-Values = dict[int, str]  # a postfix expression for each value that is at hand, by instruction number
+Expressions = dict[int, str]  # a postfix expression for each value that is at hand, by instruction number
 
 
-class Frame:
+class CudaFrame:
     def __init__(self, kernel: Kernel, variant: Variant) -> None:
         self.kernel, self.variant = kernel, variant
         self.groups = variants.groups(kernel, variant)
@@ -78,7 +78,11 @@ class Frame:
         """In elements, at the current coordinates but for those in `moved`."""
         terms = []
         for axis, step in enumerate(self.kernel.operands[number].steps):
-            factor = {Step.UNIT: "", Step.BACK: " * -1", Step.ANY: f" * a.stride{number}_{axis}"}.get(step)
+            factor = {
+                StrideClass.UNIT: "",
+                StrideClass.BACK: " * -1",
+                StrideClass.ANY: f" * a.stride{number}_{axis}",
+            }.get(step)
             if factor is not None:
                 terms.append(moved.get(axis, f"i{axis}") + factor)
         return " + ".join(terms) or "0"
@@ -111,7 +115,7 @@ class Frame:
     def _move_pack(self, helper: str, number: int, array: str, lanes: int) -> bool:
         if lanes == 1 or number not in self._packed:
             return False
-        step = 1 if self.kernel.operands[number].steps[self._packed[number]] is Step.UNIT else -1
+        step = 1 if self.kernel.operands[number].steps[self._packed[number]] is StrideClass.UNIT else -1
         self.emit(f"{helper}<{step}>({array}, &{self.element(number, {})});")
         return True
 
@@ -130,7 +134,7 @@ class Frame:
         body = self.kernel.body
         return [n for n in needed(body, targets, known) if body[n].op == "load" and not body[n].args]
 
-    def compute(self, known: Values, targets: Iterable[int], moved: dict[int, str]) -> Values:
+    def compute(self, known: Expressions, targets: Iterable[int], moved: dict[int, str]) -> Expressions:
         """`known`, which must have the `loads`, extended to `targets` for the lane that is at `moved`."""
         values, body = dict(known), self.kernel.body
         for number in needed(body, targets, known):

@@ -8,7 +8,7 @@ from math import prod
 from typing import NamedTuple
 
 from lazyt.ir.body import is_sequential
-from lazyt.ir.kernel import Kernel, Launch, Step, passes
+from lazyt.ir.kernel import Kernel, Launch, StrideClass, passes
 from lazyt.ir.layout import byte_range
 from lazyt.lower_cuda import variants
 from lazyt.lower_cuda.variants import MAP_THREADS, MAX_HOLDING_TEAM, TEAM_THREADS, Style, Variant
@@ -25,7 +25,7 @@ SPLIT_BLOCKS = 2048
 SMALLEST_SPLIT = 1 << 16  # elements; below this a second launch costs more than it saves
 
 
-class Settings(NamedTuple):
+class GridSettings(NamedTuple):
     """The numbers that kernels read, beside extents and strides."""
 
     size: int
@@ -44,7 +44,7 @@ class Settings(NamedTuple):
 DIVISORS = ("blocks_across", "blocks_down")
 
 
-class Grid(NamedTuple):
+class LaunchGrid(NamedTuple):
     entry: str
     blocks: int
     threads: int
@@ -52,8 +52,8 @@ class Grid(NamedTuple):
 
 class Geometry(NamedTuple):
     variant: Variant
-    settings: Settings
-    grids: tuple[Grid, ...]  # to launch in this order
+    settings: GridSettings
+    grids: tuple[LaunchGrid, ...]  # to launch in this order
     scratch_bytes: int = 0
 
 
@@ -87,7 +87,7 @@ def _lanes(launch: Launch, style: Style, addresses: Sequence[int]) -> int:
         return 1
     for number, axis in variants.packed(kernel, style).items():
         operand, (_, offset, strides) = kernel.operands[number], launch.operands[number]
-        edge = addresses[number] + offset + operand.dtype.itemsize * (operand.steps[axis] is Step.BACK)
+        edge = addresses[number] + offset + operand.dtype.itemsize * (operand.steps[axis] is StrideClass.BACK)
         others = (*strides[: axis - kernel.folded], *strides[axis + 1 :])
         if any(distance % (lanes * operand.dtype.itemsize) for distance in (edge, *others)):
             return 1
@@ -106,7 +106,7 @@ def arrange(launch: Launch, addresses: Sequence[int]) -> Geometry:
     """Only the alignment of the operands' `addresses` matters."""
     kernel, extents = launch.kernel, launch.extents
     kept = prod(extents[: kernel.kept_rank])
-    sizes = Settings(prod(extents), kept, prod(extents) // kept)
+    sizes = GridSettings(prod(extents), kept, prod(extents) // kept)
 
     def variant(style: Style) -> Variant:
         return Variant(style, _lanes(launch, style, addresses), _needs_long_index(launch))
@@ -117,20 +117,20 @@ def arrange(launch: Launch, addresses: Sequence[int]) -> Geometry:
         )
     elif variants.typical(kernel).style is Style.TILES and min(extents[-2:]) >= NARROWEST_TILE:
         down, across = (ceil_div(extent, variants.tile_side(kernel)) for extent in extents[-2:])
-        grid = Grid("map", prod(extents[:-2]) * down * across, TEAM_THREADS)
+        grid = LaunchGrid("map", prod(extents[:-2]) * down * across, TEAM_THREADS)
         geometry = Geometry(
             variant(Style.TILES), sizes._replace(blocks_across=across, blocks_down=down), (grid,)
         )
     else:
         flat = variant(Style.FLAT)
         per_block = MAP_THREADS * flat.lanes * variants.groups(kernel, flat)
-        geometry = Geometry(flat, sizes, (Grid("map", ceil_div(sizes.size, per_block), MAP_THREADS),))
+        geometry = Geometry(flat, sizes, (LaunchGrid("map", ceil_div(sizes.size, per_block), MAP_THREADS),))
     if any(grid.blocks > MAX_BLOCKS for grid in geometry.grids):
         raise ValueError(f"a loop over {' x '.join(map(str, extents))} elements is too large for a GPU")
     return geometry
 
 
-def _held(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry | None:
+def _held(kernel: Kernel, variant: Variant, sizes: GridSettings) -> Geometry | None:
     if variants.by_columns(kernel) or is_sequential(kernel.body) or len(passes(kernel)) == 1:
         return None
     team = _power_of_two(ceil_div(sizes.length, variant.lanes * variants.groups(kernel, variant)))
@@ -139,11 +139,11 @@ def _held(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry | None:
     # On short rows too, neighbouring threads should read whole cache lines between them.
     team = max(team, min(8, _power_of_two(ceil_div(sizes.length, 2 * variant.lanes))))
     teams = max(1, MAP_THREADS // team)
-    grid = Grid("reduce", ceil_div(sizes.kept, teams), team * teams)
+    grid = LaunchGrid("reduce", ceil_div(sizes.kept, teams), team * teams)
     return Geometry(variant, sizes._replace(team=team, teams=teams, shift=_log2(team)), (grid,))
 
 
-def _streamed(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry:
+def _streamed(kernel: Kernel, variant: Variant, sizes: GridSettings) -> Geometry:
     columns, in_order = variants.by_columns(kernel), is_sequential(kernel.body)
     units = ceil_div(sizes.kept, variant.lanes if columns else 1)
     per_turn = variants.groups(kernel, variant) * (1 if columns else variant.lanes)
@@ -158,15 +158,17 @@ def _streamed(kernel: Kernel, variant: Variant, sizes: Settings) -> Geometry:
 
     parts = min(SPLIT_BLOCKS // blocks, sizes.length // (2 * team * per_turn))
     if in_order or parts < 2 or blocks >= FEW_BLOCKS or sizes.size < SMALLEST_SPLIT:
-        return Geometry(variant, settings, (Grid("reduce", blocks, TEAM_THREADS),))
+        return Geometry(variant, settings, (LaunchGrid("reduce", blocks, TEAM_THREADS),))
     part_length = ceil_div(sizes.length, parts * team * per_turn) * team * per_turn
     parts = ceil_div(sizes.length, part_length)
     mergers = min(TEAM_THREADS, _power_of_two(ceil_div(parts, 2)))
     grids = []
     for number, each in enumerate(passes(kernel)):
-        grids.append(Grid(f"pass{number}", blocks * parts, TEAM_THREADS))
+        grids.append(LaunchGrid(f"pass{number}", blocks * parts, TEAM_THREADS))
         if each.reductions:
-            grids.append(Grid(f"merge{number}", ceil_div(sizes.kept * mergers, TEAM_THREADS), TEAM_THREADS))
+            grids.append(
+                LaunchGrid(f"merge{number}", ceil_div(sizes.kept * mergers, TEAM_THREADS), TEAM_THREADS)
+            )
     states = sum(instruction.op == "reduce" for instruction in kernel.body) * sizes.kept * (parts + 1)
     return Geometry(
         variant._replace(style=Style.SPLIT),

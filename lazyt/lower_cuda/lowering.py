@@ -2,7 +2,7 @@
 
 from lazyt.ir.kernel import Kernel
 from lazyt.lower_cuda import accumulators, arguments, maps, prelude, reductions
-from lazyt.lower_cuda.frame import Frame
+from lazyt.lower_cuda.frame import CudaFrame
 from lazyt.lower_cuda.variants import Style, Variant
 
 # The source has NumPy's bits only under these.
@@ -18,7 +18,7 @@ _WRITERS = {
 
 
 def lower(kernel: Kernel, variant: Variant) -> str:
-    frame = Frame(kernel, variant)
+    frame = CudaFrame(kernel, variant)
     frame.emit(*arguments.declaration(kernel), *accumulators.declarations(kernel))
     _WRITERS[variant.style](frame)
     code = "\n".join(frame.lines)

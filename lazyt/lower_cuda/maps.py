@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lazyt.lower_cuda import variants
-from lazyt.lower_cuda.frame import Frame
+from lazyt.lower_cuda.frame import CudaFrame
 from lazyt.lower_cuda.geometry import has_tail
 from lazyt.lower_cuda.primitives import memory_type
-from lazyt.lower_cuda.sweep import Place, Sweep, along
+from lazyt.lower_cuda.sweep import GroupOpener, ThreadSweep, along
 from lazyt.lower_cuda.variants import MAP_THREADS, TEAM_THREADS
 
 
-def flat(frame: Frame) -> None:
+def flat(frame: CudaFrame) -> None:
     kernel, lanes, axes = frame.kernel, frame.variant.lanes, range(frame.kernel.rank)
     span = MAP_THREADS * lanes
     with frame.function("map", MAP_THREADS):
@@ -19,18 +19,18 @@ def flat(frame: Frame) -> None:
             f"const Index first = (Index)blockIdx.x * {span * frame.groups} + (Index)threadIdx.x * {lanes};"
         )
         whole = along(frame, axes, f"first + group * {span}", f"position + {lanes} <= a.size")
-        Sweep(frame, whole, lanes, frame.groups).run({}, kernel.outputs)
+        ThreadSweep(frame, whole, lanes, frame.groups).run({}, kernel.outputs)
         if lanes > 1 and has_tail(kernel, frame.variant.style):
             with frame.block("if (blockIdx.x == 0)"):
                 tail = along(frame, axes, f"(a.size & -{lanes}) + (Index)threadIdx.x", "position < a.size")
-                Sweep(frame, tail, 1, 1).run({}, kernel.outputs)
+                ThreadSweep(frame, tail, 1, 1).run({}, kernel.outputs)
 
 
-def tiles(frame: Frame) -> None:
+def tiles(frame: CudaFrame) -> None:
     kernel, lanes, side = frame.kernel, frame.variant.lanes, variants.tile_side(frame.kernel)
     down, across = kernel.rank - 2, kernel.rank - 1
 
-    def cells(fast: str, slow: str) -> Place:
+    def cells(fast: str, slow: str) -> GroupOpener:
         @contextmanager
         def place() -> Iterator[None]:
             frame.emit(
@@ -45,8 +45,8 @@ def tiles(frame: Frame) -> None:
 
         return place
 
-    by_columns = Sweep(frame, cells("row", "column"), lanes, frame.groups)
-    by_rows = Sweep(frame, cells("column", "row"), lanes, frame.groups)
+    by_columns = ThreadSweep(frame, cells("row", "column"), lanes, frame.groups)
+    by_rows = ThreadSweep(frame, cells("column", "row"), lanes, frame.groups)
     crossing = variants.transposed(kernel)
     staged = [value for value in frame.loads((), kernel.results) if kernel.body[value].detail in crossing]
     with frame.function("map", TEAM_THREADS):

@@ -10,21 +10,21 @@ from lazyt.ir.body import needed
 from lazyt.ir.kernel import Pass, is_per_row, passes, row_outputs
 from lazyt.lower_cuda import variants
 from lazyt.lower_cuda.accumulators import accumulator
-from lazyt.lower_cuda.frame import Frame, Values
+from lazyt.lower_cuda.frame import CudaFrame, Expressions
 from lazyt.lower_cuda.geometry import WARP, has_tail
 from lazyt.lower_cuda.primitives import c_type, cast
-from lazyt.lower_cuda.sweep import Sweep, along
+from lazyt.lower_cuda.sweep import ThreadSweep, along
 from lazyt.lower_cuda.variants import MAX_HOLDING_TEAM, TEAM_THREADS, Style
 
 
 class _Team:
     """Writes one function, and tracks which per-row values it has at hand."""
 
-    def __init__(self, frame: Frame, columns: bool) -> None:
+    def __init__(self, frame: CudaFrame, columns: bool) -> None:
         self.frame, self.kernel, self.columns = frame, frame.kernel, columns
         self.rows = frame.variant.lanes if columns else 1  # of one thread
         self.lane = "lane" if columns else "0"
-        self.known: Values = {}
+        self.known: Expressions = {}
         self.per_row = {value for value in range(len(self.kernel.body)) if is_per_row(self.kernel, value)}
         self.axes = range(self.kernel.kept_rank, self.kernel.rank)
 
@@ -48,7 +48,7 @@ class _Team:
         axis = self.kernel.fast_axis
         return {axis: f"(i{axis} + (row + lane < a.kept ? lane : 0))"} if self.rows > 1 else {}
 
-    def _compute(self, targets: Sequence[int]) -> Values:
+    def _compute(self, targets: Sequence[int]) -> Expressions:
         frame, moved = self.frame, self._own_coordinates()
         loads = {}
         for value in frame.loads(self.known, targets):
@@ -59,7 +59,7 @@ class _Team:
             loads[value] = f"v{value}"
         return frame.compute(self.known | loads, targets, moved)
 
-    def _declare(self, values: Iterable[int]) -> Values:
+    def _declare(self, values: Iterable[int]) -> Expressions:
         names = {value: f"row{value}" for value in values}
         self.frame.emit(
             *(f"{c_type(self.kernel.body[n].dtype)} {name}[{self.rows}];" for n, name in names.items())
@@ -134,12 +134,12 @@ class _Team:
         frame.emit("#pragma unroll 1")
         with frame.block(f"for (Index base = start + member * {width}; base < stop; {turn})"):
             whole = along(frame, self.axes, f"base + group * a.team * {width}", f"position + {width} <= stop")
-            Sweep(frame, whole, lanes, frame.groups).run(self.known, step.outputs, step.reductions)
+            ThreadSweep(frame, whole, lanes, frame.groups).run(self.known, step.outputs, step.reductions)
         if width > 1 and has_tail(self.kernel, frame.variant.style):
             frame.emit("#pragma unroll 1")
             with frame.block(f"for (Index base = (stop & -{width}) + member; base < stop; base += a.team)"):
                 tail = along(frame, self.axes, "base", "true")
-                Sweep(frame, tail, 1, 1).run(self.known, step.outputs, step.reductions)
+                ThreadSweep(frame, tail, 1, 1).run(self.known, step.outputs, step.reductions)
         self.merge(step.reductions, "a.team")
 
     def hold(self, step: Pass, keep: Sequence[int]) -> None:
@@ -148,12 +148,12 @@ class _Team:
         self.hoist(step.targets)
         self.start(step.reductions)
         place = along(frame, self.axes, f"(member + group * a.team) * {lanes}", "position < stop")
-        sweep = Sweep(frame, place, lanes, frame.groups)
+        sweep = ThreadSweep(frame, place, lanes, frame.groups)
         self.known |= sweep.run(self.known, step.outputs, step.reductions, keep)
         self.merge(step.reductions, "a.team")
 
 
-def _reused(frame: Frame, steps: Sequence[Pass]) -> list[list[int]]:
+def _reused(frame: CudaFrame, steps: Sequence[Pass]) -> list[list[int]]:
     """For each pass, the per-element values that it computes and a later pass uses."""
     body = frame.kernel.body
     per_row = [value for value in range(len(body)) if is_per_row(frame.kernel, value)]
@@ -166,7 +166,7 @@ def _reused(frame: Frame, steps: Sequence[Pass]) -> list[list[int]]:
     return [sorted(value for value in reused if computed_in[value] == n) for n in range(len(steps))]
 
 
-def whole_rows(frame: Frame) -> None:
+def whole_rows(frame: CudaFrame) -> None:
     holds, steps = frame.variant.style is Style.HELD, passes(frame.kernel)
     with frame.function("reduce", MAX_HOLDING_TEAM if holds else TEAM_THREADS):
         team = _Team(frame, variants.by_columns(frame.kernel))
@@ -181,7 +181,7 @@ def whole_rows(frame: Frame) -> None:
         team.write_rows()
 
 
-def split_rows(frame: Frame) -> None:
+def split_rows(frame: CudaFrame) -> None:
     """Launches stand in for barriers between blocks, so there are no atomics and the order is fixed."""
     steps = passes(frame.kernel)
     done: list[int] = []

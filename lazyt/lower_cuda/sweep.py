@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from lazyt.lower_cuda import variants
 from lazyt.lower_cuda.accumulators import accumulator
-from lazyt.lower_cuda.frame import Frame, Values
+from lazyt.lower_cuda.frame import CudaFrame, Expressions
 from lazyt.lower_cuda.primitives import c_type, cast, memory_type
 
 # Declares the coordinates of group number `group`, and opens a block that runs if the group exists.
-Place = Callable[[], AbstractContextManager[None]]
+GroupOpener = Callable[[], AbstractContextManager[None]]
 
 
-def along(frame: Frame, axes: Sequence[int], position: str, condition: str) -> Place:
+def along(frame: CudaFrame, axes: Sequence[int], position: str, condition: str) -> GroupOpener:
     """Groups at a flattened position on `axes`."""
 
     @contextmanager
@@ -27,9 +27,9 @@ def along(frame: Frame, axes: Sequence[int], position: str, condition: str) -> P
 
 
 @dataclass
-class Sweep:
-    frame: Frame
-    place: Place
+class ThreadSweep:
+    frame: CudaFrame
+    place: GroupOpener
     lanes: int
     groups: int
 
@@ -38,7 +38,7 @@ class Sweep:
         with self.frame.unrolled("group", self.groups), self.place():
             yield
 
-    def fetch(self, loads: Sequence[int], axis: int) -> Values:
+    def fetch(self, loads: Sequence[int], axis: int) -> Expressions:
         """Load every group now. The compiler could not move these loads above the stores itself."""
         frame, body = self.frame, self.frame.kernel.body
         if loads:
@@ -48,7 +48,7 @@ class Sweep:
                     frame.load(body[value].detail, f"x{value}[group]", self.lanes, axis)
         return {value: frame.loaded(value, f"x{value}[group][lane]") for value in loads}
 
-    def fetch_ahead(self, known: Values, targets: Iterable[int]) -> Values:
+    def fetch_ahead(self, known: Expressions, targets: Iterable[int]) -> Expressions:
         """Those loads for `targets` that gain from starting early."""
         kernel = self.frame.kernel
         slow = [
@@ -61,11 +61,11 @@ class Sweep:
 
     def run(
         self,
-        known: Values,
+        known: Expressions,
         outputs: Sequence[tuple[int, int]],
         reductions: Sequence[int] = (),
         keep: Sequence[int] = (),
-    ) -> Values:
+    ) -> Expressions:
         """Write `outputs` and feed `reductions`. Gives the values in `keep`, for a later pass."""
         frame, kernel, body, lanes = self.frame, self.frame.kernel, self.frame.kernel.body, self.lanes
         targets = [*(value for _, value in outputs), *(body[n].args[0] for n in reductions)]

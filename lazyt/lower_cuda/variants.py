@@ -4,7 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from lazyt.ir.body import cost, is_sequential
-from lazyt.ir.kernel import Kernel, Schedule, Step, is_per_row
+from lazyt.ir.kernel import Kernel, Schedule, StrideClass, is_per_row
 
 MAP_THREADS = 128
 TEAM_THREADS = 256  # in a block of a tiled map or a reduction
@@ -41,7 +41,7 @@ def is_swept(kernel: Kernel, operand: int) -> bool:
 
 def is_cached(kernel: Kernel, operand: int) -> bool:
     """Whether a broadcast keeps an operand in the cache, so that loading it early is not worth registers."""
-    kept = [step is Step.ZERO for step in kernel.operands[operand].steps[: kernel.kept_rank]]
+    kept = [step is StrideClass.ZERO for step in kernel.operands[operand].steps[: kernel.kept_rank]]
     return any(kept) and (all(kept) or not kernel.reduced_rank)
 
 
@@ -61,7 +61,7 @@ def packed(kernel: Kernel, style: Style) -> dict[int, int]:
     axes = {}
     for number, operand in enumerate(kernel.operands):
         axis = kernel.fast_axis - (number in crossing)
-        is_contiguous = operand.steps[axis] in (Step.UNIT, Step.BACK) and not (
+        is_contiguous = operand.steps[axis] in (StrideClass.UNIT, StrideClass.BACK) and not (
             kernel.folded and operand.staged
         )
         if is_contiguous and is_swept(kernel, number) and not (operand.is_index or operand.gathered):
@@ -72,7 +72,7 @@ def packed(kernel: Kernel, style: Style) -> dict[int, int]:
 def lanes_share_loads(kernel: Kernel) -> bool:
     """Whether neighbouring columns read the very same elements, as in a table of distances."""
     return by_columns(kernel) and all(
-        operand.steps[kernel.fast_axis] is Step.ZERO or not is_swept(kernel, number)
+        operand.steps[kernel.fast_axis] is StrideClass.ZERO or not is_swept(kernel, number)
         for number, operand in enumerate(kernel.operands)
     )
 

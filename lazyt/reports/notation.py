@@ -12,12 +12,15 @@ from lazyt.ir.phrases import ATOM, UNARY, Phrase
 _LONGEST_TERM = 60
 
 
-class Step(NamedTuple):
+class PictureStep(NamedTuple):
     """One box of a picture. It reads earlier steps by number, and arrays by name."""
 
     label: str
     reads: tuple[int | str, ...]
     stored_as: str | None
+
+
+Step = PictureStep  # released pickles look for it under this name
 
 
 class Notation:
@@ -27,7 +30,7 @@ class Notation:
         self.forms, self.args, self.names, self.scalars = graph.forms, graph.args, names, scalars
         self.order = graph.arguments_first()
 
-    def describe(self, launch: Launch) -> tuple[tuple[str, ...], tuple[Step, ...]]:
+    def describe(self, launch: Launch) -> tuple[tuple[str, ...], tuple[PictureStep, ...]]:
         """As assignments, with a name for each value that is shared or long; and step by step."""
         outputs = {reference.slot for reference in launch.operands[launch.kernel.input_count :]}
         operations = self._operations(outputs)
@@ -35,7 +38,7 @@ class Notation:
         terms = {slot: (name, ATOM) for slot, name in self.names.items()}
         sources: dict[int, int | str] = dict(self.names)
         lines: list[str] = []
-        steps: list[Step] = []
+        steps: list[PictureStep] = []
         counts: Counter[str] = Counter()
 
         def fresh(prefix: str) -> str:
@@ -57,7 +60,7 @@ class Notation:
             label = _label(operation, [None if arg in sources else terms[arg] for arg in operation.args])
             reads = tuple(sources[arg] for arg in operation.args if arg in sources)
             sources[slot] = len(steps)
-            steps.append(Step(label, reads, self.names[slot] if slot in outputs else None))
+            steps.append(PictureStep(label, reads, self.names[slot] if slot in outputs else None))
         return tuple(lines), tuple(steps)
 
     def _operations(self, outputs: set[int]) -> dict[int, Phrase]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from lazyt.reports.notation import Step
+from lazyt.reports.notation import PictureStep
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class KernelReport:
     unfused_bytes_written: int
     cuts: tuple[str, ...]  # why each temporary that it writes is not fused into its readers
     source: str = field(repr=False)
-    steps: tuple[Step, ...] = field(repr=False)
+    steps: tuple[PictureStep, ...] = field(repr=False)
 
     @property
     def loop(self) -> str:

@@ -27,13 +27,13 @@ class Memory:
     form: Form  # of the result that fills it, or else of the first write to it
     address: int
     is_result: bool
-    value: Value | None = None
+    value: TapeValue | None = None
     low: int = 0  # the bytes that have been touched, from `address`
     high: int = 0
 
 
 @dataclass(eq=False)
-class Value:
+class TapeValue:
     """One step. `parents` has None for each argument that is not differentiated.
 
     A view's parent is its base. A store's are the memory's old value and what is written; the store
@@ -41,7 +41,7 @@ class Value:
     """
 
     form: Form
-    parents: tuple[Value | None, ...] = ()
+    parents: tuple[TapeValue | None, ...] = ()
     args: tuple[Node, ...] = ()  # the arguments' values, and below the step's own
     node: Node | None = None
     call: str = ""  # the name of a library call
@@ -52,7 +52,7 @@ class Value:
 
 class Tape:
     def __init__(self) -> None:
-        self.sources: dict[Node, Value] = {}
+        self.sources: dict[Node, TapeValue] = {}
         self.held: dict[Node, None] = {}  # pending copies of the data that the steps read
         self._memories: dict[int, Memory] = {}
         self._foreign: list[Memory] = []  # those that the pool did not give, which may overlap any other
@@ -60,10 +60,10 @@ class Tape:
     def source(self, node: Node) -> Node:
         """A stand-in for an argument: a copy, which costs nothing unless it is stored."""
         node = copied(node)
-        self.sources[node] = Value(node.form)
+        self.sources[node] = TapeValue(node.form)
         return node
 
-    def value_of(self, data: Node) -> Value | None:
+    def value_of(self, data: Node) -> TapeValue | None:
         memory, form = self._memories.get(id(data.buffer)), data.form
         if memory is None:
             self._refuse_alias(data)
@@ -73,7 +73,7 @@ class Tape:
         whole = (offset, form.shape, form.strides) == (0, memory.form.shape, memory.form.strides)
         if whole and memory.is_result:
             return memory.value
-        return Value(view_form(form, form.shape, form.strides, offset, False), (memory.value,))
+        return TapeValue(view_form(form, form.shape, form.strides, offset, False), (memory.value,))
 
     def reaches(self, nodes: Sequence[Node]) -> bool:
         """Whether any of these very nodes is a value that it follows."""
@@ -100,7 +100,7 @@ class Tape:
                 "which has no derivative rule; use lazyt's indexing, reshape and transpose"
             )
 
-    def _remember(self, data: Node, is_result: bool, value: Value | None = None) -> Memory:
+    def _remember(self, data: Node, is_result: bool, value: TapeValue | None = None) -> Memory:
         memory = Memory(data.buffer, data.form, data.value, is_result, value, *data.form.span)
         self._memories[id(data.buffer)] = memory
         if type(data.buffer) is not Buffer:
@@ -122,18 +122,18 @@ class Tape:
         self.held[copy] = None
         return copy
 
-    def follow(self, roots: Sequence[Node]) -> list[tuple[Value | None, Node]]:
+    def follow(self, roots: Sequence[Node]) -> list[tuple[TapeValue | None, Node]]:
         """For each root, its value and a twin that no later evaluation or write can change."""
         nodes, key, _ = flatten(roots)
         graph = graph_of(key)
-        values: dict[int, Value | None] = {}
+        values: dict[int, TapeValue | None] = {}
         order = graph.arguments_first()
         for slot in order:
             form, parents = graph.forms[slot], tuple(values[arg] for arg in graph.args[slot])
             if form.kind is DATA:
                 values[slot] = self.value_of(nodes[slot])
             elif any(parents) and form.dtype.kind in "fc" and form.op != "stop_gradient":
-                values[slot] = Value(form, parents)
+                values[slot] = TapeValue(form, parents)
             else:
                 values[slot] = self.sources.get(nodes[slot])
         if not any(values[slot] for slot in range(len(roots))):
@@ -151,7 +151,7 @@ class Tape:
                 value.args, value.node = args, twins[slot]
         return [(values[slot], twins[slot]) for slot in range(len(roots))]
 
-    def note_result(self, data: Node, value: Value | None) -> None:
+    def note_result(self, data: Node, value: TapeValue | None) -> None:
         if value and data.form.dtype.kind == "c":  # its parts could be taken as views, unseen
             raise DifferentiationError(
                 f"{value.call or value.form.op} on complex numbers has no derivative rule"
@@ -159,7 +159,7 @@ class Tape:
         if value and data.form.size:
             self._remember(data, True, value)
 
-    def note_store(self, store: Node, written: Value | None) -> None:
+    def note_store(self, store: Node, written: TapeValue | None) -> None:
         self._refuse_alias(store)
         memory = self._memories.get(id(store.buffer))
         if memory is None and written is None:
@@ -167,7 +167,7 @@ class Tape:
         if memory is None:
             memory = self._remember(store, False)
         parents = memory.value, written and written.parents[0]
-        memory.value = Value(store.form, parents, memory=memory, offset=self._touch(memory, store))
+        memory.value = TapeValue(store.form, parents, memory=memory, offset=self._touch(memory, store))
 
     def endangered(self, target: Node) -> list[Node]:
         """The held copies to make now, as `target` is about to be written."""
@@ -208,7 +208,9 @@ def note_call(name: str, args: Sequence[Node], results: Sequence[Node]) -> None:
         parents = tuple(map(tape.value_of, args))
         for result in results if any(parents) else ():
             if result.form.dtype.kind in "fc":
-                tape.note_result(result, Value(result.form, parents, tuple(map(tape.hold, args)), call=name))
+                tape.note_result(
+                    result, TapeValue(result.form, parents, tuple(map(tape.hold, args)), call=name)
+                )
 
 
 def refuse_export(node: Node) -> None:

@@ -7,7 +7,7 @@ import lazyt as lt
 from lazyt.devices.gpu.device import gpu
 from lazyt.ir.body import Body
 from lazyt.ir.dtypes import FLOAT64
-from lazyt.ir.kernel import Kernel, Launch, Operand, Reference, Schedule, Step
+from lazyt.ir.kernel import Kernel, KernelOperand, Launch, Reference, Schedule, StrideClass
 from lazyt.lower_cuda import arguments, geometry
 from tests.harness.machine import ORDERS
 from tests.lower_cuda.placing import placed, variants_used
@@ -91,7 +91,7 @@ def test_arguments_of_any_size_reach_the_kernel(cupy, count, scalars, by_value):
         total = body("add", total, body.add("load", FLOAT64, detail=number))
     for number in range(scalars):
         total = body("subtract", body.add("scalar", FLOAT64, detail=number), total)
-    operands = (Operand(FLOAT64, (Step.ANY,)),) * (count + 1)
+    operands = (KernelOperand(FLOAT64, (StrideClass.ANY,)),) * (count + 1)
     kernel = Kernel(
         Schedule.MAP, 1, 0, 0, operands, (FLOAT64,) * scalars, tuple(body.instructions), (total.number,)
     )

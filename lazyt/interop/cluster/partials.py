@@ -15,7 +15,7 @@ from lazyt.ir.node import Node
 from lazyt.ir.reduction_nodes import reduced
 from lazyt.ir.reductions import REDUCTIONS, UFUNC_REDUCTIONS
 
-State = tuple[np.ndarray, ...]
+PartialResult = tuple[np.ndarray, ...]
 
 
 def nodes(output: Output, node: Node, axes: tuple[int, ...]) -> list[Node]:
@@ -32,7 +32,7 @@ def nodes(output: Output, node: Node, axes: tuple[int, ...]) -> list[Node]:
     return [reduced(reduction.name, node, axes, True, partial_dtype)]
 
 
-def state(recipe: Recipe, output: Output, block: Box, arrays: State) -> State:
+def state(recipe: Recipe, output: Output, block: Box, arrays: PartialResult) -> PartialResult:
     """From the values of `nodes`."""
     axes = recipe.axes
     if output.reduction == "count":
@@ -53,7 +53,7 @@ def _counts(numbers: np.ndarray, axes: tuple[int, ...], length: int) -> np.ndarr
     return np.bincount(numbers.ravel("K"), minlength=prod(lines) * length).reshape(*lines, length)
 
 
-def combined(name: str, states: Sequence[State]) -> State:
+def combined(name: str, states: Sequence[PartialResult]) -> PartialResult:
     """By halves, so that a float sum stays pairwise."""
     if len(states) == 1:
         return states[0]
@@ -65,7 +65,7 @@ def combined(name: str, states: Sequence[State]) -> State:
     return (reduction.ufunc(first[0], second[0]),)
 
 
-def _better(beats: Any, first: State, second: State) -> State:
+def _better(beats: Any, first: PartialResult, second: PartialResult) -> PartialResult:
     """NaN beats all numbers, and of equals the earlier position wins."""
     (a, at_a), (b, at_b) = first, second
     a_is_nan, b_is_nan = a != a, b != b

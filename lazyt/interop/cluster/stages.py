@@ -11,7 +11,7 @@ import dask.array as da
 from lazyt.interop.cluster import grids, tasks
 from lazyt.interop.cluster.grids import Capacity, Grid
 from lazyt.interop.cluster.storage import Stored, Window, window
-from lazyt.interop.cluster.task_format import Labels, Output, Recipe, Step
+from lazyt.interop.cluster.task_format import Labels, Output, Recipe, TaskNode
 from lazyt.ir.dtypes import INT64
 from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.kinds.index_map import repeats_along
@@ -165,7 +165,7 @@ class _Chain:
 
     def __init__(self, stages: Stages, shape: Shape, grid: Grid) -> None:
         self.stages, self.shape, self.cuts = stages, shape, grid.cuts
-        self.steps: list[Step] = []
+        self.steps: list[TaskNode] = []
         self.windows: list[Window] = []
         self._numbers: dict[tuple[int, Labels], int] = {}
 
@@ -215,18 +215,18 @@ class _Chain:
             for own, label in zip(self.stages.grids[slot].cuts, labels, strict=True)
         )
 
-    def _step(self, slot: int, labels: Labels, args: tuple[int, ...]) -> Step:
+    def _step(self, slot: int, labels: Labels, args: tuple[int, ...]) -> TaskNode:
         form = self.stages.forms[slot]
         if self.stages.is_data(slot) and not args:
             self.windows.append(self.stages.window(slot))
-            return Step(DATA, form.dtype, form.shape, labels, self.windows[-1].steps)
+            return TaskNode(DATA, form.dtype, form.shape, labels, self.windows[-1].steps)
         if form.kind is SCALAR:
-            return Step(SCALAR, form.dtype, (), (), current(self.stages.nodes[slot].value))
+            return TaskNode(SCALAR, form.dtype, (), (), current(self.stages.nodes[slot].value))
         if form.kind is INDEX:
             steps = tuple(stride // INT64.itemsize for stride in form.strides)
-            return Step(INDEX, form.dtype, form.shape, labels, steps)
+            return TaskNode(INDEX, form.dtype, form.shape, labels, steps)
         order = memory_order(form.strides)
-        return Step(
+        return TaskNode(
             form.kind,
             form.dtype,
             form.shape,

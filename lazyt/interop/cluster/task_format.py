@@ -18,7 +18,7 @@ from lazyt.tensor.operands import host_array
 Labels: TypeAlias = tuple[int | None, ...]
 
 
-class Step(NamedTuple):
+class TaskNode(NamedTuple):
     """A node, without the size of the block."""
 
     kind: Kind
@@ -50,7 +50,7 @@ class Output(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    steps: tuple[Step, ...]  # arguments first
+    steps: tuple[TaskNode, ...]  # arguments first
     outputs: tuple[Output, ...]
     shape: Shape  # of the domain that the blocks divide
     axes: tuple[int, ...]  # those of the domain that the outputs reduce

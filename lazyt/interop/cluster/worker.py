@@ -15,7 +15,7 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.devices.cpu.threads import get_num_threads, set_num_threads
 from lazyt.interop.cluster import partials
 from lazyt.interop.cluster.grids import Box
-from lazyt.interop.cluster.task_format import Recipe, Step, checked_chunk, version
+from lazyt.interop.cluster.task_format import Recipe, TaskNode, checked_chunk, version
 from lazyt.ir import dtypes, views
 from lazyt.ir.graph import flatten
 from lazyt.ir.layout import Shape
@@ -107,7 +107,7 @@ def _dot(first: Sequence[int], second: Sequence[int]) -> int:
     return sum(map(mul, first, second))
 
 
-def _node(step: Step, block: Box, args: list[Node], reads: Iterator[tuple[np.ndarray, Shape]]) -> Node:
+def _node(step: TaskNode, block: Box, args: list[Node], reads: Iterator[tuple[np.ndarray, Shape]]) -> Node:
     part, dtype = step.part(block), dtypes.supported(step.dtype)
     shape = tuple(stop - start for start, stop in part)
     if step.kind is SCALAR:
@@ -161,7 +161,9 @@ def _compute(
     return results[0][0] if len(results) == 1 else [each[0] for each in results]
 
 
-def _combine(pickled: bytes, *contributions: Sequence[partials.State]) -> list[partials.State]:
+def _combine(
+    pickled: bytes, *contributions: Sequence[partials.PartialResult]
+) -> list[partials.PartialResult]:
     outputs = _opened(pickled).outputs
     return [
         partials.combined(output.reduction, states)
@@ -169,7 +171,7 @@ def _combine(pickled: bytes, *contributions: Sequence[partials.State]) -> list[p
     ]
 
 
-def _finish(pickled: bytes, shape: Shape, *contributions: Sequence[partials.State]) -> Any:
+def _finish(pickled: bytes, shape: Shape, *contributions: Sequence[partials.PartialResult]) -> Any:
     results = [
         state[-1].astype(output.dtype, copy=False).reshape(shape)
         for output, state in zip(_opened(pickled).outputs, _combine(pickled, *contributions), strict=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lazyt.lower_cpu.builder import I8, Type, Value
 
-Operand = Value | float
+ValueOrFloat = Value | float
 
 
 class Format(NamedTuple):
@@ -46,16 +46,16 @@ def narrow(x: Value) -> Value:
 # Choices and signs
 
 
-def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
+def select(condition: Value, chosen: ValueOrFloat, otherwise: ValueOrFloat) -> Value:
     return condition.builder.select(condition, chosen, otherwise)
 
 
-def at_most(x: Value, limit: Operand) -> Value:
+def at_most(x: Value, limit: ValueOrFloat) -> Value:
     """The minimum, or x if either is NaN: one instruction on x86."""
     return select(x.like(limit) < x, limit, x)
 
 
-def at_least(x: Value, limit: Operand) -> Value:
+def at_least(x: Value, limit: ValueOrFloat) -> Value:
     return select(x.like(limit) > x, limit, x)
 
 
@@ -87,7 +87,7 @@ def trunc(x: Value) -> Value:
 # Sums and products
 
 
-def fma(a: Value, b: Operand, c: Operand) -> Value:
+def fma(a: Value, b: ValueOrFloat, c: ValueOrFloat) -> Value:
     """a * b + c with the product unrounded, on any target.
 
     Without the hardware a near tie may round the other way; a representable result is still exact.
@@ -104,7 +104,7 @@ def fma(a: Value, b: Operand, c: Operand) -> Value:
     return select(a.builder.compare("one", error, 0.0), total + error, total)
 
 
-def mul_add(a: Value, b: Operand, c: Operand) -> Value:
+def mul_add(a: Value, b: ValueOrFloat, c: ValueOrFloat) -> Value:
     """a * b + c where rounding the product does no harm."""
     return fma(a, b, c) if a.builder.target.fma else a * b + c
 
@@ -116,13 +116,13 @@ def two_sum(a: Value, b: Value) -> tuple[Value, Value]:
     return total, (a - (total - part_of_b)) + (b - part_of_b)
 
 
-def ordered_two_sum(larger: Operand, smaller: Value) -> tuple[Value, Value]:
+def ordered_two_sum(larger: ValueOrFloat, smaller: Value) -> tuple[Value, Value]:
     """`two_sum` when the first term is zero or has the larger exponent."""
     total = larger + smaller
     return total, (larger - total) + smaller
 
 
-def two_product(a: Value, b: Operand) -> tuple[Value, Value]:
+def two_product(a: Value, b: ValueOrFloat) -> tuple[Value, Value]:
     """The rounded product, and what the rounding lost."""
     product = a * b
     if a.builder.target.fma or is_single(a):

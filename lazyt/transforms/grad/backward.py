@@ -12,7 +12,7 @@ from lazyt.ir.kinds import DifferentiationError, Flow
 from lazyt.ir.layout import Shape
 from lazyt.ir.node import CALL, STORE, VIEW, Form, Node, index_form, scalar
 from lazyt.runtime.device import Device
-from lazyt.runtime.tape import Value
+from lazyt.runtime.tape import TapeValue
 from lazyt.tensor.tensor import Tensor, wrap
 
 _SELECTING = ("where", "concat", "constant")  # the ops that choose among their arguments
@@ -27,7 +27,7 @@ def _tensor(node: Node, device: Device, dtype: DType | None = None) -> Tensor:
     )
 
 
-def _whole(value: Value) -> tuple[Form, int]:
+def _whole(value: TapeValue) -> tuple[Form, int]:
     """The layout of a value's gradient, and where in that the offset 0 lies."""
     memory = value.memory
     if memory is None or memory.is_result:
@@ -41,11 +41,11 @@ def _whole(value: Value) -> tuple[Form, int]:
 
 class Backward:
     def __init__(self) -> None:
-        self.gradients: dict[Value, Tensor] = {}
-        self._own: set[Value] = set()  # whose gradient has its layout and is ours to write to
-        self._selected: set[Value] = set()  # whose gradient has been through a `where`
+        self.gradients: dict[TapeValue, Tensor] = {}
+        self._own: set[TapeValue] = set()  # whose gradient has its layout and is ours to write to
+        self._selected: set[TapeValue] = set()  # whose gradient has been through a `where`
 
-    def add(self, value: Value, gradient: Tensor) -> None:
+    def add(self, value: TapeValue, gradient: Tensor) -> None:
         form = _whole(value)[0]
         gradient = summed_to(gradient, form.shape).astype(form.dtype, copy=False)
         if value in self._own:
@@ -77,7 +77,7 @@ class Backward:
                 self._computed(value)
             del self.gradients[value]
 
-    def _computed(self, value: Value) -> None:
+    def _computed(self, value: TapeValue) -> None:
         form = replace(value.form, kind=CALL, op=value.call) if value.call else value.form
         args = [
             _tensor(arg, form.device, dtype) for arg, dtype in zip_longest(value.args, form.operand_dtypes)
@@ -87,7 +87,7 @@ class Backward:
             if parent and (gradient := form.kind.derivative(form, number, flow)) is not None:
                 self.add(parent, gradient)
 
-    def _part(self, value: Value, form: Form, offset: int) -> Tensor:
+    def _part(self, value: TapeValue, form: Form, offset: int) -> Tensor:
         """A writable view of a value's gradient."""
         whole, origin = _whole(value)
         if value not in self._own:
@@ -99,7 +99,7 @@ class Backward:
             self._own.add(value)
         return wrap(views.view(self.gradients[value].eval()._node, form.shape, form.strides, origin + offset))
 
-    def _store(self, value: Value) -> None:
+    def _store(self, value: TapeValue) -> None:
         old, written = value.parents
         if layout.may_overlap_itself(value.form.shape, value.form.strides, value.form.dtype.itemsize):
             raise DifferentiationError("a write to an array that overlaps itself has no derivative rule")
@@ -114,7 +114,7 @@ class Backward:
             else:
                 self.add(old, self.gradients[value])
 
-    def _view(self, value: Value, gradient: Tensor) -> None:
+    def _view(self, value: TapeValue, gradient: Tensor) -> None:
         (base,), form = value.parents, value.form
         assert base
         if not form.size:
