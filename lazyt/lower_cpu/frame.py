@@ -230,7 +230,9 @@ class Frame:
 def loader(cursors: list[Cursor], index: Value, lanes: int, count: Value | None = None) -> Load:
     def load(number: int, offsets: Value | None) -> Value:
         cursor = cursors[number]
-        return cursor.load(index, lanes, count) if offsets is None else cursor.gather(index, lanes, offsets)
+        if offsets is None:
+            return cursor.load(index, lanes, count)
+        return cursor.gather(index, lanes, offsets, may_cross=count is not None)
 
     return load
 

@@ -1,5 +1,7 @@
 """Vector loads and stores along one axis of an operand, whole or partial, at any stride and alignment."""
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from lazyt.ir.dtypes import BOOL
@@ -140,10 +142,11 @@ class Cursor(NamedTuple):
                 pointer = builder.offset(pointer, self.stride)
         return _other_byte_order(value) if self.operand.swapped else value
 
-    def gather(self, index: Value, lanes: int, offsets: Value) -> Value:
+    def gather(self, index: Value, lanes: int, offsets: Value, may_cross: bool = False) -> Value:
         """Load each lane from its offset further on. One that falls outside the memory gets any value.
 
-        `offsets` has a single lane if they are known to be equal.
+        `offsets` has a single lane if they are known to be equal. `may_cross` says that the vector
+        is likely to cross from one piece of an index map to the next.
         """
         assert self.bounds
         builder, (memory, length) = self.pointer.builder, self.bounds
@@ -170,15 +173,25 @@ class Cursor(NamedTuple):
             return [builder.load(type, values)]
 
         if self.step is StrideClass.UNIT and lanes > 1:
-            # Shifts, pads and joins move whole stretches, which are plain loads but for their ends.
-            shift = builder.extract(offsets, 0)
-            start, together = first + shift, builder.constant(I1, 1)
+            # Index maps move whole stretches. A vector that crosses is a blend of two.
+            blends = may_cross and not is_uniform
+            shifts = [builder.extract(offsets, lane) for lane in ([0, lanes - 1] if blends else [0])]
+            starts, is_simple = [first + shift for shift in shifts], builder.constant(I1, 1)
             if not is_uniform:
-                together = ~builder.any(offsets.ne(builder.splat(shift, lanes)))
-            outside = together & ((start >= length) | (start <= -lanes * size))
+                matches = [offsets.eq(builder.splat(shift, lanes)) for shift in shifts]
+                is_simple = ~builder.any(~reduce(or_, matches))
+            inside = outside = is_simple
+            for start in starts:
+                inside &= (start >= 0) & (start <= length - lanes * size)
+                outside &= (start >= length) | (start <= -lanes * size)
+
+            def whole() -> list[Value]:
+                stretches = [builder.load(type, builder.offset(memory, start)) for start in starts]
+                return [builder.select(matches[0], *stretches)] if blends else stretches
+
             (value,) = builder.either(
-                together & (start >= 0) & (start <= length - lanes * size),
-                lambda: [builder.load(type, builder.offset(memory, start))],
+                inside,
+                whole,
                 lambda: builder.either(outside, lambda: [builder.constant(type, 1)], lane_by_lane),
             )
         elif self.step is StrideClass.ZERO and is_uniform:

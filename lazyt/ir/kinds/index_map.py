@@ -77,7 +77,8 @@ def repeats_along(source: Form, axis: int) -> bool:
 
 class IndexMap(Kind):
     def cost(self, form: Form) -> int:
-        return 2 + len(form.map.pieces)
+        pieces = form.map.pieces
+        return 1 + len(pieces) + len({piece.argument for piece in pieces})
 
     def reads(self, form: Form, visit: Visit) -> list[Read]:
         axis, position = form.map.axis, visit.read(0)
