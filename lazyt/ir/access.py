@@ -1,7 +1,8 @@
 """Carries a loop's accesses from a node down to its arguments.
 
 An access is an offset and one stride per loop axis: where the node's elements would be if it
-were stored. Keeping that form at every node makes a cut free to place anywhere.
+were stored. Keeping that form at every node makes a cut free to place anywhere. Index maps and
+gathers add axes of their own, so that accesses below them keep it too.
 """
 
 from __future__ import annotations

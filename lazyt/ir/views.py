@@ -1,4 +1,4 @@
-"""Index maps: slicing, transposing, reshaping and broadcasting, on data and on expressions alike."""
+"""Views: slicing, transposing, reshaping and broadcasting, on data and on expressions alike."""
 
 import operator
 from functools import lru_cache
@@ -102,16 +102,16 @@ def _hashable(item: Any) -> Any:
 
 def indexed(node: Node, key: tuple[Any, ...]) -> tuple[Node, bool]:
     """Apply Python ints, slices, None and `...`. Also tells whether NumPy would give a scalar."""
-    shape, strides, offset, is_element = _index_map(node.form, *map(_hashable, key))
+    shape, strides, offset, is_element = _selection(node.form, *map(_hashable, key))
     return view(node, shape, strides, offset), is_element
 
 
 def selects_everything(form: Form, key: tuple[Any, ...]) -> bool:
-    return _index_map(form, *map(_hashable, key)) == (form.shape, form.strides, 0, False)
+    return _selection(form, *map(_hashable, key)) == (form.shape, form.strides, 0, False)
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)
-def _index_map(form: Form, *key: Any) -> tuple[Shape, Strides, int, bool]:
+def _selection(form: Form, *key: Any) -> tuple[Shape, Strides, int, bool]:
     rank, used = len(form.shape), sum(item is not None and item is not ... for item in key)
     if used > rank:
         raise IndexError(f"too many indices for {form}: it is {rank}-dimensional, but {used} were indexed")

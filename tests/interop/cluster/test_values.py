@@ -55,6 +55,15 @@ def test_views(cluster, name):
     compare(cluster, VIEWS[name], CUBE)
 
 
+@pytest.mark.parametrize("factor", [3, 3j])
+def test_a_stack_that_is_cut_between_its_pieces(cluster, factor):
+    def program(xp, x):
+        return xp.stack([x[0] * factor, x[1], x[2] + 1, x[5], -x[3], x[4]]) + x
+
+    x = lt.asarray(CUBE, device=cluster, chunks=((1, 3, 2), (7,), (5, 3)))
+    assert_same(program(lt, x), program(np, CUBE))
+
+
 def test_bitwise_reductions(cluster):
     ufuncs = np.bitwise_and, np.bitwise_or, np.bitwise_xor
     x = lt.asarray(CUBE, device=cluster, chunks=uneven(CUBE.shape))
