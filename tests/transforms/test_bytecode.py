@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from lazyt.transforms.capture.bytecode import rebound
+from lazyt.transforms.capture.rebinding import rebound
 
 TOKEN = object()
 calls = 0

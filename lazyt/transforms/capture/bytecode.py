@@ -1,248 +1,300 @@
-"""A copy of a user's function that sees its globals and closure through a translation.
+"""A function's code as operations that mean the same on every Python, and the way back to a code object.
 
-The copy keeps the real globals, so `global n; n += 1` still works, and nothing that another thread
-can see is changed. Only the instructions that read a global are replaced, each by others of the same
-total length, which leaves jumps, exception tables and line numbers as they are. The same goes for calls
-of `isinstance` and `type`, and of the methods of random generators, wherever the generator comes from.
+Working from the code object serves functions that have no source, or whose file has changed since.
 """
 
-import dis
+import operator
 import sys
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from itertools import pairwise
-from types import CellType, CodeType, FunctionType
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType
 from typing import Any, NamedTuple
 
-# Given a captured value, and a way to read that variable again, gives what the function should see.
-Translate = Callable[[Any, Callable[[], Any]], Any]
+from bytecode import Bytecode, CellVar, Compare, FreeVar, Instr, Label, TryBegin, TryEnd
+
+VERSION = sys.version_info[:2]
+IS_SUPPORTED = VERSION <= (3, 14)  # a later Python may lay out its stack in another way
+
+# What an operation leaves on the stack: true for a value, and false for the NULL that goes with a callable.
+VALUE, NOTHING = (True,), ()
+CALLABLE = (True, False) if VERSION >= (3, 13) else (False, True)
+
+_BINARY = [
+    "add",
+    "and_",
+    "floordiv",
+    "lshift",
+    "matmul",
+    "mul",
+    "mod",
+    "or_",
+    "pow",
+    "rshift",
+    "sub",
+    "truediv",
+    "xor",
+]
+_BINARY += [f"i{name.rstrip('_')}" for name in _BINARY] + ["getitem"]  # in the order of BINARY_OP's argument
+_COMPARISONS = ["lt", "le", "eq", "ne", "gt", "ge"]
+_APPLIED = {
+    "BINARY_SUBSCR": (operator.getitem, 2),
+    "UNARY_NEGATIVE": (operator.neg, 1),
+    "UNARY_POSITIVE": (operator.pos, 1),
+    "UNARY_INVERT": (operator.invert, 1),
+    "UNARY_NOT": (operator.not_, 1),
+    "TO_BOOL": (operator.truth, 1),
+}
+# By instruction: the operation's name, how many values it takes, and what it leaves.
+_PLAIN: dict[str, tuple[str, int, tuple[bool, ...]]] = {
+    **dict.fromkeys(("NOP", "NOT_TAKEN"), ("nothing", 0, NOTHING)),
+    **dict.fromkeys(("RESUME", "COPY_FREE_VARS"), ("start", 0, NOTHING)),
+    **dict.fromkeys(("LOAD_CONST", "LOAD_SMALL_INT"), ("constant", 0, VALUE)),
+    **dict.fromkeys(("LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW"), ("local", 0, VALUE)),
+    **dict.fromkeys(("POP_TOP", "POP_ITER"), ("pop", 1, NOTHING)),
+    **dict.fromkeys(("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"), ("jump", 0, NOTHING)),
+    "PUSH_NULL": ("null", 0, (False,)),
+    "LOAD_DEREF": ("cell", 0, VALUE),
+    "LOAD_CLOSURE": ("closure", 0, VALUE),
+    "LOAD_FAST_AND_CLEAR": ("save_local", 0, VALUE),
+    "LOAD_METHOD": ("attribute", 1, CALLABLE),
+    "MAKE_CELL": ("make_cell", 0, NOTHING),
+    "STORE_FAST": ("set_local", 1, NOTHING),
+    "STORE_DEREF": ("set_cell", 1, NOTHING),
+    "STORE_GLOBAL": ("set_global", 1, NOTHING),
+    "STORE_ATTR": ("set_attribute", 2, NOTHING),  # the value, the owner
+    "STORE_SUBSCR": ("set_item", 3, NOTHING),  # the value, the owner, the key
+    "STORE_SLICE": ("set_slice", 4, NOTHING),  # the value, the owner, the start, the stop
+    "BINARY_SLICE": ("get_slice", 3, VALUE),
+    "DELETE_FAST": ("delete_local", 0, NOTHING),
+    "IS_OP": ("is", 2, VALUE),  # negated if its argument is true
+    "CONTAINS_OP": ("in", 2, VALUE),
+    "LIST_TO_TUPLE": ("to_tuple", 1, VALUE),
+    # These add to the container that is their argument's number of places down.
+    "LIST_APPEND": ("append", 1, NOTHING),
+    "LIST_EXTEND": ("extend", 1, NOTHING),
+    "MAP_ADD": ("add_item", 2, NOTHING),
+    "DICT_MERGE": ("merge", 1, NOTHING),
+    "COPY": ("copy", 0, VALUE),
+    "SWAP": ("swap", 0, NOTHING),
+    "GET_ITER": ("iterate", 1, VALUE),
+    "FOR_ITER": ("next", 0, VALUE),
+    "END_FOR": ("pop", 2 if VERSION == (3, 12) else 1, NOTHING),
+    "SET_FUNCTION_ATTRIBUTE": ("function_part", 2, VALUE),
+    "RETURN_VALUE": ("return", 1, NOTHING),
+}
+_BUILT = {"BUILD_TUPLE": "tuple", "BUILD_LIST": "list", "BUILD_SLICE": "slice"}
 
 
-class _Rules(NamedTuple):
-    translate: Translate
-    only_calls: bool
+class Handler(NamedTuple):
+    """Where an exception goes."""
+
+    target: int
+    depth: int
+    pushes_position: bool
 
 
-# Of `fused`'s wrappers. Under a translation of every name, the function inside takes their place.
-wrapper_codes: set[CodeType] = set()
-
-_NEVER_TRANSLATED = (bool, int, float, str)
-_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
-_TRANSLATED_BUILTINS = ("isinstance", "type")
-_TRANSLATED_METHODS = (
-    "shuffle", "permuted", "random", "rand", "randn", "uniform", "normal", "standard_normal",
-    "standard_exponential", "standard_gamma", "permutation",
-)  # fmt: skip
+class Branch(NamedTuple):
+    tests_none: bool  # and otherwise truth
+    jumps_if: bool
+    keeps_value: bool  # if it jumps
 
 
-class _Global:
-    """A constant of the new code. Negating it reads the global: no other call fits in the space."""
+@dataclass(slots=True, eq=False)
+class Operation:
+    """One or a few instructions. "other" is any that has no name here: then only `instructions` holds."""
 
-    __slots__ = ("_builtins", "_helper", "_name", "_read", "_rules", "_scope")
+    instructions: list[Instr]
+    handler: Handler | None
+    name: str = "other"
+    argument: Any = None
+    takes: int = 0
+    leaves: tuple[bool, ...] = NOTHING
+    target: int | None = None  # the number of the operation that it may jump to
 
-    def __init__(self, function: Any, name: str, rules: _Rules) -> None:
-        self._scope, self._builtins = function.__globals__, function.__builtins__
-        self._name, self._rules, self._read = name, rules, self.read
-        self._helper: tuple[Any, Any, Any] = (None, None, None)  # a function, its code, and its copy
+    @property
+    def line(self) -> int | None:
+        location = self.instructions[-1].location
+        return location.lineno if location else None
 
-    def read(self) -> Any:
-        for scope in (self._scope, self._builtins):
-            if self._name in scope:
-                return scope[self._name]
-        raise NameError(f"name {self._name!r} is not defined", name=self._name)
-
-    def __neg__(self) -> Any:
-        scope, name = self._scope, self._name
-        value = self._rules.translate(scope[name] if name in scope else self.read(), self._read)
-        if type(value) is not FunctionType or not _is_helper(value, scope, self._rules):
-            return value
-        original, code, copy = self._helper
-        if value is not original or value.__code__ is not code or value.__closure__:
-            copy = _rebound(value, self._rules, {})
-            self._helper = value, value.__code__, copy
-        elif copy.__defaults__ is not value.__defaults__ or copy.__kwdefaults__ is not value.__kwdefaults__:
-            copy.__defaults__, copy.__kwdefaults__ = value.__defaults__, value.__kwdefaults__
-        return copy
+    @property
+    def falls_through(self) -> bool:
+        return not self.instructions[-1].is_final()
 
 
-class _Method:
-    """A constant of the new code. Adding an object to it reads that object's method."""
-
-    __slots__ = ("_name", "_translate")
-
-    def __init__(self, name: str, translate: Translate) -> None:
-        self._name, self._translate = name, translate
-
-    def __add__(self, owner: Any) -> Any:
-        method = getattr(owner, self._name)
-        if not callable(method):
-            return method
-        return self._translate(method, lambda: getattr(owner, self._name))
-
-
-def _addition() -> bytes:
-    """With the room that this version of Python leaves after it."""
-    code = compile("a + b", "", "eval")
-    pairs = pairwise(dis.get_instructions(code))
-    return next(
-        code.co_code[this.offset : after.offset] for this, after in pairs if this.opname == "BINARY_OP"
-    )
-
-
-def _is_wrapper(function: Any, rules: _Rules) -> bool:
-    return (
-        not rules.only_calls
-        and function.__code__ in wrapper_codes
-        and type(function.__wrapped__) is FunctionType
-    )
-
-
-def _is_helper(function: FunctionType, scope: dict[str, Any], rules: _Rules) -> bool:
-    return function.__globals__ is scope or _is_wrapper(function, rules)
-
-
-def _seen(read: Callable[[], Any], scope: dict[str, Any], rules: _Rules, done: dict) -> Any:
-    value = rules.translate(read(), read)
-    is_helper = type(value) is FunctionType and _is_helper(value, scope, rules)
-    return _rebound(value, rules, done) if is_helper else value
-
-
-def _instruction(name: str, argument: int = 0) -> bytes:
-    prefix = _instruction("EXTENDED_ARG", argument >> 8) if argument > 255 else b""
-    return prefix + bytes([dis.opmap[name], argument & 255])
-
-
-def _is_translated(function: Any, name: str, is_called: bool, rules: _Rules) -> bool:
-    if rules.only_calls and not is_called:
-        return False
-    if name in function.__globals__:
-        return type(function.__globals__[name]) not in _NEVER_TRANSLATED
-    return name not in function.__builtins__ or (is_called and name in _TRANSLATED_BUILTINS)
-
-
-def _pushes_null(instruction: dis.Instruction) -> bool:
-    """Whether a load also makes the stack ready for a call."""
-    flagged = ("LOAD_GLOBAL", "LOAD_ATTR") if sys.version_info >= (3, 12) else ("LOAD_GLOBAL",)
-    is_flagged = instruction.opname in flagged and (instruction.arg or 0) & 1
-    return bool(is_flagged) or instruction.opname == "LOAD_METHOD"
-
-
-def _calls(code: CodeType) -> set[int]:
-    """The offsets of the instructions whose value is called, or an attribute of it."""
-    steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-    names = [*(each.opname for each in steps), "", ""]
-    found = set()
-    for number, (this, after) in enumerate(pairwise(steps)):
-        is_owner = after.opname in _ATTRIBUTE_LOADS
-        null_at = number + 1 + is_owner if sys.version_info >= (3, 13) else number - 1
-        if _pushes_null(this) or (is_owner and _pushes_null(after)) or names[null_at] == "PUSH_NULL":
-            found.add(this.offset)
-    return found
-
-
-def _patched(code: CodeType, function: FunctionType, rules: _Rules) -> CodeType:
-    constants = [
-        _patched(each, function, rules) if type(each) is CodeType else each for each in code.co_consts
-    ]
-    raw, calls, null = bytearray(code.co_code), _calls(code), _instruction("PUSH_NULL")
-    start = 0
-    for instruction, following in pairwise(dis.get_instructions(code)):
-        name, load, constant = instruction.argval, b"", _instruction("LOAD_CONST", len(constants))
-        if instruction.opname == "LOAD_GLOBAL" and _is_translated(
-            function, name, instruction.offset in calls, rules
-        ):
-            load = constant + _instruction("UNARY_NEGATIVE")
-            constants.append(_Global(function, name, rules))
-            if _pushes_null(instruction):
-                load = load + null if sys.version_info >= (3, 13) else null + load
-        elif instruction.opname in _ATTRIBUTE_LOADS and name in _TRANSLATED_METHODS:
-            load = constant + _instruction("SWAP", 2) + _addition()
-            constants.append(_Method(name, rules.translate))
-            if _pushes_null(instruction):
-                load += null if sys.version_info >= (3, 13) else null + _instruction("SWAP", 2)
-        room = following.offset - start - len(load)
-        if load and room >= 0:
-            raw[start : following.offset] = load + _instruction("NOP") * (room // 2)
-        if instruction.opname != "EXTENDED_ARG":
-            start = following.offset
-    return code.replace(co_code=bytes(raw), co_consts=tuple(constants), co_stacksize=code.co_stacksize + 1)
-
-
-def nested_code(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from nested_code(constant)
-
-
-def assigned_names(code: CodeType, kind: str) -> frozenset[str]:
-    """The variables of one kind, "GLOBAL" or "DEREF", that the code or anything nested in it may set."""
-    instructions = (instruction for each in nested_code(code) for instruction in dis.get_instructions(each))
-    return frozenset(
-        each.argval for each in instructions if each.opname in (f"STORE_{kind}", f"DELETE_{kind}")
-    )
-
-
-class _Definition:
-    """Equal for all the closures made from one `def`."""
-
-    def __init__(self, function: FunctionType) -> None:
-        self.function, self._key = function, (id(function.__code__), id(function.__globals__))
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Definition) and self._key == other._key
-
-
-@lru_cache(maxsize=1024)
-def _prepared(definition: _Definition, rules: _Rules) -> tuple[CodeType, frozenset[str], CodeType]:
-    """The new code, and the free variables to leave alone. The original is kept, and so its id, alive."""
-    code = definition.function.__code__
-    kept = assigned_names(code, "DEREF")
-    for each in nested_code(code) if rules.only_calls else ():
-        loads, calls = (
-            (step for step in dis.get_instructions(each) if step.opname == "LOAD_DEREF"),
-            _calls(each),
+def _meaning(instructions: list[Instr], cells: tuple[str, ...]) -> tuple[str, Any, int, tuple[bool, ...]]:
+    opcode: str = instructions[-1].name
+    argument: Any = instructions[-1].arg
+    argument = argument.name if isinstance(argument, CellVar | FreeVar) else argument
+    if "_FAST" in opcode and argument in cells:  # it is about the cell itself
+        return (
+            ("closure", argument, 0, VALUE) if _PLAIN[opcode][0] == "local" else ("other", None, 0, NOTHING)
         )
-        kept |= {load.argval for load in loads if load.offset not in calls}
-    return _patched(code, definition.function, rules), kept, code
+    if opcode in _PLAIN:
+        name, takes, leaves = _PLAIN[opcode]
+        return name, argument, takes, leaves
+    if opcode in _APPLIED:
+        return "apply", *_APPLIED[opcode], VALUE
+    if opcode in _BUILT:
+        return _BUILT[opcode], None, argument, VALUE
+    if "JUMP" in opcode and "IF" in opcode:
+        branch = Branch("NONE" in opcode, "FALSE" not in opcode and "NOT" not in opcode, "OR_POP" in opcode)
+        return "branch", branch, 1, NOTHING
+    match opcode:
+        case "LOAD_GLOBAL" | "LOAD_ATTR":
+            is_called, name = argument if isinstance(argument, tuple) else (False, argument)
+            leaves = CALLABLE if is_called else VALUE
+            return ("global", name, 0, leaves) if opcode == "LOAD_GLOBAL" else ("attribute", name, 1, leaves)
+        case "LOAD_SUPER_ATTR":  # takes `super`, the class and the instance
+            return "super_attribute", argument[2], 3, CALLABLE if argument[0] else VALUE
+        case "BINARY_OP":
+            return "apply", getattr(operator, _BINARY[argument]), 2, VALUE
+        case "COMPARE_OP":
+            return "apply", getattr(operator, _COMPARISONS[argument]), 2, VALUE
+        case "CALL_INTRINSIC_1" if argument.name == "INTRINSIC_UNARY_POSITIVE":
+            return "apply", operator.pos, 1, VALUE
+        case "CALL_INTRINSIC_1" if argument.name == "INTRINSIC_LIST_TO_TUPLE":
+            return "to_tuple", None, 1, VALUE
+        # A call takes its callable with a NULL or a first argument, and then the arguments.
+        case "CALL":
+            names = instructions[0].arg if instructions[0].name == "KW_NAMES" else ()
+            return "call", names, argument + 2, VALUE
+        case "CALL_KW":  # the names come last on the stack
+            return "call", None, argument + 3, VALUE
+        case "CALL_FUNCTION_EX":
+            return "call_unpacking", None, 4 if VERSION >= (3, 14) else 3 + (argument & 1), VALUE
+        case "BUILD_MAP":
+            return "dict", None, 2 * argument, VALUE
+        case "BUILD_CONST_KEY_MAP":
+            return "dict_with_keys", None, argument + 1, VALUE
+        case "UNPACK_SEQUENCE":
+            return "unpack", argument, 1, VALUE * argument
+        case "MAKE_FUNCTION":
+            parts = argument if VERSION < (3, 13) else 0
+            return "function", parts, 1 + parts.bit_count(), VALUE
+    return "other", None, 0, NOTHING
 
 
-def _is_filled(cell: CellType) -> bool:
-    return cell != CellType()  # with an empty cell, Python compares no contents
+def _simplest(instruction: Instr) -> Iterator[Instr]:
+    """Without the instructions that do two things."""
+    opcode, location = instruction.name, instruction.location
+    argument: Any = instruction.arg
+    if opcode.count("FAST") == 2:
+        for action, variable in zip((opcode, opcode.split("FAST", 1)[1]), argument, strict=True):
+            name = "STORE_FAST" if "STORE" in action.split("FAST")[0] else "LOAD_FAST"
+            yield Instr(name, variable, location=location)
+    elif opcode == "RETURN_CONST":
+        yield from (
+            Instr("LOAD_CONST", argument, location=location),
+            Instr("RETURN_VALUE", location=location),
+        )
+    elif opcode == "COMPARE_OP" and argument & 16:
+        yield Instr(opcode, Compare(argument & 15), location=location)
+        yield Instr("TO_BOOL", location=location)
+    else:
+        yield instruction
 
 
-def _rebound(function: FunctionType, rules: _Rules, done: dict[FunctionType, FunctionType]) -> FunctionType:
-    while _is_wrapper(function, rules):
-        function = vars(function)["__wrapped__"]
-    if function in done:  # helpers may refer to each other
-        return done[function]
-    code, kept, _ = _prepared(_Definition(function), rules)
-    cells, replaced = list(function.__closure__ or ()), []
-    for number, (name, cell) in enumerate(zip(code.co_freevars, cells, strict=True)):
-        if name not in kept and _is_filled(cell):
-            read = partial(getattr, cell, "cell_contents")
-            if type(read()) is FunctionType or rules.translate(read(), read) is not read():
-                cells[number] = CellType()
-                replaced.append((cells[number], read))
-    copy = FunctionType(code, function.__globals__, function.__name__, function.__defaults__, tuple(cells))
-    copy.__kwdefaults__, copy.__dict__, done[function] = function.__kwdefaults__, function.__dict__, copy
-    for cell, read in replaced:
-        cell.cell_contents = _seen(read, function.__globals__, rules, done)
-    return copy
+class Listing:
+    """The operations of one code object, which jumps and handlers refer to by number."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self._bytecode = Bytecode.from_code(code, conserve_exception_block_stackdepth=True)
+        groups: list[tuple[list[Instr], Any]] = []
+        numbers, block = {}, None
+        for item in self._bytecode:
+            if isinstance(item, Label):
+                numbers[item] = len(groups)
+            elif isinstance(item, TryBegin | TryEnd):
+                block = item if isinstance(item, TryBegin) else None
+            elif groups and groups[-1][0][-1].name in ("KW_NAMES", "PRECALL"):  # only a part of a call
+                groups[-1][0].append(item)
+            else:
+                groups += [([each], block) for each in _simplest(item)]
+        self.operations = [
+            Operation(
+                instructions,
+                block and Handler(numbers[block.target], block.stack_depth, block.push_lasti),
+                *_meaning(instructions, code.co_cellvars + code.co_freevars),
+                numbers[instructions[-1].arg] if instructions[-1].has_jump() else None,
+            )
+            for instructions, block in groups
+        ]
+
+    def assembled(self, pieces: Iterable["Piece"], labels: Sequence[Label], more_stack: int) -> CodeType:
+        """New code with this one's names, flags and lines. `labels` are where the handlers' targets went."""
+        items: list[Any] = []
+        block: Any = None
+        current = None
+        for handler, instructions in pieces:
+            for item in instructions:
+                if handler != current and not isinstance(item, Label):
+                    items += [TryEnd(block)] if block else []
+                    block = handler and TryBegin(
+                        labels[handler.target], handler.pushes_position, handler.depth
+                    )
+                    items += [block] if block else []
+                    current = handler
+                items.append(item)
+        result = self._bytecode.copy()
+        result[:] = [*items, *([TryEnd(block)] if block else [])]
+        stack = self.code.co_stacksize + more_stack
+        return result.to_code(stacksize=stack, compute_exception_stack_depths=False)
 
 
-def rebound(
-    function: Callable[..., Any], translate: Translate, only_calls: bool = False
-) -> Callable[..., Any]:
-    """Also applies to the functions of its own module that it reads. Other callables come back as they are.
+Piece = tuple[Handler | None, Sequence[Instr | Label]]
 
-    A closure is translated now, so call this anew for each call. `translate` should be long-lived: it
-    is part of a cache's key. With `only_calls`, a name is translated only where it or its attribute is
-    called, so that `activation is relu` and `xp is np` keep their answers.
-    """
-    return (
-        _rebound(function, _Rules(translate, only_calls), {}) if type(function) is FunctionType else function
-    )
+
+@lru_cache(maxsize=512)
+def _listing(identity: int, code: CodeType) -> Listing:
+    return Listing(code)
+
+
+def listing_of(code: CodeType) -> Listing:
+    """By identity too, since code objects from different files can be equal."""
+    return _listing(id(code), code)
+
+
+def as_written(operation: Operation, labels: Sequence[Label]) -> list[Instr]:
+    """Its instructions, with any jump going to the label of its target."""
+    if operation.target is None:
+        return operation.instructions
+    (jump,) = operation.instructions
+    return [Instr(jump.name, labels[operation.target], location=jump.location)]
+
+
+class Assembler(list[Any]):
+    """Writes instructions that differ between versions, all with the place of one operation in the source."""
+
+    def __init__(self, model: Operation) -> None:
+        self._location = model.instructions[-1].location
+
+    def add(self, opcode: str, *argument: Any) -> None:
+        self.append(Instr(opcode, *argument, location=self._location))
+
+    def push_callable(self, function: Any) -> None:
+        for is_value in CALLABLE:
+            self.add("LOAD_CONST", function) if is_value else self.add("PUSH_NULL")
+
+    def call(self, count: int) -> None:
+        if VERSION < (3, 12):
+            self.add("PRECALL", count)
+        self.add("CALL", count)
+
+    def call_on_top(self, function: Any, count: int = 1) -> None:
+        """Replace the top `count` values by what `function` gives for them."""
+        # A callable with a first argument needs no NULL, so only the callable has to get beneath them.
+        self.add("LOAD_CONST", function)
+        for depth in range(count + 1, 1, -1):
+            self.add("SWAP", depth)
+        self.call(count - 1)
+
+    def call_unpacking(self) -> None:
+        """Above a callable, with its NULL: a tuple of arguments and a dict of keywords."""
+        self.add("CALL_FUNCTION_EX", *([1] if VERSION < (3, 14) else []))
+
+    def jump_forward_if(self, truth: bool, label: Label, is_bool: bool = False) -> None:
+        if VERSION >= (3, 13) and not is_bool:
+            self.add("TO_BOOL")
+        self.add(f"POP_JUMP{'_FORWARD' * (VERSION < (3, 12))}_IF_{str(truth).upper()}", label)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.capture.bytecode import nested_code
+from lazyt.transforms.capture.rebinding import nested_code
 
 MAX_OBJECTS = 4096  # visited in one search, so that a large table among the globals slows no call
 _ATOMS = {bool, int, float, complex, str, bytes, type(None), np.float64, np.float32, np.int64}

@@ -13,8 +13,8 @@ from lazyt.runtime.device import Device
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.operands import chosen_device
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.capture.bytecode import rebound, wrapper_codes
 from lazyt.transforms.capture.reachable import MAX_OBJECTS, Place, reachable, rebuilt, usage
+from lazyt.transforms.capture.rebinding import rebound, wrapper_codes
 from lazyt.transforms.fused import proxy_methods  # noqa: F401  (attaches them)
 from lazyt.transforms.fused.device_arguments import Moved, overlapping_groups
 from lazyt.transforms.fused.numpy_module import numpy_translation

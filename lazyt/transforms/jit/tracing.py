@@ -23,7 +23,7 @@ from lazyt.tensor.containers import leaves, mapped, refilled
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.operands import array_node, chosen_device
 from lazyt.tensor.tensor import Tensor, stored, wrap
-from lazyt.transforms.capture.bytecode import rebound
+from lazyt.transforms.capture.rebinding import rebound
 from lazyt.transforms.fused import numpy_translation
 from lazyt.transforms.fused.proxy import LocalArray, from_engine
 from lazyt.transforms.jit.traced_float import TracedFloat
