@@ -1,5 +1,6 @@
 """A run of many programs over several processes, and its summary."""
 
+import argparse
 import itertools
 import time
 from collections import Counter
@@ -94,11 +95,16 @@ def _families(seed, first, programs, most, aim):
 
 def fuzz(seed, programs=None, seconds=None, jobs=1, failures=None, first=0, family=FAMILY, **aim):
     """Run until `programs` are done, `seconds` have passed or `failures` are found, whichever is first."""
-    summary, start, running = Summary(), time.monotonic(), set()
-    run_family = _run_family
+    summary, run_family = Summary(), _run_family
     if aim.get("kind") == GRADIENTS:
         run_family, summary.rows = _run_gradient_family, gradients.ROWS
     waiting = _families(seed, first, programs or inf, family, Aim(**aim))
+    return run_families(run_family, waiting, summary, programs, seconds, jobs, failures)
+
+
+def run_families(run_family, waiting, summary, programs, seconds, jobs, failures):
+    """Adds to `summary` what `run_family` returns for each tuple of arguments in `waiting`."""
+    start, running = time.monotonic(), set()
     with ProcessPoolExecutor(jobs, forking) as pool:
         pool.submit(int).result()  # which forks, before the bar starts its thread
         with tqdm(total=programs, unit=" programs", disable=None, smoothing=0) as bar:
@@ -117,3 +123,16 @@ def fuzz(seed, programs=None, seconds=None, jobs=1, failures=None, first=0, fami
                     for failure in part.failures:
                         bar.write(str(failure))
                 summary.seconds = time.monotonic() - start
+
+
+def command_line(name, description, family):
+    """A parser of the options that every fuzzer has."""
+    parser = argparse.ArgumentParser(prog=name, description=description)
+    parser.add_argument("--programs", type=int, help="stop after this many programs")
+    parser.add_argument("--seconds", type=float, help="stop after this long")
+    parser.add_argument("--failures", type=int, help="stop after this many structures have failed")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1, help="how many programs run at once")
+    parser.add_argument("--first", type=int, default=0, help="the number of the structure to start from")
+    parser.add_argument("--family", type=int, default=family, help="how many programs share a structure")
+    return parser

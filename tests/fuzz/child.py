@@ -6,7 +6,7 @@ import resource
 import signal
 import traceback
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from lazyt.devices.cpu import compiler
@@ -44,23 +44,34 @@ def _isolate():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _serve(connection, parents_end):
+@contextmanager
+def _checking_arrays():
+    entered = known = wanted = None
+
+    def check(case):
+        nonlocal entered, known, wanted
+        lines, setting = case
+        if entered != (entered := (setting.level, setting.thresholds)):
+            stack.close()
+            stack.enter_context(compiling_for(*entered))
+            known = None
+        if lines != known:
+            wanted, known = expected(lines), lines
+        run(lines, setting, wanted)
+
+    with quietly(), counting_plans(), counting_shortcuts(), ExitStack() as stack:
+        yield check
+
+
+def _serve(connection, parents_end, checking):
     parents_end.close()
     _isolate()
-    entered = known = wanted = None
-    with quietly(), counting_plans(), counting_shortcuts(), ExitStack() as stack:
+    with checking() as check:
         while case := connection.recv():
-            lines, setting = case
-            if entered != (entered := (setting.level, setting.thresholds)):
-                stack.close()
-                stack.enter_context(compiling_for(*entered))
-                known = None
             kind = detail = ""
             tally.clear()
             try:
-                if lines != known:
-                    wanted, known = expected(lines), lines
-                run(lines, setting, wanted)
+                check(case)
             except Mismatch as mismatch:
                 kind, detail = mismatch.kind, str(mismatch)
             except Exception as error:
@@ -71,12 +82,15 @@ def _serve(connection, parents_end):
 class Child:
     """Starts when it is first needed, and again after each crash."""
 
-    process = None
+    def __init__(self, checking=_checking_arrays):
+        """`checking()` is entered in the child, and gives a function that raises if a case fails."""
+        self.checking, self.process = checking, None
 
     def judge(self, case):
         if self.process is None:
             self.connection, theirs = forking.Pipe()
-            self.process = forking.Process(target=_serve, args=(theirs, self.connection), daemon=True)
+            arguments = theirs, self.connection, self.checking
+            self.process = forking.Process(target=_serve, args=arguments, daemon=True)
             self.process.start()
             theirs.close()
         self.connection.send(case)

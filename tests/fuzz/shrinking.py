@@ -94,14 +94,14 @@ def _plainer_openings(case):
 _STEPS = (_without_a_line, _bypassing_a_line, _plainer_settings, _plainer_openings, _an_input_for_a_line)
 
 
-def _shrunk(case, verdict, judge):
+def _shrunk(case, verdict, judge, steps, most_tries):
     """The smallest case found, and its verdict."""
     tried, progress = {case}, True
     while progress:
         progress = False
-        for simpler in _STEPS:
+        for simpler in steps:
             candidates = simpler(case)
-            while len(tried) < MOST_TRIES and (candidate := next(candidates, None)):
+            while len(tried) < most_tries and (candidate := next(candidates, None)):
                 if candidate not in tried:
                     tried.add(candidate)
                     if (found := judge(candidate)).kind == verdict.kind:
@@ -109,18 +109,24 @@ def _shrunk(case, verdict, judge):
     return case, verdict
 
 
-def reproducible(case, verdict, child):
-    """A short case that fails in a new process too. One that needs a stale cache is slower to shrink."""
-    # What a stray access meets among the pool's buffers is chance, but a guard page is always there.
-    guards = ("back", "front") if case.setting.guard == "pool" else (case.setting.guard,)
-    for guard in dict.fromkeys((*guards, case.setting.guard)):
-        guarded = case._replace(setting=case.setting._replace(guard=guard))
-        if (found := child.judge_afresh(guarded)).kind:
-            case, verdict = guarded, found
+def shortest(variants, verdict, child, steps, most_tries=MOST_TRIES):
+    """Shrinks the first variant that fails in a new process too. The last is the one that has failed."""
+    for case in variants:
+        if (found := child.judge_afresh(case)).kind:
             break
     else:
         return case, verdict._replace(detail=f"only after earlier programs, {verdict.detail}")
-    short = _shrunk(case, verdict, child.judge)
-    if child.judge_afresh(short[0]).kind == verdict.kind:
+    short = _shrunk(case, found, child.judge, steps, most_tries)
+    if child.judge_afresh(short[0]).kind == found.kind:
         return short
-    return _shrunk(case, verdict, child.judge_afresh)
+    return _shrunk(case, found, child.judge_afresh, steps, most_tries)  # it needs a stale cache
+
+
+def reproducible(case, verdict, child):
+    # What a stray access meets among the pool's buffers is chance, but a guard page is always there.
+    guards = ("back", "front") if case.setting.guard == "pool" else (case.setting.guard,)
+    guarded = [
+        case._replace(setting=case.setting._replace(guard=guard))
+        for guard in dict.fromkeys((*guards, case.setting.guard))
+    ]
+    return shortest(guarded, verdict, child, _STEPS)

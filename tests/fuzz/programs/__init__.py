@@ -1,0 +1,1 @@
+"""A fuzzer of Python programs, run as written and under `lt.fused`. docs/fuzzing.md describes it."""
