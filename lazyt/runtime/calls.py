@@ -20,7 +20,7 @@ _origins: dict[int, tuple[str, Any]] = {}  # by the buffer's id, as arrays canno
 @np.errstate(all="ignore")
 def in_library(name: str, device: Device, function: Callable[..., Any], *args: Any) -> Any:
     """Call `function` with the library and `args`. Every call of the library comes through here."""
-    counters.fallbacks += 1
+    counters.fallbacks += not (device.is_symbolic or device.is_rehearsal)  # which refuse
     call = timed(device.call_library, Work("library", name, device)) if open_traces else device.call_library
     return call(function, *args)
 

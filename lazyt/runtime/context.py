@@ -63,13 +63,6 @@ def tracing(trace: Any, **fields: Any) -> Iterator[None]:
         open_traces.remove(trace)
 
 
-def is_traced_elsewhere(is_relevant: Callable[[Any], bool]) -> bool:
-    """Whether another context has a trace of some kind open."""
-    context = active.get()
-    own = (context.recording, *context.tapes, *context.observers)
-    return any(is_relevant(trace) and trace not in own for trace in open_traces.copy())
-
-
 @contextmanager
 def unfused() -> Iterator[None]:
     """Whatever is evaluated inside runs one kernel per operation: the baseline for benchmarks and tests."""

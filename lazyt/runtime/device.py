@@ -15,6 +15,7 @@ class Device(ABC):
 
     name: str
     is_symbolic = False  # it holds the stand-ins of a function being traced, and runs nothing
+    is_rehearsal = False  # its programs are recorded, and not run
     is_remote = False  # it is a `RemoteDevice`
 
     @property
@@ -35,6 +36,10 @@ class Device(ABC):
 
     def truth(self, node: Node) -> bool:
         """What `bool` gives for one element on a symbolic device."""
+        raise NotImplementedError
+
+    def note_write(self, target: Node, value: Node) -> None:
+        """What a write comes to on a symbolic device."""
         raise NotImplementedError
 
     def check(self) -> None:  # noqa: B027

@@ -83,7 +83,10 @@ def run(program: Program, nodes: list[Node], tapes: Sequence[Tape] | None = None
         if root.form.kind is STORE:
             save_for_gradients(root)
     if recording := active.get().recording:
-        buffers = program.execute([current(node.value) for node in nodes])
+        if (device := roots[0].form.device).is_rehearsal:
+            buffers = tuple(device.allocate(form.nbytes) for form in program.results.values())
+        else:
+            buffers = program.execute([current(node.value) for node in nodes])
         recording.add_program(program, nodes, buffers)
     else:
         buffers = program.execute([node.value for node in nodes])

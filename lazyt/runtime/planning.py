@@ -66,7 +66,7 @@ def _steps(graph: Graph, plan: Plan) -> Iterator[Step]:
                 *(Place(reference.slot) for reference in step.operands),
                 *(Place(each) if isinstance(each, int) else Constant(each.value) for each in step.scalars),
             )
-            yield Run(device.prepare(step), arguments, PlannedLaunch(graph, plan, step))
+            yield Run(device.prepare(step), arguments, PlannedLaunch(graph, plan, step, device))
         else:
             args = graph.args[step.slot]
             places = [Place(graph.owner(slot), forms[slot].offset) for slot in (step.slot, *args)]

@@ -30,10 +30,7 @@ class PlannedLaunch:
     graph: Graph
     plan: Plan
     launch: Launch
-
-    @property
-    def device(self) -> Any:
-        return self.graph.forms[0].device
+    device: Any
 
 
 class Work(NamedTuple):

@@ -19,6 +19,8 @@ from lazyt.system.locks import alone
 
 def write(target: Node, value: Node) -> None:
     """Store `value`, converted and broadcast, into the memory of the DATA node `target`."""
+    if target.form.device.is_symbolic:
+        return target.form.device.note_write(target, value)
     if not target.form.size:
         return
     exposed = exposure(target)

@@ -5,7 +5,7 @@ import struct
 import sys
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from lazyt.devices.cpu import compiler, threads
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
-from lazyt.ir.node import Form, Node, data_form
+from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node, data_form
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.target import Target
 from lazyt.runtime.buffers import Buffer
@@ -53,16 +53,21 @@ class _Export:
 
     __slots__ = ("__array_interface__", "buffer")
 
-    def __init__(self, node: Node) -> None:
-        form = node.form
-        self.buffer = node.buffer
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (node.value, form.readonly),
-            "typestr": (form.dtype.newbyteorder() if form.swapped else form.dtype).str,
-            "shape": form.shape,
-            "strides": form.strides,
-        }
+    buffer: Any
+    __array_interface__: dict[str, Any]
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _exporter(form: Form) -> Callable[[int, Any], np.ndarray]:
+    dtype, readonly = form.dtype.newbyteorder() if form.swapped else form.dtype, form.readonly
+    interface = {"version": 3, "typestr": dtype.str, "shape": form.shape, "strides": form.strides}
+
+    def exported(address: int, buffer: Any) -> np.ndarray:
+        export = _Export()
+        export.buffer, export.__array_interface__ = buffer, {**interface, "data": (address, readonly)}
+        return np.asarray(export)
+
+    return exported
 
 
 class Cpu(Device):
@@ -128,7 +133,13 @@ class Cpu(Device):
         return Node(form, value=array.ctypes.data, buffer=array)
 
     def to_host(self, node: Node) -> np.ndarray:
-        return np.asarray(_Export(node))
+        return _exporter(node.form)(node.value, node.buffer)
+
+    exporter = staticmethod(_exporter)  # from an address and its buffer to an array of that form
+
+    def owns(self, base: Any) -> bool:
+        """Whether the last base of an array says that its memory is NumPy's own, or the pool's."""
+        return base is None or (type(base) is _Export and type(base.buffer) is Buffer)
 
     def call_library(self, function: Callable[..., Any], *args: Any) -> Any:
         return function(np, *args)

@@ -268,10 +268,10 @@ class Assembler(list[Any]):
     """Writes instructions that differ between versions, all with the place of one operation in the source."""
 
     def __init__(self, model: Operation) -> None:
-        self._location = model.instructions[-1].location
+        self.location = model.instructions[-1].location
 
     def add(self, opcode: str, *argument: Any) -> None:
-        self.append(Instr(opcode, *argument, location=self._location))
+        self.append(Instr(opcode, *argument, location=self.location))
 
     def push_callable(self, function: Any) -> None:
         for is_value in CALLABLE:

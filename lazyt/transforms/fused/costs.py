@@ -1,0 +1,123 @@
+"""Estimates of time, in nanoseconds, from shapes and dtypes alone. They decide what is compiled, and when."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lazyt.ir.node import DATA, POINTWISE, REDUCTION, SCALAR, VIEW, Form, Node
+from lazyt.ir.ops import OPS
+
+# A region that takes NumPy this long repays a plan in one run, so it is compiled at once, for any new shape.
+# Only such a region uses our own math functions and float sums.
+LARGE, LARGE_PER_STEP = 1.2e6, 2e4
+WORTH_COMPILING_AT_ONCE = 5e5  # the first time; other shapes then rent
+FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy's even in a large region
+
+WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
+ENTERING = 3500  # a region: reading the frame, the guards and the way out
+PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
+COMPILING, COMPILING_PER_STEP = 8e6, 6e5
+TRACING_PER_OPERATION = 2e4
+_PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 900, 900, 5000
+
+_PER_CALL, _PER_VIEW, _PER_LOOP = 550, 200, 12  # in NumPy; the last is for each run of its inner loop
+_WRITTEN_IN_PYTHON = {
+    "clip": 2e3, "concatenate": 1e3, "diff": 2e3, "mean": 4e3, "norm": 3e3, "pad": 2e4, "roll": 5e3,
+    "stack": 3e3, "std": 1e4, "var": 1e4,
+}  # fmt: skip
+_MATH = 16  # the cost in the op table from which an op is a polynomial, or a slow division
+_EXACT_THOUGH_COSTLY = {"floor_divide", "fmod", "nextafter", "remainder"}
+_INEXACT_THOUGH_CHEAP = {"cube", "fourth_power", "rsqrt"}
+_STOP_EARLY = {"all", "any", "argmax", "argmin"}  # NumPy does, on bools
+
+
+class Work(NamedTuple):
+    """Of one step."""
+
+    numpy: float  # its time
+    arithmetic: float  # what is left of that in a kernel, which moves no intermediate values
+    size: int  # of its largest array
+    is_exact: bool  # a kernel gives NumPy's very bits
+    reduces: bool
+    written_bytes: int  # into an array that exists
+
+
+def _per_byte(nbytes: int) -> float:
+    """For NumPy to make an element from others. Large arrays leave the caches, and arrive as fresh pages."""
+    return 0.035 if nbytes < 1 << 18 else 0.06 if nbytes < 1 << 22 else 0.12
+
+
+def _is_exact(node: Node) -> bool:
+    form = node.form
+    if form.dtype.kind != "f":
+        return True
+    if form.kind is REDUCTION:
+        length = node.args[0].form.size // max(form.size, 1)
+        return form.op != "sum" or (len(form.axes) == 1 and length < 8 and form.dtype.itemsize > 2)
+    if form.kind is not POINTWISE:
+        return True
+    return form.op in _EXACT_THOUGH_COSTLY or (OPS[form.op].cost < _MATH and form.op not in _INEXACT_THOUGH_CHEAP)
+
+
+def _loops(form: Form, shape: Sequence[int]) -> float:
+    """How often NumPy starts its inner loop over an operand, in work of that shape."""
+    size = np.prod(shape, dtype=float)
+    if form.size < 2 or len(shape) < 2 or (form.size == size and form.is_laid_out("K")):
+        return 0
+    return size / max(shape[-1] if form.size < size else form.shape[form.order()[-1]], 1)
+
+
+def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None) -> Work:
+    """`nodes` is the step's graph, which starts with its result or with what it writes to `target`."""
+    computed = [node for node in nodes if node.args and node.form.kind is not VIEW]
+    if not computed and not target:
+        return Work(_PER_VIEW, 0, 0, True, False, 0)
+    numpy, arithmetic = _PER_CALL + _WRITTEN_IN_PYTHON.get(getattr(function, "__name__", ""), 0), 0.0
+    passes = [node for node in computed if node.form.op != "cast"] or nodes[:1]
+    for node in passes:
+        form = target or node.form
+        arrays = [arg.form for arg in node.args if arg.form.kind is not SCALAR] or [form]
+        whole = arrays[0] if node.form.kind is REDUCTION else form
+        nbytes = whole.size * max(each.dtype.itemsize for each in (form, *arrays))
+        if node.form.kind is REDUCTION:
+            numpy += 1500
+            if node.form.op in _STOP_EARLY and whole.dtype.kind == "b" and node.args[0].form.kind is DATA:
+                continue
+            is_along_rows = whole.shape and whole.order()[-1] in node.form.axes
+            numpy += 2 * _PER_LOOP * (node.form.size if is_along_rows else whole.size / max(form.size, 1))
+        share = 0.5 if node.form.kind is REDUCTION or node.form.op in ("cast", "") else 1
+        numpy += share * nbytes * _per_byte(nbytes) + _PER_LOOP * max(_loops(each, whole.shape) for each in arrays)
+        if node.form.kind is POINTWISE and (cost := OPS[node.form.op].cost) > 3:
+            numpy += nbytes * cost * 0.01
+            arithmetic += nbytes * cost * 0.003
+        if node.form.op == "where" or function is operator.setitem and node.form.kind is POINTWISE:
+            numpy += whole.size
+    size = max(node.form.size for node in nodes)
+    reduces = any(node.form.kind is REDUCTION for node in computed)
+    return Work(numpy, arithmetic, size, all(map(_is_exact, computed)), reduces, target.nbytes if target else 0)
+
+
+def is_large(work: Sequence[Work]) -> bool:
+    return sum(each.numpy for each in work) >= LARGE + LARGE_PER_STEP * len(work)
+
+
+def stays_numpys(work: Work, in_large_region: bool) -> bool:
+    return not (work.is_exact or (in_large_region and work.size >= FEW_ELEMENTS))
+
+
+def saving(work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Sequence[int]) -> float:
+    """Of one replay, against running as written."""
+    large = is_large(work)
+    ours = ENTERING + _PER_ARRAY * len(input_bytes) + _PER_OUTPUT * len(output_bytes) + _PER_LAUNCH
+    # Overlapping views count more than once, so go no further than the steps themselves could read.
+    moved = sum(output_bytes) + min(sum(input_bytes), 16 * sum(each.size for each in work))
+    for each in work:
+        if stays_numpys(each, large):
+            ours += each.numpy + _PER_LIBRARY_STEP + _PER_LAUNCH
+            moved += 16 * each.size
+        else:
+            ours += each.arithmetic + _PER_LAUNCH * bool(each.written_bytes or each.reduces)
+            moved += each.written_bytes
+    return sum(each.numpy for each in work) - ours - 0.015 * moved

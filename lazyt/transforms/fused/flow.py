@@ -1,0 +1,180 @@
+"""Where in a function regions may start and end, from its code alone.
+
+A *stretch* begins where nothing on the stack concerns it, usually at a statement, and goes on through
+operations that the tracer can follow. Stacks here are only the part that a stretch has pushed.
+"""
+
+import builtins
+import math
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+from lazyt.numpy_hooks.table import METHODS
+from lazyt.transforms.capture.bytecode import Handler, Listing, Operation
+from lazyt.transforms.capture.lookup import PURE_FUNCTIONS
+
+# These may run any code. If the tracer cannot follow one, the function's own frame does it as a call.
+MAY_RUN_CODE = frozenset(
+    ("apply", "attribute", "super_attribute", "set_attribute", "get_slice", "set_item", "set_slice")
+) | {"call", "call_unpacking"}
+# A function's own frame must do these itself. In a helper that is inlined, the tracer can.
+_NEED_THE_FRAME = frozenset(
+    ("other", "start", "return", "iterate", "next", "function", "function_part", "closure", "make_cell")
+) | {"save_local", "delete_local"}
+_REACH_DOWN = ("copy", "swap", "append", "extend", "add_item", "merge")
+_HARMLESS_BUILTINS = PURE_FUNCTIONS | {all, any, dict, enumerate, isinstance, list, print, reversed, zip}
+
+# For each value on the stack, the variable and attributes that it was read through; None for a NULL.
+_Sources = tuple[tuple[str, ...] | None, ...]
+Pattern = tuple[bool, ...]  # of a stack: false for a NULL
+
+
+@dataclass(eq=False)
+class Group:
+    """Stretches that run into each other, so that one region can span them."""
+
+    handler: Handler | None
+    sites: list[int] = field(default_factory=list)  # the starts of those that may run code
+    # The ways on from a region, numbered together: to a position with a stack, or to a call on a line.
+    exits: dict[tuple[int, Pattern], int] = field(default_factory=dict)
+    calls: dict[int | None, int] = field(default_factory=dict)
+
+
+class Flow:
+    def __init__(self, listing: Listing) -> None:
+        self.listing, self.operations = listing, listing.operations
+        jumps = [(number, each.target) for number, each in enumerate(self.operations) if each.target is not None]
+        self.loop_heads = {target for number, target in jumps if target <= number}
+        self.group_at: dict[int, Group] = {}  # by the start of each stretch
+        self._callees: dict[int, tuple[str, ...]] = {}
+        self._find_groups()
+
+    def must_stop(self, position: int, depth: int, start: int) -> bool:
+        """Whether a region from `start` cannot do this operation, with `depth` values of its own stacked."""
+        operation = self.operations[position]
+        reach = operation.takes + (operation.argument if operation.name in _REACH_DOWN else 0)
+        return (
+            operation.name in _NEED_THE_FRAME
+            or reach > depth
+            or (operation.target is not None and operation.target <= position)
+            or operation.handler != self.operations[start].handler
+            or (position in self.loop_heads and position != start)
+        )
+
+    def _find_groups(self) -> None:
+        handlers = {each.handler.target for each in self.operations if each.handler}
+        starts, sites = {0} | self.loop_heads | handlers, set()
+        arrivals: dict[int, set[tuple[int, _Sources]]] = defaultdict(set)  # with the start of their stretch
+        joined: dict[int, int] = {}
+        exits: list[tuple[int, int, _Sources]] = []
+        calls: list[tuple[int, int | None]] = []
+
+        def leader(start: int) -> int:
+            while start in joined:
+                start = joined[start]
+            return start
+
+        for position, operation in enumerate(self.operations):
+            going_on = set()
+            for start, stack in arrivals.pop(position, ()):
+                is_foreign = position in self.loop_heads or operation.handler != self.operations[start].handler
+                if is_foreign or not stack:
+                    exits.append((start, position, stack))
+                    starts.add(position)
+                    if not is_foreign and leader(start) != leader(position):
+                        joined[leader(position)] = leader(start)
+                else:
+                    going_on.add((start, stack))
+            for start, stack in going_on | ({(position, ())} if position in starts else set()):
+                if self.must_stop(position, len(stack), start):
+                    exits.append((start, position, stack))
+                    starts.update(self.successors(position))
+                    continue
+                after = self._after(position, stack)
+                if operation.name in MAY_RUN_CODE:
+                    sites.add(start)
+                    calls.append((start, operation.line))
+                    exits.append((start, position + 1, after))
+                if operation.falls_through:
+                    arrivals[position + 1].add((start, after))
+                if operation.target is not None:
+                    keeps_value = operation.name == "branch" and operation.argument.keeps_value
+                    arrivals[operation.target].add((start, stack if keeps_value else after))
+
+        for start in sorted(starts):
+            group = self.group_at.setdefault(leader(start), Group(self.operations[start].handler))
+            self.group_at[start] = group
+            group.sites += [start] * (start in sites)
+        for start, position, stack in sorted(exits, key=lambda each: each[:2]):
+            numbers = self.group_at[start].exits
+            numbers.setdefault((position, tuple(each is not None for each in stack)), len(numbers))
+        for start, line in calls:
+            group = self.group_at[start]
+            group.calls.setdefault(line, len(group.exits) + len(group.calls))
+
+    def _after(self, position: int, stack: _Sources) -> _Sources:
+        operation = self.operations[position]
+        name, kept = operation.name, len(stack) - operation.takes
+        if name == "swap":
+            down = operation.argument
+            return (*stack[:-down], stack[-1], *stack[1 - down : -1], stack[-down])
+        source: tuple[str, ...] = ()
+        if name in ("global", "local", "cell"):
+            source = name, operation.argument
+        elif name == "attribute":
+            source = *(stack[-1] or ("", "")), operation.argument
+        elif name.startswith("call"):
+            self._callees[position] = stack[kept] or stack[kept + 1] or ()
+        return stack[:kept] + tuple(source if is_value else None for is_value in operation.leaves)
+
+    def successors(self, position: int) -> list[int]:
+        operation = self.operations[position]
+        following = [position + 1] if operation.falls_through and position + 1 < len(self.operations) else []
+        return following + ([] if operation.target is None else [operation.target])
+
+    def runs_more_code(self, position: int) -> bool:
+        """Whether the rest of the stretch, from this position on, may."""
+        while position < len(self.operations) and position not in self.group_at:
+            if self.operations[position].name in MAY_RUN_CODE:
+                return True
+            position += 1
+        return False
+
+    def live_variables(self, scope: dict[str, Any], understood: Container[int]) -> list[int]:
+        """For each position, a bit for each variable that may be read before it is rebound.
+
+        Code that we do not know may read all of them, through its caller's frame. The calls at the
+        positions in `understood` do not.
+        """
+        bits = {name: 1 << number for number, name in enumerate(self.listing.code.co_varnames)}
+        live, is_settled = [0] * len(self.operations), False
+        effects = []
+        for position, operation in reversed(list(enumerate(self.operations))):
+            name, own = operation.name, bits.get(operation.argument, 0) if "local" in operation.name else 0
+            read, rebound = (0, own) if name in ("set_local", "delete_local") else (own, 0)
+            if position not in understood and self._may_look(position, operation, scope):
+                read = -1
+            effects.append((position, read, ~rebound, self.successors(position), operation.handler))
+        while not is_settled:
+            is_settled = True
+            for position, read, surviving, successors, handler in effects:
+                for successor in successors:
+                    read |= live[successor] & surviving
+                read |= live[handler.target] if handler else 0
+                if read != live[position]:
+                    live[position], is_settled = read, False
+        return live
+
+    def _may_look(self, position: int, operation: Operation, scope: dict[str, Any]) -> bool:
+        if not operation.name.startswith("call"):
+            return operation.instructions[-1].name in ("RAISE_VARARGS", "YIELD_VALUE")
+        kind, name, *attributes = self._callees.get(position) or ("", "")
+        value = scope.get(name, getattr(builtins, name, None)) if kind == "global" else None
+        if type(value) is ModuleType:
+            return value is not math and value.__name__.partition(".")[0] != "numpy"
+        if attributes:
+            return attributes[-1] not in METHODS and attributes[-1] != "append"
+        return not any(value is each for each in _HARMLESS_BUILTINS)

@@ -1,0 +1,111 @@
+"""The array work of a region: NumPy calls in order, which run as well on tensors as on ndarrays."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lazyt.ir.dtypes import DType
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """A value from the prologue, by its place."""
+
+    place: int
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """Of an earlier step."""
+
+    step: int
+
+
+Source = Given | Result
+
+
+class Outcome(NamedTuple):
+    """What the trace relied on about a step's result. Other shapes or strides could change it."""
+
+    dtype: DType
+    rank: int
+    is_scalar: bool
+    same_as: Source | None  # the operand that it is, as after `+=`
+    view_of: Source | None  # or whose memory it shows
+
+
+@dataclass(eq=False)
+class RecipeStep:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]  # with sources among them, also inside containers
+    keywords: dict[str, Any]
+    needs_like: bool = False  # NumPy hands it to tensors only if it is given `like=`
+    outcome: Outcome | None = None  # None for an assignment
+    written: Source | None = None  # the array that has the memory which it writes to
+    sources: list[Source] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.sources = []
+        self.arguments(self.sources.append)
+
+    def arguments(self, value_of: Callable[[Source], Any]) -> tuple[Any, dict[str, Any]]:
+        def filled(value: Any) -> Any:
+            kind = type(value)
+            if kind is Given or kind is Result:
+                return value_of(value)
+            if kind is slice:
+                return slice(filled(value.start), filled(value.stop), filled(value.step))
+            return kind(map(filled, value)) if kind is tuple or kind is list else value
+
+        return filled(self.args), {name: filled(value) for name, value in self.keywords.items()}
+
+    def run(self, value_of: Callable[[Source], Any], like: Any = None) -> Any:
+        args, keywords = self.arguments(value_of)
+        if like is not None and self.needs_like:
+            keywords["like"] = like
+        return self.function(*args, **keywords)
+
+
+@dataclass(eq=False)
+class Recipe:
+    steps: list[RecipeStep] = field(default_factory=list)
+    # The places of what the prologue gives. Numbers may change freely; settings are part of the signature.
+    arrays: list[int] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)
+    settings: list[int] = field(default_factory=list)
+
+    def memory_of(self, source: Source) -> Source:
+        """The array that owns the memory which this one shows."""
+        while type(source) is Result and (outcome := self.steps[source.step].outcome) and outcome.view_of:
+            source = outcome.view_of
+        return source
+
+    @property
+    def written_arrays(self) -> list[int]:
+        return sorted({step.written.place for step in self.steps if type(step.written) is Given})
+
+    def last_uses(self, outputs: Collection[int]) -> list[list[int]]:
+        """For each step, the results that nothing needs after it."""
+        last = {number: number for number in range(len(self.steps))}
+        for number, step in enumerate(self.steps):
+            last.update({source.step: number for source in step.sources if type(source) is Result})
+        ends: list[list[int]] = [[] for _ in self.steps]
+        for result, number in last.items():
+            if result not in outputs:
+                ends[number].append(result)
+        return ends
+
+    def with_numpy(self, values: tuple[Any, ...], outputs: list[int]) -> list[np.ndarray]:
+        results: dict[int, Any] = {}
+        ends = self.last_uses(outputs)
+
+        def value_of(source: Source) -> Any:
+            return values[source.place] if isinstance(source, Given) else results[source.step]
+
+        for number, step in enumerate(self.steps):
+            results[number] = step.run(value_of)
+            for finished in ends[number]:
+                del results[finished]
+        return [results[number] for number in outputs]

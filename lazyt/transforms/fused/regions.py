@@ -1,0 +1,258 @@
+"""Finds the region that starts at a position, and writes the code before and after its array work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import prod
+from types import MethodType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lazyt.transforms.capture.bytecode import Operation
+from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
+from lazyt.transforms.fused.recipe import Given, Recipe, Result, Source
+from lazyt.transforms.fused.rewriting import NULL
+from lazyt.transforms.fused.tracer import TracedFrame, Tracer
+from lazyt.transforms.fused.values import Bound, Built, Path, Pending, Real, Traced
+
+
+@dataclass(eq=False)
+class Region:
+    # From the function's variables and its stack: a signature and the recipe's values, or None if it does not fit.
+    prologue: Callable[[Any, list[Any]], tuple[Any, tuple[Any, ...]] | None]
+    recipe: Recipe
+    outputs: list[int]  # the steps whose results outlive it
+    # Does the region's stores. From the values and the outputs: the variables assigned, the stack, any call.
+    epilogue: Callable[..., tuple[dict[str, Any], list[Any], Any]]
+    position: int  # where it ends
+    call: Operation | None  # which the function's own frame does there
+    covered: list[int]  # the sites of the later statements in it
+    is_pure: bool  # it changes nothing, so NumPy can try it in its place
+    is_idle: bool  # nothing in it or in the rest of its statement can gain
+    operation_count: int
+    paths: list[Path]  # to the arrays and counts that decide its size
+    argument_paths: list[Path | None]  # of its call
+    work: list[costs.Work]  # with the sizes of the trace
+    sizes: list[int]
+    saving: float
+    shapes: dict[Any, Any] = field(default_factory=dict)  # what is known for each signature
+    is_compiled: bool = False
+
+    def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
+        counts = (abs(int(values[place])) for place in self.recipe.settings if hasattr(values[place], "__index__"))
+        return [*(values[place].size for place in self.recipe.arrays), *counts]
+
+    def growth(self, values: tuple[Any, ...]) -> float:
+        """A bound on how much more work these values are than those of the trace."""
+        return prod(max(1, now / (then or 1)) for now, then in zip(self.sizes_of(values), self.sizes, strict=True))
+
+
+class _Epilogue:
+    """Source that makes real what the tracer has."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer, self.prologue, self.recipe = tracer, tracer.prologue, tracer.arrays.recipe
+        self.lines: list[str] = []
+        self.outputs: list[int] = []
+        self._names: dict[Any, str] = {}
+
+    def spelled(self, value: Any) -> str:
+        if value is NULL:
+            return self.prologue.constant(NULL).name
+        if isinstance(value, Real):
+            return f"values[{self.prologue.export(value)}]"
+        if value not in self._names:
+            made = self._made(value)
+            self._names[value] = f"made{len(self.lines)}"
+            self.lines.append(f"{self._names[value]} = {made}")
+        return self._names[value]
+
+    def _made(self, value: Traced) -> str:
+        constant = self.prologue.constant
+        if isinstance(value, Bound):
+            if isinstance(value.function, str):
+                return f"{self.spelled(value.owner)}.{value.function}"
+            bind = MethodType if not hasattr(value.function.value, "__objclass__") else _bound_builtin  # type: ignore[union-attr]
+            return f"{constant(bind).name}({self.spelled(value.function)}, {self.spelled(value.owner)})"
+        if isinstance(value, Built):
+            if value.kind is dict:
+                return f"{{{''.join(f'{constant(key).name}: {self.spelled(item)}, ' for key, item in value.items.items())}}}"
+            listed = "".join(f"{self.spelled(item)}, " for item in value.items)
+            return {tuple: "({})", list: "[{}]", slice: "slice({})"}[value.kind].format(listed)
+        assert isinstance(value, Pending)
+        step = self.recipe.steps[value.step]
+        if not (step.outcome and step.outcome.view_of):
+            self.outputs.append(value.step)
+            return f"outputs[{len(self.outputs) - 1}]"
+        # NumPy makes the view, so that its base, flags and type are NumPy's.
+        sources = ", ".join(f"{constant(source).name}: {self._source(source)}" for source in step.sources)
+        return f"{constant(step).name}.run({{{sources}}}.__getitem__)"
+
+    def _source(self, source: Source) -> str:
+        return f"values[{source.place}]" if isinstance(source, Given) else self.spelled(self.tracer.arrays.traced[source])
+
+
+def _bound_builtin(descriptor: Any, owner: Any) -> Any:
+    return descriptor.__get__(owner)
+
+
+def _held_memory(tracer: Tracer, values: list[Any]) -> set[int]:
+    """The steps that made the memory which these values hold on to."""
+    found, recipe = set(), tracer.arrays.recipe
+    for value in values:
+        if isinstance(value, Pending):
+            owner = recipe.memory_of(Result(value.step))
+            found |= {owner.step} if isinstance(owner, Result) else set()
+        elif isinstance(value, Built):
+            found |= _held_memory(tracer, list(value.items.values() if value.kind is dict else value.items))
+        elif isinstance(value, Bound):
+            found |= _held_memory(tracer, [value.owner])
+    return found
+
+
+class _Candidate(NamedTuple):
+    """An ending, with what is needed to weigh it once it is known which variables are live."""
+
+    operations: int
+    makes_call: bool
+    position: int
+    step_count: int
+    array_count: int
+    held: dict[str | None, set[int]]  # by variable, or None for the stack and the stores
+
+
+class RegionFinder:
+    """For one visit to a position. It traces once to see how far it could get, and again as far as pays."""
+
+    def __init__(
+        self, flow: Flow, group: Group, scope: dict[str, Any], start: int, variables: Any, stack: list[Any]
+    ) -> None:
+        self.flow, self.group, self.scope, self.start = flow, group, scope, start
+        self.variables, self.stack = variables, stack
+        self.visited: list[int] = []
+
+    def _tracer(self) -> Tracer:
+        return Tracer(TracedFrame(self.flow.listing.code, self.scope, self.start), self.variables, self.stack)
+
+    def _candidate(self, tracer: Tracer, makes_call: bool) -> _Candidate:
+        held: dict[str | None, set[int]] = {
+            name: _held_memory(tracer, [value]) for name, value in tracer.assigned.items()
+        }
+        held[None] = _held_memory(tracer, [*tracer.top.stack, *(store.value for store in tracer.objects.stores)])
+        recipe = tracer.arrays.recipe
+        return _Candidate(len(self.visited), makes_call, tracer.top.position, len(recipe.steps), len(recipe.arrays), held)
+
+    def _explore(self, tracer: Tracer) -> tuple[list[_Candidate], bool]:
+        """The possible endings, and whether the tracer is still at the last of them."""
+        frame, candidates = tracer.top, []
+        inside = self._candidate(tracer, False)  # the latest way out of the current statement
+        while True:
+            position, operation = frame.position, frame.operations[frame.position]
+            must_stop = self.flow.must_stop(position, len(frame.stack), self.start)
+            is_between_statements = self.visited and not frame.stack
+            if must_stop or is_between_statements:
+                inside = self._candidate(tracer, False)
+                candidates.append(inside)
+                if must_stop or not tracer.arrays.recipe.steps:
+                    return candidates, True
+            elif self.visited and frame.operations[self.visited[-1]].name in MAY_RUN_CODE:
+                inside = self._candidate(tracer, False)
+            before = self._candidate(tracer, True) if operation.name in MAY_RUN_CODE else inside
+            try:
+                tracer.advance(frame)
+            except Exception:  # as written, it will raise too, or do what we cannot
+                return [*candidates, before], False
+            self.visited.append(position)
+
+    def _saving(self, tracer: Tracer, candidate: _Candidate, live: list[int]) -> float:
+        sketch, names = tracer.arrays.sketch, self.flow.listing.code.co_varnames
+        held = set().union(*(steps for name, steps in candidate.held.items() if self._is_live(name, live[candidate.position], names)))
+        inputs = [sketch.values[Given(place)].nbytes for place in tracer.arrays.recipe.arrays[: candidate.array_count]]
+        outputs = [sketch.values[Result(step)].nbytes for step in held]
+        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs)
+
+    def _is_live(self, name: str | None, live: int, names: tuple[str, ...]) -> bool:
+        return name not in names or name in self.flow.listing.code.co_cellvars or bool(live >> names.index(name) & 1)
+
+    def region(self, takes_all: bool) -> Region:
+        """`takes_all` is for when everything is to be fused, whatever that costs."""
+        tracer = self._tracer()
+        candidates, is_at_last = self._explore(tracer)
+        has_arrays = bool(candidates[-1].step_count)
+        live = self.flow.live_variables(self.scope, set(self.visited)) if has_arrays else None
+        savings = [self._saving(tracer, each, live) if live else 0.0 for each in candidates]
+        order = [each.step_count for each in candidates] if takes_all else savings
+        # Of equal endings the first is best, unless a later one leaves fewer arrays to store.
+        chosen = max(range(len(candidates)), key=lambda number: (order[number], savings[number], -number))
+        ending = candidates[chosen]
+        if not (is_at_last and ending is candidates[-1]):
+            tracer = self._tracer()
+            for _ in range(ending.operations):
+                tracer.advance(tracer.top)
+        return self._finished(tracer, ending, live[ending.position] if live else -1, savings[chosen])
+
+    def _finished(self, tracer: Tracer, ending: _Candidate, live: int, saving: float) -> Region:
+        frame, prologue, recipe = tracer.top, tracer.prologue, tracer.arrays.recipe
+        epilogue, operation = _Epilogue(tracer), frame.operations[frame.position]
+        call, argument_paths = "None", []
+        if ending.makes_call:
+            function, args, keywords = tracer.as_call(operation, taken := frame.take(operation.takes))
+            tracer.guard_kinds(taken)
+            keywords = Built(dict, keywords) if isinstance(keywords, dict) else keywords
+            call = f"({epilogue.spelled(function)}, {epilogue.spelled(args)}, {epilogue.spelled(keywords)})"
+            given = [function.owner] if isinstance(function, Bound) else []
+            given += args.items if isinstance(args, Built) else []
+            argument_paths = [getattr(each, "path", None) for each in given]
+        names, variables = frame.code.co_varnames, []
+        for name, value in tracer.assigned.items():
+            is_skipped = _held_memory(tracer, [value]) and not self._is_live(name, live, names)
+            variables.append(f"{prologue.constant(name).name}: {'None' if is_skipped else epilogue.spelled(value)}")
+        stack = ", ".join(map(epilogue.spelled, frame.stack))
+        stores = []
+        for how, owner, key, value in tracer.objects.stores:
+            target, stored = epilogue.spelled(owner), epilogue.spelled(value)
+            forms = {"attribute": f"{target}.{key} = {stored}", "append": f"{target}.append({stored})"}
+            stores.append(forms.get(how) or f"{target}[{prologue.constant(key).name}] = {stored}")
+        epilogue.lines += [*stores, f"return {{{', '.join(variables)}}}, [{stack}], {call}"]
+
+        exported = [real.name for real in prologue.exported]
+        signature = [f"{exported[place]}.shape, {exported[place]}.strides" for place in recipe.arrays]
+        for place, real in enumerate(prologue.exported):
+            if place in recipe.settings:  # as text, 0.0 differs from -0.0
+                signature.append(real.name if hasattr(real.value, "__index__") else f"repr({real.name})")
+        listed = ("".join(f"{each}, " for each in parts) for parts in (signature, exported))
+        prologue.lines.append("return ({}), ({})".format(*listed))
+        is_pure = not (stores or tracer.assigned or any(step.written for step in recipe.steps))
+        covered = [position for position in self.visited[1 : ending.operations] if position in self.group.sites]
+        if ending.makes_call and covered and self.flow.group_at.get(frame.position) is None:
+            covered.pop()  # that statement may go on to gain by itself
+        region = Region(
+            _compiled("prologue", "variables, stack", prologue.lines, prologue.scope),
+            recipe,
+            epilogue.outputs,
+            _compiled("epilogue", "values, outputs", epilogue.lines, prologue.scope),
+            frame.position,
+            operation if ending.makes_call else None,
+            covered,
+            is_pure,
+            not recipe.steps and not ending.makes_call,
+            tracer.operation_count,
+            [real.path for real in prologue.reads if real.path and real.has_known_type and _has_size(real.value)],
+            argument_paths,
+            tracer.arrays.sketch.work,
+            [],
+            saving,
+        )
+        region.sizes = region.sizes_of(tuple(real.value for real in prologue.exported))
+        return region
+
+
+def _has_size(value: Any) -> bool:
+    return type(value) is int or isinstance(value, np.ndarray)
+
+
+def _compiled(name: str, parameters: str, lines: list[str], scope: dict[str, Any]) -> Any:
+    source = "\n    ".join([f"def {name}({parameters}):", *lines])
+    exec(compile(source, f"<lazyt.{name}>", "exec"), scope)
+    return scope.pop(name)

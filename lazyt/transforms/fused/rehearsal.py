@@ -1,0 +1,228 @@
+"""Makes a region's replay: its recipe runs on tensors whose kernels are recorded, and not launched.
+
+So a failure on the way changes nothing, and the first run is a replay like any other.
+"""
+
+import ctypes
+import mmap
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lazyt.devices.cpu.device import cpu
+from lazyt.ir import dtypes
+from lazyt.ir.kernel import Launch
+from lazyt.ir.node import Form, Node, stored_form
+from lazyt.runtime.calls import in_library
+from lazyt.runtime.context import tracing
+from lazyt.runtime.evaluate import evaluate_pending, materialized
+from lazyt.runtime.program import Allocate, Emitter, Run, Step
+from lazyt.runtime.readers import protect
+from lazyt.runtime.recording import Recording, Variable
+from lazyt.tensor.tensor import Tensor, wrap
+from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
+from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
+from lazyt.transforms.fused.values import Boundary
+
+# From the prologue's values to the outputs. It gives None, with nothing done, if they overlap in another way.
+Replay = Callable[[tuple[Any, ...]], tuple[Any, ...] | None]
+
+_POOLED_BYTES = 1 << 15  # a smaller result is an ndarray that owns its memory, which is quicker to make
+# An array's address is the first field after the object's header. `array.ctypes.data` takes 30 times as long.
+_WORDS = memoryview((ctypes.c_char * (sys.maxsize - 15)).from_address(8)).cast("B").cast("Q")
+_ADDRESS = f"words[(id({{}}) >> 3) + {object.__basicsize__ // 8 - 1}]"
+
+
+class _Rehearsing(NoValues):
+    name, is_rehearsal = "rehearsal", True
+    allocate = Nowhere  # type: ignore[assignment]
+
+    def prepare(self, launch: Launch) -> Callable[..., None]:  # type: ignore[override]
+        return self._refuse  # the replay has the CPU's in its place
+
+
+_DEVICE = _Rehearsing()
+
+
+def _with_numpy(step: RecipeStep, settings: dict[Source, Any], forms: dict[Source, Form], result: Form | None) -> Any:
+    """A function of the addresses of the step's arrays, and of its result unless it writes to one of them."""
+
+    def compute(xp: Any, *addresses: int) -> None:
+        values = dict(settings)
+        for (source, form), address in zip(forms.items(), addresses, strict=False):
+            array = cpu.array_at(form, address)
+            values[source] = array[()] if form.is_scalar else array
+        args, keywords = step.arguments(values.__getitem__)
+        if result is None:
+            step.function(*args, **keywords)
+        elif type(step.function) is np.ufunc and result.shape:
+            step.function(*args, **keywords | {"out": cpu.array_at(result, addresses[-1])})
+        else:
+            cpu.array_at(result, addresses[-1])[...] = step.function(*args, **keywords)
+
+    return partial(in_library, getattr(step.function, "__name__", "step"), cpu, compute)
+
+
+class _Rehearsal:
+    def __init__(self, recipe: Recipe, values: tuple[Any, ...], sketch: Sketch) -> None:
+        self.recipe, self.sketch, self.recording = recipe, sketch, Recording()
+        self.values: dict[Source, Any] = {Given(place): values[place] for place in recipe.settings}
+        self.slots: dict[int, int] = {}  # of the arrays and numbers, by their places
+        origin = Nowhere().address  # the arrays keep their distances, and so their overlaps
+        for place in recipe.arrays:
+            buffer, address = Nowhere(), origin + values[place].ctypes.data
+            self.slots[place] = self.recording.add_memory(buffer, address, "argument").slot
+            self.values[Given(place)] = _DEVICE.like(values[place], buffer, address)
+        self._numbers = {}
+        for place in recipe.numbers:
+            self.slots[place] = self.recording.new_slot()
+            number = Variable(self.recording, self.slots[place], values[place].item())
+            self._numbers[Given(place)] = number, dtypes.supported(values[place].dtype)
+
+    def run(self, outputs: list[int], left_to_numpy: list[bool]) -> list[Node]:
+        anchor = _DEVICE.number(False, dtypes.BOOL)
+        for number, (step, ends) in enumerate(zip(self.recipe.steps, self.recipe.last_uses(outputs), strict=True)):
+            operands = {source: self._operand(source, ends) for source in dict.fromkeys(step.sources)}
+            result = (
+                self._add_library_step(number, operands)
+                if left_to_numpy[number]
+                else step.run(operands.__getitem__, anchor)
+            )
+            if number not in ends:
+                self.values[Result(number)] = result
+            del operands, result  # or a later write would compute them
+        nodes = [self.values.pop(Result(number))._node for number in outputs]
+        evaluate_pending(nodes)
+        return list(map(materialized, nodes))
+
+    def _operand(self, source: Source, ends: list[int]) -> Any:
+        if source in self._numbers:
+            return _DEVICE.number(*self._numbers[source])
+        if not (isinstance(source, Result) and source.step in ends):
+            return self.values[source]
+        # Nobody will read it again, so it needs no protecting from this step's write.
+        unheld = object.__new__(Tensor)
+        unheld._node = self.values.pop(source)._node
+        return unheld
+
+    def _add_library_step(self, number: int, operands: dict[Source, Any]) -> Tensor | None:
+        step, recording = self.recipe.steps[number], self.recording
+        tensors = {source: each for source, each in operands.items() if type(each) is Tensor}
+        evaluate_pending([each._node for each in tensors.values()])
+        nodes = {source: each.eval()._node for source, each in tensors.items()}
+        arguments = list(map(recording.argument, nodes.values()))
+        result = form = None
+        if step.outcome and step.outcome.same_as:
+            protect(nodes[step.outcome.same_as])
+        else:
+            form = stored_form(replace(self.sketch.values[Result(number)]._node.form, device=_DEVICE))
+            buffer = Nowhere(form.nbytes)
+            result = wrap(Node(form, value=buffer.address, buffer=buffer))
+            slot = recording.add_memory(buffer, buffer.address, "own").slot
+            recording.steps.append(Allocate(slot, _DEVICE, form.nbytes))
+            arguments.append(recording.argument(result._node))
+        settings = {source: each for source, each in operands.items() if source not in tensors}
+        forms = {source: node.form for source, node in nodes.items()}
+        recording.steps.append(Run(_with_numpy(step, settings, forms, form), tuple(arguments)))
+        return result
+
+
+class _RegionEmitter(Emitter):
+    def __init__(self, owning: dict[int, Form]) -> None:
+        super().__init__()
+        self.scope.update(words=_WORDS, ndarray=np.ndarray)
+        self._owning = owning
+
+    def _lines(self, step: Step) -> list[str]:
+        if not (isinstance(step, Allocate) and step.slot in self._owning):
+            return super()._lines(step)
+        form, array = self._owning[step.slot], f"memory{step.slot}"
+        made = f"ndarray({form.shape}, {self.name(form.dtype)}, None, 0, {form.strides})"
+        return [f"{array} = {made}", f"at{step.slot} = {_ADDRESS.format(array)}"]
+
+
+def _on_cpu(step: Step) -> Step:
+    if isinstance(step, Allocate):
+        return step._replace(device=cpu)
+    if not isinstance(step, Run):
+        raise Boundary("a step needs values")
+    if step.launch is None:
+        return step
+    return Run(cpu.prepare(step.launch.launch), step.arguments, replace(step.launch, device=cpu))
+
+
+def _mapping_of(array: np.ndarray) -> Any:
+    """The foreign object whose memory it shows, or None if that is NumPy's or ours."""
+    base: Any = array
+    while isinstance(base, np.ndarray | memoryview):
+        base = base.base if isinstance(base, np.ndarray) else base.obj
+    return None if cpu.owns(base) or type(base) in (bytes, bytearray) else base
+
+
+def _may_be_one_file(written: np.ndarray, *arrays: np.ndarray) -> bool:
+    """Two maps of one file overlap, though their addresses do not."""
+    own = _mapping_of(written)
+    return own is not None and any((other := _mapping_of(each)) is not None and other is not own for each in arrays)
+
+
+def _overlap_guards(emitter: Emitter, rehearsal: _Rehearsal, values: tuple[Any, ...]) -> list[str]:
+    recipe, slots, lines = rehearsal.recipe, rehearsal.slots, []
+    nodes = {place: rehearsal.values[Given(place)]._node for place in recipe.arrays}
+    for written in (every_written := recipe.written_arrays):
+        array, others = f"values[{written}]", [place for place in recipe.arrays if place != written]
+        lines.append(f"if not {array}.flags.writeable: return None")
+        listed = ", ".join(f"values[{place}]" for place in others)
+        lines.append(f"if {array}.base is not None and {emitter.name(_may_be_one_file)}({array}, {listed}): return None")
+        for other in (place for place in others if place > written or place not in every_written):
+            (low, high), (start, stop) = nodes[written].form.span, nodes[other].form.span
+            gap, spelled = nodes[other].value - nodes[written].value, f"at{slots[other]} - at{slots[written]}"
+            overlaps = low - stop < gap < high - start
+            differs = f"{spelled} != {gap}" if overlaps else f"{low - stop} < {spelled} < {high - start}"
+            lines.append(f"if {differs}: return None")
+    return lines
+
+
+def can_write(recipe: Recipe, values: tuple[Any, ...]) -> bool:
+    """If not, no replay would take these arrays."""
+    arrays = [values[place] for place in recipe.arrays]
+    written = [values[place] for place in recipe.written_arrays]
+    return all(each.flags.writeable and not _may_be_one_file(each, *arrays) for each in written)
+
+
+def replay_of(
+    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], left_to_numpy: list[bool]
+) -> Replay:
+    rehearsal = _Rehearsal(recipe, values, sketch)
+    recording = rehearsal.recording
+    with tracing(recording, recording=recording):
+        nodes = rehearsal.run(outputs, left_to_numpy)
+    places = list(map(recording.argument, nodes))
+    steps = list(map(_on_cpu, recording.steps))
+    sizes = {step.slot: step.nbytes for step in steps if isinstance(step, Allocate)}
+    slots = [recording.memory(node).slot for node in nodes]
+    if recording.captured or len(set(slots) & sizes.keys()) < len(nodes):
+        raise Boundary("a result does not have memory of its own")
+    owning = {
+        slot: node.form
+        for slot, place, node in zip(slots, places, nodes, strict=True)
+        if place == (slot, 0) and node.form.span == (0, sizes[slot]) and sizes[slot] < _POOLED_BYTES
+    }
+
+    emitter = _RegionEmitter(owning)
+    for place in recipe.arrays:
+        emitter.lines.append(f"at{rehearsal.slots[place]} = {_ADDRESS.format(f'values[{place}]')}")
+    for place in recipe.numbers:
+        number = f"values[{place}]" if values[place].dtype.kind != "b" else f"bool(values[{place}])"
+        emitter.lines.append(f"at{rehearsal.slots[place]} = {number}")
+    emitter.lines += _overlap_guards(emitter, rehearsal, values)
+    emitter.add_steps(steps, kept=slots)
+    results = []
+    for slot, place, node in zip(slots, places, nodes, strict=True):
+        exported = f"{emitter.name(cpu.exporter(node.form))}({emitter.spelled(place)}, memory{slot})"
+        results.append((f"memory{slot}" if slot in owning else exported) + "[()]" * node.form.is_scalar)
+    emitter.lines.append(f"return ({''.join(f'{each}, ' for each in results)})")
+    return emitter.function("region", ["values"])

@@ -1,0 +1,129 @@
+"""Decides whether a region's arrays are computed by kernels this time, and computes them.
+
+A large region is compiled at once. A smaller one is left to NumPy until what it would have saved has paid for
+compiling it. It then has only NumPy's very bits, so that nobody can tell when that happened.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from lazyt.runtime.context import active
+from lazyt.system.interrupts import uninterrupted
+from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.regions import Region
+from lazyt.transforms.fused.rehearsal import Replay, can_write, replay_of
+from lazyt.transforms.fused.sketching import Sketch, sketched
+
+MAX_SIGNATURES = 128  # of one region
+MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with its replay
+MAX_IDLE_VISITS = 8
+_NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
+_NEGLIGIBLE = 0.02  # of NumPy's time
+
+
+@dataclass(slots=True)
+class Account:
+    """What watching one statement has brought. It decides when to stop."""
+
+    idle_visits: int = 0  # so far, unless one has shown promise
+    shows_promise: bool = False
+    is_large: bool = False  # then it must be watched for good, or its bits could change
+    waste: float = 0
+    allowance: float = 5e6
+    good_visits: int = 0
+
+    @property
+    def is_hopeless(self) -> bool:
+        has_nothing = not self.shows_promise and self.idle_visits >= MAX_IDLE_VISITS
+        return not self.is_large and (has_nothing or self.waste > self.allowance)
+
+    def note_gain(self, saving: float) -> None:
+        self.shows_promise, self.good_visits = True, self.good_visits + 1
+        if self.waste > -self.allowance:
+            self.waste -= saving
+
+
+@dataclass(slots=True)
+class _Signature:
+    saving: float
+    numpy: float
+    is_large: bool = False
+    is_refused: bool = False  # the trace does not hold for it
+    rent: float = 0
+    replays: list[Replay] = field(default_factory=list)
+
+
+def _appraised(region: Region, values: tuple[Any, ...]) -> _Signature:
+    """Cheaply where the answer is clear, as a new length may come with every call."""
+    numpy = sum(each.numpy for each in region.work)
+    if numpy * region.growth(values) < costs.LARGE:
+        return _Signature(region.saving, numpy)
+    try:
+        work = sketched(region.recipe, values).work
+    except Exception:
+        return _Signature(0, numpy, is_refused=True)
+    scale = sum(each.numpy for each in work) / numpy
+    return _Signature(region.saving * scale, numpy * scale, costs.is_large(work) and region.saving > 0)
+
+
+def _price(region: Region) -> float:
+    count = len(region.work)
+    planning = costs.PLANNING + costs.PLANNING_PER_STEP * count
+    return planning + (0 if region.is_compiled else costs.COMPILING + costs.COMPILING_PER_STEP * count)
+
+
+def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], always: bool) -> Replay | None:
+    try:
+        sketch: Sketch = sketched(region.recipe, values)
+        left_to_numpy = [not always and costs.stays_numpys(each, signature.is_large) for each in sketch.work]
+        replay = replay_of(region.recipe, values, sketch, region.outputs, left_to_numpy)
+    except MemoryError:
+        return None
+    except Exception:  # as written, it will raise too, or do what we cannot
+        signature.is_refused = True
+        return None
+    signature.replays[:] = [replay, *signature.replays[: MAX_OVERLAPS - 1]]
+    signature.rent, region.is_compiled = 0, True
+    return replay
+
+
+def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account, always: bool) -> Any:
+    """What the region's epilogue gives. None, with nothing done, if NumPy is to do the work."""
+    key = key if active.get().fusing else (key, "unfused")
+    if (signature := region.shapes.get(key)) is None:
+        if len(region.shapes) >= MAX_SIGNATURES:
+            region.shapes.clear()
+        signature = region.shapes[key] = _appraised(region, values)
+        is_new = True
+    else:
+        is_new = False
+    account.is_large |= signature.is_large
+    for replay in signature.replays:
+        if done := _run(region, signature, replay, values):
+            account.note_gain(signature.saving)
+            return done
+
+    is_hopeful = signature.saving > costs.ENTERING and not signature.is_refused
+    if (is_hopeful and not is_new) or _NEARLY * signature.numpy > costs.LARGE:
+        account.note_gain(0)
+        account.allowance = max(account.allowance, 2 * _price(region))
+    account.waste += costs.ENTERING - _NEGLIGIBLE * signature.numpy
+    signature.rent += signature.saving * is_hopeful
+    is_urgent = is_hopeful and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
+    is_due = always or signature.is_large or is_urgent or signature.rent >= _price(region)
+    if not is_due or signature.is_refused or not can_write(region.recipe, values):
+        return None
+    account.waste += costs.PLANNING * region.is_compiled
+    bought = _bought(region, signature, values, always)
+    return bought and _run(region, signature, bought, values)
+
+
+def _run(region: Region, signature: _Signature, replay: Replay, values: tuple[Any, ...]) -> Any:
+    if region.is_pure or signature.saving < costs.WORTH_GUARDING:
+        return _finished(region, replay, values)
+    return uninterrupted(_finished, region, replay, values)  # so that Ctrl-C finds it done or not begun
+
+
+def _finished(region: Region, replay: Replay, values: tuple[Any, ...]) -> Any:
+    outputs = replay(values)
+    return None if outputs is None else region.epilogue(values, outputs)

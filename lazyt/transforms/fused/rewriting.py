@@ -1,0 +1,139 @@
+"""Rewrites a function's code once, so that regions can take its statements' place.
+
+Each statement stays as it was written, behind one truth test of its *site*. A site that is true is called.
+It gives None to have the statement run as written, or else a number and a payload. The number chooses one
+of the stubs after the function's own code. A stub unpacks the payload onto the stack, and then either jumps
+into the code, or makes a call and hands the result back for the next number. So whatever we do not
+understand is run by the user's own frame, on its own line and inside its own `try`.
+"""
+
+from collections.abc import Callable, Sequence
+from types import CodeType
+from typing import Any
+
+from bytecode import Compare, Label
+from bytecode.instr import InstrLocation
+
+from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, Piece, as_written
+from lazyt.transforms.fused.flow import Flow, Group, Pattern
+
+NULL: Any = type("Null", (), {})()  # stands for the interpreter's, in a list of a stack's values
+_CALL: Pattern = VALUE + CALLABLE + VALUE + VALUE  # what takes the result, a callable, arguments, keywords
+_MORE_STACK = len(_CALL) + 3
+
+
+class Placeholder:
+    """A constant of the rewritten code, to be replaced by the site at a position."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+
+def packed(stack: Sequence[Any]) -> tuple[Any, ...]:
+    """The payload for a stack. A NULL cannot travel in a tuple, so each starts a nested one."""
+    payload: list[Any] = []
+    for value in reversed(stack):
+        if value is NULL:
+            payload = [tuple(payload)]
+        else:
+            payload.append(value)
+    return tuple(payload)
+
+
+def packed_call(resume: Any, function: Any, args: Any, keywords: dict[str, Any]) -> tuple[Any, ...]:
+    if CALLABLE[0]:
+        return (keywords, args), function, resume
+    return (keywords, args, function), resume
+
+
+def _unpack(out: Assembler, pattern: Pattern) -> None:
+    count = 0
+    for is_value in pattern:
+        count += 1
+        if not is_value:
+            out.add("UNPACK_SEQUENCE", count)
+            out.add("PUSH_NULL")
+            out.add("SWAP", 2)
+            count = 0
+    out.add("UNPACK_SEQUENCE", count)
+
+
+class _Rewriter:
+    def __init__(self, flow: Flow) -> None:
+        self.flow, self.operations = flow, flow.operations
+        self.labels = [Label() for _ in self.operations]
+        self.groups = [group for group in dict.fromkeys(flow.group_at.values()) if group.sites]
+        positions = [position for group in self.groups for position in group.sites]
+        # For each site: its constant, the stub that calls it, and the statement itself.
+        self.sites = {position: (Placeholder(position), Label(), Label()) for position in positions}
+
+    def code(self) -> CodeType:
+        pieces: list[Piece] = []
+        for position, operation in enumerate(self.operations):
+            out = Assembler(operation)
+            out.append(self.labels[position])
+            if position in self.sites:
+                site, stub, statement = self.sites[position]
+                out.add("LOAD_CONST", site)
+                out.jump_forward_if(True, stub)
+                out.append(statement)
+            pieces.append((operation.handler, out + as_written(operation, self.labels)))
+        pieces += [(group.handler, self._stubs(group)) for group in self.groups]
+        return self.flow.listing.assembled(pieces, self.labels, _MORE_STACK)
+
+    def _stubs(self, group: Group) -> Assembler:
+        out, dispatch = Assembler(self.operations[group.sites[0]]), Label()
+        for position in group.sites:
+            site, stub, statement = self.sites[position]
+            out.append(stub)
+            out.location = _whole_line(self.operations[position].line)
+            out.push_callable(site)
+            out.call(0)
+            out.add("COPY", 1)
+            out.jump_forward_if(True, dispatch)
+            out.add("POP_TOP")
+            out.add("JUMP_BACKWARD_NO_INTERRUPT", statement)
+
+        def leave(position: int, pattern: Pattern) -> None:
+            _unpack(out, pattern)
+            is_inside = pattern and position in self.sites
+            out.add("JUMP_BACKWARD_NO_INTERRUPT", self.sites[position][2] if is_inside else self.labels[position])
+
+        def call(line: int | None) -> None:
+            out.location = _whole_line(line)
+            _unpack(out, _CALL)
+            out.call_unpacking()
+            out.call(0)  # with the result as the first argument
+            out.add("JUMP_BACKWARD_NO_INTERRUPT", dispatch)
+            out.location = _whole_line(None)
+
+        ways: list[tuple[Callable[..., None], tuple[Any, ...]]] = [(leave, each) for each in group.exits]
+        ways += [(call, (line,)) for line in group.calls]
+
+        def search(low: int, high: int) -> None:
+            if high - low == 1:
+                out.add("POP_TOP")
+                ways[low][0](*ways[low][1])
+                return
+            middle, upper = (low + high) // 2, Label()
+            out.add("COPY", 1)
+            out.add("LOAD_CONST", middle)
+            out.add("COMPARE_OP", Compare.LT)
+            out.jump_forward_if(False, upper, is_bool=True)
+            search(low, middle)
+            out.append(upper)
+            search(middle, high)
+
+        out.location = _whole_line(None)
+        out.append(dispatch)
+        out.add("UNPACK_SEQUENCE", 2)
+        search(0, len(ways))
+        return out
+
+
+def _whole_line(line: int | None) -> InstrLocation:
+    return InstrLocation(line, line, None, None)
+
+
+def rewritten(flow: Flow) -> CodeType:
+    return _Rewriter(flow).code()

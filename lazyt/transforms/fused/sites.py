@@ -1,0 +1,178 @@
+"""What runs when rewritten code reaches a statement that is being watched."""
+
+from __future__ import annotations
+
+import contextvars
+import ctypes
+import sys
+from functools import partial
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy._core.umath import _extobj_contextvar as _error_state  # type: ignore[attr-defined]
+
+from lazyt.runtime.context import open_traces
+from lazyt.transforms.capture.bytecode import VERSION
+from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.flow import Flow, Group
+from lazyt.transforms.fused.regions import Region, RegionFinder
+from lazyt.transforms.fused.renting import Account, replayed
+from lazyt.transforms.fused.rewriting import NULL, packed, packed_call
+
+if TYPE_CHECKING:
+    from lazyt.transforms.fused.variants import Variant
+
+MAX_REGIONS = 12  # for one position; they differ in what they guard
+
+# A prologue computes with NumPy's scalars. Any trouble there sends the statement to NumPy, which reports it.
+_STRICT = contextvars.Context()
+_STRICT.run(np.seterr, all="raise", under="ignore")
+_quiet_states: list[Any] = [None]  # the latest error state that was found to raise nothing and call nothing
+
+
+def _is_unobserved() -> bool:
+    """Whether skipping lines, and floating-point warnings, would go unnoticed."""
+    if (state := _error_state.get()) is not _quiet_states[0]:
+        if not {*np.geterr().values()} <= {"ignore", "warn"}:
+            return False
+        _quiet_states[0] = state
+    if VERSION >= (3, 12):
+        monitoring = sys.monitoring  # type: ignore[attr-defined]
+        if monitoring.get_tool(monitoring.DEBUGGER_ID) or monitoring.get_tool(monitoring.COVERAGE_ID):
+            return False
+    return sys.gettrace() is None
+
+
+if VERSION >= (3, 13):
+
+    def _leave(frame: FrameType, variables: Any, assigned: dict[str, Any] | None) -> None:
+        if assigned:
+            variables.update(assigned)
+
+else:
+    _write_back = ctypes.PYFUNCTYPE(None, ctypes.py_object, ctypes.c_int)(("PyFrame_LocalsToFast", ctypes.pythonapi))
+
+    def _leave(frame: FrameType, variables: Any, assigned: dict[str, Any] | None) -> None:
+        """`variables` is a snapshot that the frame keeps, which would keep every array in it alive."""
+        code = frame.f_code
+        most = len(code.co_varnames) + len(code.co_cellvars) + len(code.co_freevars)
+        is_wanted = sys.getrefcount(variables) > _OWN_REFERENCES or len(variables) > most or "exec" in code.co_names
+        snapshot = dict(variables) if is_wanted else None
+        variables.clear()
+        if assigned:
+            variables.update(assigned)
+            _write_back(frame, 0)
+            variables.clear()
+        if snapshot:
+            variables.update(snapshot)
+
+
+_OWN_REFERENCES = 4  # the frame's, the visitor's, and two for passing it on
+
+
+class Site(list[bool]):
+    """True while its statement is watched. It is a list since nothing else that can change tests faster."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__  # type: ignore[assignment]
+
+    def __init__(self, variant: Variant, flow: Flow, position: int, regions: dict[Any, list[Region]]) -> None:
+        super().__init__([True])
+        self.variant, self.flow, self.position, self._regions = variant, flow, position, regions
+        self.group: Group = flow.group_at[position]
+        self.account = Account()
+        self.neighbours: dict[int, Site] = {}
+        self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
+
+    def __reduce__(self) -> Any:
+        return tuple, ()
+
+    def __call__(self) -> Any:
+        frame = sys._getframe(1)
+        if self.skipped_in == id(frame):
+            self.skipped_in = 0
+            return None
+        account = self.account
+        if account.is_hopeless and not self.variant.always:
+            self.clear()
+            return None
+        account.idle_visits += 1
+        return self._visit(frame, self.position, [])
+
+    def _resume(self, stack: list[Any], region: Region, callee: Any, result: Any) -> Any:
+        assert region.call
+        stack += [result if is_value else NULL for is_value in region.call.leaves]
+        if callee:
+            self.variant.note_call(self.account, *callee, region.argument_paths)
+        position = region.position + 1
+        is_worth_going_on = stack and self.flow.runs_more_code(position)
+        return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(position, stack)
+
+    def _exit(self, position: int, stack: list[Any]) -> Any:
+        if not stack:
+            if following := self.neighbours.get(position):
+                following.skipped_in = 0
+            return self.group.exits[position, ()], ()
+        return self.group.exits[position, tuple([value is not NULL for value in stack])], packed(stack)
+
+    def _visit(self, frame: FrameType, position: int, stack: list[Any]) -> Any:
+        """Run the region that starts here, and say how to go on. None leaves the rest as it was written."""
+        if not _is_unobserved():
+            return None
+        variables, assigned = frame.f_locals, None
+        try:
+            region, key, values = self._region_for(frame, position, variables, stack)
+            if region is None or region.is_idle:
+                self.account.waste += costs.ENTERING / 2
+                return None
+            done = self._computed(region, key, values)
+            if done is None:
+                for covered in region.covered:
+                    self.neighbours[covered].skipped_in = id(frame)
+                return None
+            assigned, stack, call = done
+        finally:
+            _leave(frame, variables, assigned)
+        if call is None:
+            return self._exit(region.position, stack)
+        assert region.call
+        function, args, callee = self.variant.redirected(*call)
+        resume = partial(self._resume, stack, region, callee)
+        return self.group.calls[region.call.line], packed_call(resume, function, args, call[2])
+
+    def _region_for(self, frame: FrameType, position: int, variables: Any, stack: list[Any]) -> Any:
+        place = (position, *[value is NULL for value in stack]) if stack else position
+        regions, strictly = self._regions.get(place) or self._regions.setdefault(place, []), _STRICT.copy().run
+        for region in regions:
+            try:
+                if found := strictly(region.prologue, variables, stack):
+                    return region, *found
+            except Exception:
+                continue
+        try:
+            finder = RegionFinder(self.flow, self.group, frame.f_globals, position, variables, stack)
+            region = strictly(finder.region, self.variant.always)
+            found = strictly(region.prologue, variables, stack)
+        except (RecursionError, MemoryError):
+            return None, None, None
+        self.account.waste += costs.TRACING_PER_OPERATION * region.operation_count
+        regions[:] = [region, *regions[: MAX_REGIONS - 1]]
+        self.variant.watch(self.flow, region.paths)
+        return (region, *found) if found else (None, None, None)
+
+    def _computed(self, region: Region, key: Any, values: tuple[Any, ...]) -> Any:
+        account = self.account
+        if not region.recipe.steps:
+            account.waste += costs.ENTERING
+            return region.epilogue(values, ())
+        good_visits = account.good_visits
+        done = replayed(region, key, values, account, self.variant.always)
+        if account.good_visits != good_visits:
+            self.variant.note_promise(account)
+        if done is None and region.call and region.is_pure:  # what follows in the statement may still gain
+            try:
+                outputs = _STRICT.copy().run(region.recipe.with_numpy, values, region.outputs)
+            except Exception:
+                return None
+            return region.epilogue(values, outputs)
+        return done

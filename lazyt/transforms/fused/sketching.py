@@ -1,0 +1,151 @@
+"""Runs a recipe's steps on tensors that have layouts but no values, to learn what they would give and cost.
+
+Anything that needs values fails here, so a step that passes cannot fail when its kernel runs.
+"""
+
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lazyt.ir import dtypes, layout, views
+from lazyt.ir.dtypes import DType
+from lazyt.ir.graph import flatten
+from lazyt.ir.node import DATA, POINTWISE, SCALAR, VIEW, Form, Node, data_form, scalar, stored_form
+from lazyt.runtime.device import Device
+from lazyt.tensor.tensor import Tensor, wrap
+from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.recipe import Given, Outcome, Recipe, RecipeStep, Result, Source
+from lazyt.transforms.fused.values import Boundary
+
+_FAR = 1 << 64  # beyond all memory
+_ranges = itertools.count(1)
+
+
+class Nowhere:
+    """A buffer that has no memory, at an address that no other has."""
+
+    def __init__(self, nbytes: int = 0) -> None:
+        self.address, self.nbytes = next(_ranges) * _FAR, nbytes
+
+
+class NoValues(Device):
+    """What the devices of tensors without values share."""
+
+    @property
+    def can_evaluate(self) -> bool:
+        return False
+
+    def _refuse(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise Boundary("it needs values")
+
+    allocate = prepare = source = synchronize = call_library = truth = _refuse
+    from_host = to_host = from_array = to_array = array_at = _refuse
+
+    def like(self, array: np.ndarray, buffer: Any, address: int) -> Tensor:
+        form = data_form(dtypes.supported(array.dtype), array.shape, array.strides, self)
+        return wrap(Node(form, value=address, buffer=buffer))
+
+    def number(self, value: Any, dtype: DType) -> Tensor:
+        """It stands for a NumPy scalar."""
+        return wrap(views.converted(scalar(value, dtype), dtype, (), (), is_scalar=True, device=self))
+
+
+class _Sketching(NoValues, threading.local):
+    name, is_symbolic = "sketch", True
+
+    def __init__(self) -> None:
+        self.writes: list[tuple[Node, Node]] = []
+
+    def note_write(self, target: Node, value: Node) -> None:
+        self.writes.append((target, value))
+
+
+_DEVICE = _Sketching()
+
+
+def _in_memory(form: Form) -> Tensor:
+    buffer = Nowhere()
+    return wrap(Node(stored_form(form), value=buffer.address, buffer=buffer))
+
+
+class Sketch:
+    """Each result becomes data at once, so the graph of a step is that step's own work."""
+
+    def __init__(self) -> None:
+        self.values: dict[Source, Any] = {}
+        self.work: list[costs.Work] = []  # of each step
+        self._anchor = _in_memory(data_form(dtypes.BOOL, (), (), _DEVICE))
+
+    def add_array(self, place: int, array: np.ndarray) -> None:
+        buffer = Nowhere()
+        self.values[Given(place)] = _DEVICE.like(array, buffer, buffer.address)
+
+    def add_number(self, place: int, number: np.generic) -> None:
+        self.values[Given(place)] = _in_memory(_DEVICE.number(0, dtypes.supported(number.dtype))._node.form)
+
+    def run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
+        """Add the next step. Gives its outcome, and the operand that it wrote to."""
+        operands = {each: self.values[each] for each in step.sources if type(self.values[each]) is Tensor}
+        try:
+            result = step.run(self.values.__getitem__, self._anchor)
+        finally:
+            writes, _DEVICE.writes = _DEVICE.writes, []
+        if not (type(result) is Tensor or (result is None and step.outcome is None)) or len(writes) > 1:
+            raise Boundary("it does not give one array")
+
+        def operand_that(test: Callable[[Tensor], bool]) -> Source | None:
+            return next((source for source, tensor in operands.items() if test(tensor)), None)
+
+        written, node = None, None if result is None else result._node
+        if writes:
+            ((target, computed),) = writes
+            written = operand_that(lambda tensor: tensor._node.buffer is target.buffer)
+            if written is None or layout.may_overlap_itself(*_layout(target.form)):
+                raise Boundary("it writes to elements that overlap")
+        nodes = flatten([computed if writes else node])[0] if writes or node else []
+        _check_graph(nodes, target.form if writes else None)
+        self.work.append(costs.work_of(step.function, nodes, target.form if writes else None))
+        if result is None or node is None:
+            return None, written
+        same_as = operand_that(lambda tensor: tensor is result)
+        view_of = operand_that(lambda tensor: tensor._node.buffer is node.buffer) if not same_as else None
+        if node.form.kind is not DATA:
+            if node.form.kind is VIEW and (node.form.readonly or node.form.size != node.args[0].form.size):
+                raise Boundary("it gives a view of an array of its own")
+            result = _in_memory(node.form)
+        self.values[Result(len(self.work) - 1)] = result
+        form = node.form
+        return Outcome(form.dtype, len(form.shape), form.is_scalar, same_as, view_of), written
+
+
+def _layout(form: Form) -> tuple[Any, Any, int]:
+    return form.shape, form.strides, form.dtype.itemsize
+
+
+def _check_graph(nodes: list[Node], target: Form | None) -> None:
+    for node in nodes:
+        form = node.form
+        if form.dtype.kind == "c" or (target and target.dtype.kind == "c"):
+            raise Boundary("no kernel takes complex numbers")
+        if form.kind is POINTWISE and form.op == "pow" and form.dtype.kind == "i":
+            exponent = node.args[1]
+            if exponent.form.kind is not SCALAR or exponent.value < 0:
+                raise Boundary("a negative exponent would be an error")
+
+
+def sketched(recipe: Recipe, values: tuple[Any, ...]) -> Sketch:
+    """For other shapes and settings than the trace had. Raises unless the trace holds for them too."""
+    sketch = Sketch()
+    for place in recipe.arrays:
+        sketch.add_array(place, values[place])
+    for place in recipe.numbers:
+        sketch.add_number(place, values[place])
+    sketch.values.update({Given(place): values[place] for place in recipe.settings})
+    for step in recipe.steps:
+        outcome, written = sketch.run(step)
+        if outcome != step.outcome or (written and recipe.memory_of(written)) != step.written:
+            raise Boundary("a step has another outcome")
+    return sketch

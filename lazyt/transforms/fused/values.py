@@ -1,0 +1,141 @@
+"""What the tracer has in place of a running function's values, and the prologue that finds the real ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any, TypeAlias
+
+from lazyt.tensor.tensor import Tensor
+
+# How a value is reached from what a function is given: a kind of root and its name, then for each step the
+# type stepped from, and an attribute's name or else a key in a tuple.
+Path: TypeAlias = tuple[Any, ...]
+
+
+class Boundary(Exception):
+    """The tracer cannot follow this operation, so the region ends before it."""
+
+
+@dataclass(eq=False, slots=True)
+class Real:
+    """A value that exists before the region's arrays are computed. The prologue has it in `name`."""
+
+    value: Any
+    name: str
+    is_fixed: bool = False  # it is the same in every replay
+    has_known_type: bool = False
+    is_plain: bool = False  # it is known to hold only numbers, strings and the like
+    path: Path | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Pending:
+    """An array or a NumPy scalar that a step of the recipe gives."""
+
+    step: int
+    sketch: Tensor  # has its dtype and layout
+
+
+@dataclass(eq=False, slots=True)
+class Built:
+    """A tuple, list, slice or dict that the region makes. A dict's keys are fixed."""
+
+    kind: type
+    items: Any
+
+
+@dataclass(eq=False, slots=True)
+class Bound:
+    """A method: a function with its first argument, or else the name of an array's or a container's."""
+
+    function: Traced | str
+    owner: Traced
+
+
+@dataclass(eq=False, slots=True)
+class Cell:
+    content: Traced | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Closure:
+    """A function that an inlined helper defines."""
+
+    code: CodeType
+    scope: dict[str, Any]
+    defaults: list[Traced] = field(default_factory=list)
+    keyword_defaults: dict[str, Traced] = field(default_factory=dict)
+    cells: list[Any] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Iteration:
+    """An iterator inside an inlined helper."""
+
+    remaining: Any
+    begun_at: int | None  # how many containers had been changed then, if it is over one that could be
+
+
+Traced: TypeAlias = Real | Pending | Built | Bound | Cell | Closure | Iteration
+
+
+class Prologue:
+    """Source that reads what a region needs, and checks what its trace relied on. It changes nothing.
+
+    So it can be abandoned at any line: a failed guard and an exception both mean that the trace does not apply.
+    """
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.scope: dict[str, Any] = {}
+        self.exported: dict[Real, int] = {}  # what it hands on, with each one's place
+        self._known: dict[str, Real] = {}
+        self._guards: set[str] = set()
+
+    def constant(self, value: Any) -> Real:
+        """No value is ever spelled out in the source."""
+        key = f"constant {id(value)}"
+        if key not in self._known:
+            self._known[key] = Real(value, f"c{len(self.scope)}", True, True)
+            self.scope[self._known[key].name] = value
+        return self._known[key]
+
+    def read(self, expression: str, value: Any, *, is_new: bool = False, **facts: Any) -> Real:
+        """`expression` has `value` now. Unless it `is_new` each time, equal text is worked out once."""
+        if is_new or expression not in self._known:
+            self._known[expression] = Real(value, f"v{len(self.lines)}", **facts)
+            self.lines.append(f"{self._known[expression].name} = {expression}")
+        return self._known[expression]
+
+    def guard(self, condition: str) -> None:
+        if condition not in self._guards:
+            self._guards.add(condition)
+            self.lines.append(f"if not ({condition}): return None")
+
+    def type_of(self, real: Real) -> type:
+        if not real.has_known_type:
+            self.guard(f"type({real.name}) is {self.constant(type(real.value)).name}")
+            real.has_known_type = True
+        return type(real.value)
+
+    def same_object(self, real: Real) -> Any:
+        if not real.is_fixed:
+            self.guard(f"{real.name} is {self.constant(real.value).name}")
+            real.is_fixed = real.has_known_type = True
+        return real.value
+
+    def same_value(self, real: Real) -> Any:
+        """For what equals only values that mean the same, given its type."""
+        if not real.is_fixed:
+            self.type_of(real)
+            self.guard(f"{real.name} == {self.constant(real.value).name}")
+            real.is_fixed = True
+        return real.value
+
+    @property
+    def reads(self) -> list[Real]:
+        return list(self._known.values())
+
+    def export(self, real: Real) -> int:
+        return self.exported.setdefault(real, len(self.exported))

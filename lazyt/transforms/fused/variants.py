@@ -1,0 +1,256 @@
+"""Copies of a function whose statements are watched, one for each rough size of what it is given.
+
+A statement that has nothing to gain soon stops being watched, and then costs one truth test. Since larger
+arrays get another copy, they are not missed, and their results do not depend on which calls came before.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache, partial
+from itertools import islice
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.capture.bytecode import IS_SUPPORTED, listing_of
+from lazyt.transforms.capture.lookup import Author, Found, attribute_of, author_of, special_method
+from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.flow import Flow
+from lazyt.transforms.fused.renting import Account
+from lazyt.transforms.fused.rewriting import Placeholder, rewritten
+from lazyt.transforms.fused.sites import Site
+from lazyt.transforms.fused.values import Path
+
+MAX_FUNCTIONS = 512
+MAX_VARIANTS = 64  # of one function
+MAX_PATHS = 12  # to arrays beyond its arguments
+_ITEMS = 8  # of a container, that are looked at
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")  # which cannot leave as functions
+A_TENSOR = "tensor"
+
+
+def size_class(value: Any, depth: int = 3) -> Any:
+    kind = type(value)
+    if kind is np.ndarray or kind is np.memmap:
+        return value.size.bit_length()
+    if kind is int:
+        return (abs(value) | 15).bit_length()
+    if kind is Tensor:
+        return A_TENSOR
+    if depth and isinstance(value, tuple | list | dict):
+        items = dict.values(value) if isinstance(value, dict) else (tuple if isinstance(value, tuple) else list).__iter__(value)
+        return frozenset([size_class(item, depth - 1) for item in islice(items, _ITEMS)])
+    return 0
+
+
+def _has_tensor(key: Any) -> bool:
+    return key is A_TENSOR or (isinstance(key, tuple | frozenset) and any(map(_has_tensor, key)))
+
+
+class _Rewritten:
+    """One code object, with the regions that have been found in it. Its variants share those."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.flow = Flow(listing_of(code))
+        self.code = rewritten(self.flow)
+        self.regions: dict[Any, Any] = {}
+        self.inner = {
+            id(each): _Rewritten(each)
+            for each in self.code.co_consts
+            if type(each) is CodeType and each.co_name in _COMPREHENSIONS
+        }
+
+    def with_sites(self, variant: Variant) -> CodeType:
+        sites: dict[int, Site] = {}
+
+        def replaced(constant: Any) -> Any:
+            if type(constant) is not Placeholder:
+                return self.inner[id(constant)].with_sites(variant) if id(constant) in self.inner else constant
+            sites[constant.position] = site = Site(variant, self.flow, constant.position, self.regions)
+            site.neighbours = sites
+            return site
+
+        return self.code.replace(co_consts=tuple(map(replaced, self.code.co_consts)))
+
+
+class Captured:
+    """What is known about the functions that have one code object and one module."""
+
+    def __init__(self, code: CodeType, scope: dict[str, Any], always: bool) -> None:
+        self.code, self.scope, self.always = code, scope, always
+        self.variants: dict[Any, Variant] = {}
+        self.paths: list[Path] = []
+        self.key_of = self._key_function()
+
+    @cached_property
+    def rewritten(self) -> _Rewritten | None:
+        """None if it cannot be, and so runs as written."""
+        try:
+            return _Rewritten(self.code) if IS_SUPPORTED else None
+        except Exception:
+            return None
+
+    def variant(self, key: Any) -> Variant:
+        if key not in self.variants:
+            if len(self.variants) >= MAX_VARIANTS:
+                self.variants.clear()
+            self.variants[key] = Variant(self, _has_tensor(key[0]))
+        return self.variants[key]
+
+    def watch(self, paths: Iterable[Path]) -> None:
+        """From now on, the sizes at the ends of these choose the variant too."""
+        new = [path for path in paths if self._is_of_use(path) and not any(_is_same(path, each) for each in self.paths)]
+        if new and len(self.paths) < MAX_PATHS and not self.always:
+            self.paths = [*self.paths, *new][:MAX_PATHS]
+            self.key_of = self._key_function()
+
+    def paths_from(self, arguments: list[Path | None]) -> Iterable[Path]:
+        """Its paths as a caller would follow them, who has these paths to the positional arguments."""
+        starts = dict(zip(self.code.co_varnames[: self.code.co_argcount], arguments, strict=False))
+        for path in self.paths:
+            if path[0][0] == "global":
+                yield path
+            elif start := starts.get(path[0][-1]):
+                yield start + path[1:]
+
+    def _is_of_use(self, path: Path) -> bool:
+        (kind, *_, name), code = path[0], self.code
+        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        return kind == "global" or name in code.co_freevars or (name in parameters and len(path) > 1)
+
+    def _key_function(self) -> Callable[[Any, Any, Any], Any]:
+        """It runs in every call, so it is written out. It reads attributes only of the types that had them."""
+        code, scope = self.code, dict[str, Any](size_class=size_class, ndarray=np.ndarray)
+
+        def named(value: Any) -> str:
+            scope[name := f"constant{len(scope)}"] = value
+            return name
+
+        def class_of(name: str) -> str:
+            return f"{name}.size.bit_length() if type({name}) is ndarray else size_class({name})"
+
+        names = [f"arg{number}" for number in range(code.co_argcount)]
+        lines = [f"if keywords or len(args) != {len(names)}:", "    given = *map(size_class, (*args, *keywords.values())),"]
+        lines += ["else:", f"    [{', '.join(names)}] = args", f"    given = ({''.join(f'{class_of(each)}, ' for each in names)})"]
+        for number, ((kind, *where, name), *steps) in enumerate(self.paths):
+            if kind == "global":
+                root = f"{named(where[0])}[{named(name)}]"
+            elif name in code.co_freevars:
+                root = f"function.__closure__[{code.co_freevars.index(name)}].cell_contents"
+            else:
+                place = code.co_varnames.index(name)
+                root = f"args[{place}] if {place} < min(len(args), {code.co_argcount}) else keywords[{named(name)}]"
+                root = "args[0]" if name == "self" and not place else root
+            lines += ["try:", f"    value = {root}"]
+            for owner, step in steps:
+                read = f"value[{named(step[0])}]" if type(step) is tuple else f"value.{step}"
+                lines.append(f"    value = {read} if type(value) is {named(owner)} else None")
+            lines += [f"    size{number} = {class_of('value')}", "except Exception:", f"    size{number} = 0"]
+        lines.append(f"return given, {', '.join(f'size{number}' for number in range(len(self.paths)))}")
+        exec(compile("\n    ".join(["def key(function, args, keywords):", *lines]), "<lazyt.key>", "exec"), scope)
+        return scope.pop("key")
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    """A module's variables are compared by identity."""
+    return first[1:] == second[1:] and first[0][-1] == second[0][-1] and first[0][0] == second[0][0] and (
+        first[0][0] != "global" or first[0][1] is second[0][1]
+    )
+
+
+class _Definition:
+    """Equal for all the closures made from one `def`."""
+
+    def __init__(self, function: Any, always: bool) -> None:
+        self.parts = function.__code__, function.__globals__, always
+        self._key = id(function.__code__), id(function.__globals__), always
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Definition) and self._key == other._key
+
+
+@lru_cache(maxsize=MAX_FUNCTIONS)
+def _captured(definition: _Definition) -> Captured:
+    return Captured(*definition.parts)
+
+
+def captured(function: Any, always: bool) -> Captured:
+    return _captured(_Definition(function, always))
+
+
+def python_function(function: Any, args: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
+    """The same call, of the function that is behind a method, a property or a callable object."""
+    while type(function) is not FunctionType:
+        kind = type(function)
+        if kind is MethodType:
+            function, args = function.__func__, (function.__self__, *args)
+        elif kind is partial:
+            for name, value in function.keywords.items():
+                keywords.setdefault(name, value)
+            function, args = function.func, (*function.args, *args)
+        elif function is getattr and len(args) == 2 and type(args[1]) is str:
+            is_plain = not hasattr(type(args[0]), "__getattr__") and type(getattr(type(args[0]), args[1], 0)) is property
+            attribute = attribute_of(*args) if is_plain else None
+            if not attribute or attribute.found is not Found.PROPERTY or attribute.value.fget is None:
+                break
+            function, args = attribute.value.fget, args[:1]
+        elif kind.__flags__ & _HEAP_TYPE and kind is not type and (method := special_method(kind, "__call__")):
+            function, args = method.value, (function, *args)
+        else:
+            break
+    return function, args
+
+
+_HEAP_TYPE = 1 << 9
+
+
+class Variant:
+    def __init__(self, captured: Captured, has_tensors: bool) -> None:
+        self.captured, self.always, self.has_tensors = captured, captured.always, has_tensors
+        self.good_visits, self.is_large = 0, False  # of all its sites, and of the helpers that they call
+        rewritten = None if has_tensors else captured.rewritten
+        self.code = rewritten.with_sites(self) if rewritten else captured.code
+
+    def copy_of(self, function: Any) -> Any:
+        copy = FunctionType(self.code, function.__globals__, None, function.__defaults__, function.__closure__)
+        copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
+        return copy
+
+    def watch(self, flow: Flow, paths: list[Path]) -> None:
+        is_own = flow.listing.code is self.captured.code  # and not a comprehension, with variables of its own
+        self.captured.watch(path for path in paths if is_own or path[0][0] == "global")
+
+    def note_promise(self, account: Account) -> None:
+        self.good_visits += 1
+        self.is_large |= account.is_large
+
+    def redirected(self, function: Any, args: Any, keywords: dict[str, Any]) -> tuple[Any, Any, Any]:
+        """A call, of a watched copy if the function is the user's; and then that copy's state before it."""
+        if type(args) is not tuple:
+            return function, args, None
+        plain, given = python_function(function, args, keywords)
+        if type(plain) is not FunctionType:
+            return plain, given, None
+        file = plain.__code__.co_filename
+        if author_of(file) is not Author.USER and file != self.captured.code.co_filename:
+            return plain, given, None
+        helper = captured(plain, self.always)
+        variant = helper.variant(helper.key_of(plain, given, keywords))
+        return variant.copy_of(plain), given, (variant, variant.good_visits)
+
+    def note_call(self, account: Account, callee: Variant, before: int, paths: list[Path | None]) -> None:
+        """A statement is worth watching for as long as the helper that it calls is."""
+        is_generator = callee.captured.code.co_flags & inspect.CO_GENERATOR  # which has not begun yet
+        if callee.good_visits != before or (is_generator and before):
+            account.note_gain(2 * costs.ENTERING)
+            account.is_large |= callee.is_large
+            self.note_promise(account)
+        elif account.idle_visits < 3:
+            self.captured.watch(callee.captured.paths_from(paths))
