@@ -8,6 +8,8 @@ from functools import partial, wraps
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, overload
 
+from lazyt.transforms.fused.renting import Purse, first_call
+from lazyt.transforms.capture.on_tensors import on_tensors
 from lazyt.devices.cpu.device import cpu
 from lazyt.runtime.context import active, changed, open_traces
 from lazyt.tensor.containers import leaves, mapped
@@ -95,8 +97,11 @@ class _Entry:
         copy = function if self.mode == "never" else variant.copy_of(function)
         if _names_lazyt(function.__code__, function):
             copy = partial(_without_tensors, copy)
+        if not variant.has_been_called:
+            variant.has_been_called = True
+            return lambda *_, **__: _for_the_first_time(copy, given, more)
         if function is not self.function or context.device is not None:
-            return lambda *_, **__: _on_cpu(copy, given, more)
+            return lambda *_, **__: copy(*given, **more)
         state = function.__code__, function.__defaults__, function.__kwdefaults__
         if any(map(operator.is_not, state, (self._code, self._defaults, self._keyword_defaults))) or len(self._copies) >= MAX_VARIANTS:
             self._copies = {}
@@ -105,8 +110,12 @@ class _Entry:
         return copy
 
 
-def _on_cpu(function: Any, args: Any, keywords: dict[str, Any]) -> Any:
-    return function(*args, **keywords)
+def _for_the_first_time(function: Any, args: Any, keywords: dict[str, Any]) -> Any:
+    token = first_call.set(first_call.get() or Purse())
+    try:
+        return function(*args, **keywords)
+    finally:
+        first_call.reset(token)
 
 
 def _lazily(function: Any, device: Any, /, *args: Any, **keywords: Any) -> Any:

@@ -250,6 +250,8 @@ class Arrays:
         record = record_of(function)
         if not record or record.runs_as not in _LAZY or record.may_return_operand or "like" in options:
             raise Boundary("it is a library call")
+        if function is np.clip and len(args) - 1 + len(keywords.keys() & {"a_min", "a_max"}) == 1:
+            raise Boundary("NumPy wants both bounds, though its method and tensors do not")
         if function is np.where and len(args) == 3:
             dtype = np.result_type(*(kind() if type(kind) is type else kind for kind in map(self._kind_of, args[1:])))
             operands = [self._operand(each, dtype if dtype.kind == "f" else None) for each in args]

@@ -9,16 +9,16 @@ import numpy as np
 from lazyt.ir.node import DATA, POINTWISE, REDUCTION, SCALAR, VIEW, Form, Node
 from lazyt.ir.ops import OPS
 
-# A region that takes NumPy this long repays a plan in one run, so it is compiled at once, for any new shape.
-# Only such a region uses our own math functions and float sums.
-LARGE, LARGE_PER_STEP = 1.2e6, 2e4
+# A region that takes NumPy this long repays a plan in one run, so any new shape is planned for at once.
+# Only such a region uses our own math functions and float sums, and only if they are a fair share of it.
+LARGE, LARGE_PER_STEP, _FAIR_SHARE = 1.2e6, 2e4, 0.06
 WORTH_COMPILING_AT_ONCE = 5e5  # the first time; other shapes then rent
 FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy's even in a large region
 
 WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
 ENTERING = 3500  # a region: reading the frame, the guards and the way out
 PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
-COMPILING, COMPILING_PER_STEP = 8e6, 6e5
+COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1e7, 1e6, 6e7
 TRACING_PER_OPERATION = 2e4
 _PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 900, 900, 5000
 
@@ -103,18 +103,23 @@ def is_large(work: Sequence[Work]) -> bool:
     return sum(each.numpy for each in work) >= LARGE + LARGE_PER_STEP * len(work)
 
 
-def stays_numpys(work: Work, in_large_region: bool) -> bool:
-    return not (work.is_exact or (in_large_region and work.size >= FEW_ELEMENTS))
+def uses_own_math(work: Sequence[Work]) -> bool:
+    inexact = sum(each.numpy for each in work if not each.is_exact and each.size >= FEW_ELEMENTS)
+    return is_large(work) and inexact >= _FAIR_SHARE * sum(each.numpy for each in work)
+
+
+def stays_numpys(work: Work, with_own_math: bool) -> bool:
+    return not (work.is_exact or (with_own_math and work.size >= FEW_ELEMENTS))
 
 
 def saving(work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Sequence[int]) -> float:
     """Of one replay, against running as written."""
-    large = is_large(work)
+    with_own_math = uses_own_math(work)
     ours = ENTERING + _PER_ARRAY * len(input_bytes) + _PER_OUTPUT * len(output_bytes) + _PER_LAUNCH
     # Overlapping views count more than once, so go no further than the steps themselves could read.
     moved = sum(output_bytes) + min(sum(input_bytes), 16 * sum(each.size for each in work))
     for each in work:
-        if stays_numpys(each, large):
+        if stays_numpys(each, with_own_math):
             ours += each.numpy + _PER_LIBRARY_STEP + _PER_LAUNCH
             moved += 16 * each.size
         else:

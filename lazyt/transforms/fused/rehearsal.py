@@ -222,7 +222,8 @@ def replay_of(
     emitter.add_steps(steps, kept=slots)
     results = []
     for slot, place, node in zip(slots, places, nodes, strict=True):
-        exported = f"{emitter.name(cpu.exporter(node.form))}({emitter.spelled(place)}, memory{slot})"
+        # A view, since NumPy lets `writeable` be set again only if the base is an array or a buffer.
+        exported = f"{emitter.name(cpu.exporter(node.form))}({emitter.spelled(place)}, memory{slot})[...]"
         results.append((f"memory{slot}" if slot in owning else exported) + "[()]" * node.form.is_scalar)
     emitter.lines.append(f"return ({''.join(f'{each}, ' for each in results)})")
     return emitter.function("region", ["values"])

@@ -1,9 +1,10 @@
 """Decides whether a region's arrays are computed by kernels this time, and computes them.
 
 A large region is compiled at once. A smaller one is left to NumPy until what it would have saved has paid for
-compiling it. It then has only NumPy's very bits, so that nobody can tell when that happened.
+compiling it. Whatever may wait has only NumPy's very bits, so that nobody can tell when it was compiled.
 """
 
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,18 @@ MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with i
 MAX_IDLE_VISITS = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
+_SPARE = 0.2  # of NumPy's time in a first call, which may go to compiling
+
+
+@dataclass(slots=True)
+class Purse:
+    """What a function's first call may spend on compiling, as it may be the only call."""
+
+    credit: float = 2.2e7  # enough for one short region
+    start_up: float = costs.LOADING_LLVM  # which the first purchase owes afterwards
+
+
+first_call: ContextVar[Purse | None] = ContextVar("first_call", default=None)
 
 
 @dataclass(slots=True)
@@ -48,6 +61,7 @@ class _Signature:
     saving: float
     numpy: float
     is_large: bool = False
+    has_own_math: bool = False  # then it cannot wait
     is_refused: bool = False  # the trace does not hold for it
     rent: float = 0
     replays: list[Replay] = field(default_factory=list)
@@ -63,7 +77,8 @@ def _appraised(region: Region, values: tuple[Any, ...]) -> _Signature:
     except Exception:
         return _Signature(0, numpy, is_refused=True)
     scale = sum(each.numpy for each in work) / numpy
-    return _Signature(region.saving * scale, numpy * scale, costs.is_large(work) and region.saving > 0)
+    is_large = region.saving > 0 and costs.is_large(work)
+    return _Signature(region.saving * scale, numpy * scale, is_large, is_large and costs.uses_own_math(work))
 
 
 def _price(region: Region) -> float:
@@ -72,10 +87,24 @@ def _price(region: Region) -> float:
     return planning + (0 if region.is_compiled else costs.COMPILING + costs.COMPILING_PER_STEP * count)
 
 
+def _is_due(region: Region, signature: _Signature) -> bool:
+    price, purse = _price(region), first_call.get()
+    is_urgent = signature.rent and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
+    is_large = signature.is_large or bool(is_urgent)
+    if purse is None:
+        return is_large or signature.rent >= price
+    purse.credit += _SPARE * signature.numpy
+    needed = price if is_large else price + purse.start_up
+    if not (signature.has_own_math or (purse.credit >= needed and (is_large or signature.rent >= needed))):
+        return False
+    purse.credit, purse.start_up = purse.credit - price - purse.start_up, 0
+    return True
+
+
 def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], always: bool) -> Replay | None:
     try:
         sketch: Sketch = sketched(region.recipe, values)
-        left_to_numpy = [not always and costs.stays_numpys(each, signature.is_large) for each in sketch.work]
+        left_to_numpy = [not always and costs.stays_numpys(each, signature.has_own_math) for each in sketch.work]
         replay = replay_of(region.recipe, values, sketch, region.outputs, left_to_numpy)
     except MemoryError:
         return None
@@ -101,6 +130,8 @@ def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account
     for replay in signature.replays:
         if done := _run(region, signature, replay, values):
             account.note_gain(signature.saving)
+            if purse := first_call.get():
+                purse.credit += signature.saving
             return done
 
     is_hopeful = signature.saving > costs.ENTERING and not signature.is_refused
@@ -109,9 +140,7 @@ def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account
         account.allowance = max(account.allowance, 2 * _price(region))
     account.waste += costs.ENTERING - _NEGLIGIBLE * signature.numpy
     signature.rent += signature.saving * is_hopeful
-    is_urgent = is_hopeful and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
-    is_due = always or signature.is_large or is_urgent or signature.rent >= _price(region)
-    if not is_due or signature.is_refused or not can_write(region.recipe, values):
+    if signature.is_refused or not (always or _is_due(region, signature)) or not can_write(region.recipe, values):
         return None
     account.waste += costs.PLANNING * region.is_compiled
     bought = _bought(region, signature, values, always)

@@ -153,7 +153,8 @@ class Site(list[bool]):
             finder = RegionFinder(self.flow, self.group, frame.f_globals, position, variables, stack)
             region = strictly(finder.region, self.variant.always)
             found = strictly(region.prologue, variables, stack)
-        except (RecursionError, MemoryError):
+        except Exception:  # what cannot be traced runs as written
+            self.account.waste += self.account.allowance
             return None, None, None
         self.account.waste += costs.TRACING_PER_OPERATION * region.operation_count
         regions[:] = [region, *regions[: MAX_REGIONS - 1]]

@@ -89,8 +89,10 @@ class Captured:
     @cached_property
     def rewritten(self) -> _Rewritten | None:
         """None if it cannot be, and so runs as written."""
+        if not IS_SUPPORTED or "getrefcount" in self.code.co_names:  # which would count ours
+            return None
         try:
-            return _Rewritten(self.code) if IS_SUPPORTED else None
+            return _Rewritten(self.code)
         except Exception:
             return None
 
@@ -214,6 +216,7 @@ _HEAP_TYPE = 1 << 9
 class Variant:
     def __init__(self, captured: Captured, has_tensors: bool) -> None:
         self.captured, self.always, self.has_tensors = captured, captured.always, has_tensors
+        self.has_been_called = False
         self.good_visits, self.is_large = 0, False  # of all its sites, and of the helpers that they call
         rewritten = None if has_tensors else captured.rewritten
         self.code = rewritten.with_sites(self) if rewritten else captured.code
