@@ -97,9 +97,8 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
     array = host_array(value)
     if open_traces:
         refuse_export(cpu.from_host(array))
-    if not array.ndim and not (
-        array is value and active.get().recording
-    ):  # a replay must read an array again
+    # A replay must read an array again, but in a rehearsal only our own constants come this way.
+    if not array.ndim and not (array is value and active.get().recording and not device.is_rehearsal):
         return scalar(array.item(), dtypes.supported(array.dtype))
     copy = not (borrow or isinstance(value, list | tuple | range))
     if 0 not in array.strides:

@@ -8,14 +8,14 @@ from functools import partial, wraps
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, overload
 
-from lazyt.transforms.fused.renting import Purse, first_call
-from lazyt.transforms.capture.on_tensors import on_tensors
 from lazyt.devices.cpu.device import cpu
 from lazyt.runtime.context import active, changed, open_traces
 from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.operands import chosen_device, device_among
 from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.capture.on_tensors import on_tensors
+from lazyt.transforms.fused.renting import Purse, first_call
 from lazyt.transforms.fused.variants import MAX_VARIANTS, captured, python_function
 
 __all__ = ["fused"]
@@ -103,7 +103,10 @@ class _Entry:
         if function is not self.function or context.device is not None:
             return lambda *_, **__: copy(*given, **more)
         state = function.__code__, function.__defaults__, function.__kwdefaults__
-        if any(map(operator.is_not, state, (self._code, self._defaults, self._keyword_defaults))) or len(self._copies) >= MAX_VARIANTS:
+        if (
+            any(map(operator.is_not, state, (self._code, self._defaults, self._keyword_defaults)))
+            or len(self._copies) >= MAX_VARIANTS
+        ):
             self._copies = {}
         self._captured, (self._code, self._defaults, self._keyword_defaults) = known, state
         self._copies[key] = copy
@@ -128,7 +131,8 @@ def _names_lazyt(code: CodeType, function: Any) -> bool:
     values = (function.__globals__.get(name) for name in code.co_names)
     inner = (each for each in code.co_consts if type(each) is CodeType)
     return any(
-        type(value) is Tensor or (type(value) in (ModuleType, FunctionType) and _home(value) == "lazyt") for value in values
+        type(value) is Tensor or (type(value) in (ModuleType, FunctionType) and _home(value) == "lazyt")
+        for value in values
     ) or any(_names_lazyt(each, function) for each in inner)
 
 

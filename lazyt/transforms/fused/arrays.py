@@ -23,7 +23,17 @@ INTEGER_TYPES = frozenset([int, *(dtype.type for dtype in dtypes.INTEGERS)])
 _WORDS = (str, bool, type(None), type(...))
 _OTHER_BYTE_ORDER = ">!" if sys.byteorder == "little" else "<"
 _LAZY = (RunsAs.FUSED, RunsAs.VIEW)
-_NEED_LIKE = {np.arange, np.array, np.asarray, np.ascontiguousarray, np.empty, np.eye, np.full, np.identity, np.ones}
+_NEED_LIKE = {
+    np.arange,
+    np.array,
+    np.asarray,
+    np.ascontiguousarray,
+    np.empty,
+    np.eye,
+    np.full,
+    np.identity,
+    np.ones,
+}
 # A memmap gives plain arrays from these, and from ufuncs. From most others it gives its own kind.
 _PLAIN_FROM_MEMMAP = {"all", "any", "argmax", "argmin", "max", "min", "prod", "sum", "where"}
 _OPERATORS = {
@@ -35,7 +45,7 @@ _OPERATORS = {
     operator.eq: np.equal, operator.ne: np.not_equal, operator.neg: np.negative, operator.pos: np.positive,
     operator.invert: np.invert, abs: np.absolute,
 }  # fmt: skip
-_IN_PLACE = {
+IN_PLACE = {
     getattr(operator, f"i{each.__name__.rstrip('_')}"): each
     for each in _OPERATORS
     if hasattr(operator, f"i{each.__name__.rstrip('_')}")
@@ -58,7 +68,9 @@ def _method(name: str) -> Callable[..., Any]:
 def is_numpys_ufunc(function: Any) -> bool:
     """And not one that calls Python for each element."""
     modules = np, sys.modules.get("scipy.special._ufuncs")
-    return type(function) is np.ufunc and any(getattr(each, function.__name__, None) is function for each in modules)
+    return type(function) is np.ufunc and any(
+        getattr(each, function.__name__, None) is function for each in modules
+    )
 
 
 class Arrays:
@@ -129,7 +141,11 @@ class Arrays:
         """An array or a number to compute with. A Python number would be converted to `dtype`, if that is known."""
         if self._is_varying(value, *SCALAR_TYPES):
             return self._number(value)  # type: ignore[arg-type]
-        if dtype is not None and dtype.kind in "iuf" and self._is_varying(value, int, *[float] * (dtype.kind == "f")):
+        if (
+            dtype is not None
+            and dtype.kind in "iuf"
+            and self._is_varying(value, int, *[float] * (dtype.kind == "f"))
+        ):
             return self._number(value, dtype)  # type: ignore[arg-type]
         return self._argument(value)
 
@@ -149,7 +165,9 @@ class Arrays:
         if kind is float or kind is int or kind in SCALAR_TYPES:
             return value.value if value.is_fixed else self._setting(value)
         if kind in _WORDS:
-            if kind is str and (value.value[:1] in _OTHER_BYTE_ORDER or value.value in "qQ" or "longl" in value.value):
+            if kind is str and (
+                value.value[:1] in _OTHER_BYTE_ORDER or value.value in "qQ" or "longl" in value.value
+            ):
                 raise Boundary("no kernel takes this dtype")
             return prologue.same_value(value)
         if kind is type or isinstance(value.value, np.dtype):
@@ -174,7 +192,11 @@ class Arrays:
             key = self.opened(key)
         if isinstance(key, Real):
             is_basic = type(key.value) in INTEGER_TYPES or key.value is None or key.value is ...
-            return (key.name, key.value, key.is_fixed or type(key.value) not in INTEGER_TYPES) if is_basic else None
+            return (
+                (key.name, key.value, key.is_fixed or type(key.value) not in INTEGER_TYPES)
+                if is_basic
+                else None
+            )
         if not isinstance(key, Built) or key.kind not in (tuple, slice):
             return None
         parts = [part for part in map(self._spelled_index, key.items) if part]
@@ -182,11 +204,15 @@ class Arrays:
             return None
         names, items = "".join(f"{part[0]}, " for part in parts), tuple(part[1] for part in parts)
         is_fixed = all(part[2] for part in parts)
-        return (f"({names})", items, is_fixed) if key.kind is tuple else (f"slice({names})", slice(*items), is_fixed)
+        return (
+            (f"({names})", items, is_fixed)
+            if key.kind is tuple
+            else (f"slice({names})", slice(*items), is_fixed)
+        )
 
     # Steps
 
-    def _add(self, function: Callable[..., Any], *args: Any, keywords: Any = None, **facts: Any) -> Traced:
+    def add(self, function: Callable[..., Any], *args: Any, keywords: Any = None, **facts: Any) -> Traced:
         recipe, step = self.recipe, RecipeStep(function, args, keywords or {}, **facts)
         if len(recipe.steps) >= MAX_STEPS:
             raise Boundary("the region is long enough")
@@ -225,11 +251,14 @@ class Arrays:
         resolved = ufunc.resolve_dtypes((*map(self._kind_of, args), *[None] * ufunc.nout))
         if ufunc in (np.power, np.float_power):  # the exponent's value chooses the arithmetic
             return [self._operand(args[0]), self._argument(args[1])]
-        return [self._operand(arg, dtype if is_plain else None) for arg, dtype in zip(args, resolved, strict=False)]
+        return [
+            self._operand(arg, dtype if is_plain else None)
+            for arg, dtype in zip(args, resolved, strict=False)
+        ]
 
     def operate(self, function: Callable[..., Any], args: list[Traced]) -> Traced:
         """One of Python's operators."""
-        plain = _IN_PLACE.get(function, function)
+        plain = IN_PLACE.get(function, function)
         if plain not in _OPERATORS:
             raise Boundary("it is a library call, or reads values")
         operands = self._ufunc_operands(_OPERATORS[plain], args, True)
@@ -237,23 +266,25 @@ class Arrays:
             function = plain
         if type(operands[0]) in SCALAR_TYPES:  # which would take the other operand for a sequence
             operands[0] = self._number(args[0])  # type: ignore[arg-type]
-        return self._add(function, *operands)
+        return self.add(function, *operands)
 
     def call(self, function: Any, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
         """One of NumPy's functions."""
         options = {name: self._argument(value) for name, value in keywords.items()}
         if is_numpys_ufunc(function):
             operands = self._ufunc_operands(function, args[: function.nin], "dtype" not in options)
-            return self._add(function, *operands, *map(self._argument, args[function.nin :]), keywords=options)
+            return self.add(function, *operands, *map(self._argument, args[function.nin :]), keywords=options)
         if is_numpys_ufunc(getattr(function, "__self__", None)) and function.__name__ in ("outer", "reduce"):
-            return self._add(function, *map(self._argument, args), keywords=options)
+            return self.add(function, *map(self._argument, args), keywords=options)
         record = record_of(function)
         if not record or record.runs_as not in _LAZY or record.may_return_operand or "like" in options:
             raise Boundary("it is a library call")
         if function is np.clip and len(args) - 1 + len(keywords.keys() & {"a_min", "a_max"}) == 1:
             raise Boundary("NumPy wants both bounds, though its method and tensors do not")
         if function is np.where and len(args) == 3:
-            dtype = np.result_type(*(kind() if type(kind) is type else kind for kind in map(self._kind_of, args[1:])))
+            dtype = np.result_type(
+                *(kind() if type(kind) is type else kind for kind in map(self._kind_of, args[1:]))
+            )
             operands = [self._operand(each, dtype if dtype.kind == "f" else None) for each in args]
         else:
             operands = list(map(self._argument, args))
@@ -261,12 +292,14 @@ class Arrays:
         needs_like = function in _NEED_LIKE
         if not (needs_like or self.is_among([*args, *keywords.values()]) or self._holds_arrays(operands)):
             raise Boundary("it is given no array")
-        return self._add(function, *operands, keywords=options, needs_like=needs_like)
+        return self.add(function, *operands, keywords=options, needs_like=needs_like)
 
     def _holds_arrays(self, operands: list[Any]) -> bool:
         return any(source in self.traced for source in RecipeStep(print, tuple(operands), {}).sources)
 
-    def call_method(self, array: Traced, name: str, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
+    def call_method(
+        self, array: Traced, name: str, args: list[Traced], keywords: dict[str, Traced]
+    ) -> Traced:
         record, is_scalar = METHODS.get(name), self.sketch_of(array)._node.form.is_scalar
         if not record or record.runs_as not in _LAZY or record.may_return_operand or name == "to_device":
             raise Boundary("it is a library call")
@@ -277,7 +310,7 @@ class Arrays:
         operands = [self.source_of(array), *map(self._argument, args)]
         options = {key: self._argument(value) for key, value in keywords.items()}
         self._refuse_memmaps(name, operands)
-        return self._add(_method(name), *operands, keywords=options)
+        return self.add(_method(name), *operands, keywords=options)
 
     def attribute(self, array: Traced, name: str) -> Traced | None:
         """None for a method."""
@@ -285,12 +318,14 @@ class Arrays:
         if name in ("shape", "size", "ndim", "dtype", "itemsize", "nbytes"):
             if isinstance(array, Real):
                 value = getattr(array.value, name)
-                return prologue.read(f"{array.name}.{name}", value, has_known_type=name != "dtype", is_plain=True)
+                return prologue.read(
+                    f"{array.name}.{name}", value, has_known_type=name != "dtype", is_plain=True
+                )
             if name in ("shape", "size", "nbytes"):
                 self._fix_shapes()
             return prologue.constant(getattr(self.sketch_of(array), name))
         if name in ("T", "mT") and not self.sketch_of(array)._node.form.is_scalar:
-            return self._add(operator.attrgetter(name), self.source_of(array))
+            return self.add(operator.attrgetter(name), self.source_of(array))
         if name in METHODS and not name.startswith("_") and hasattr(np.ndarray, name):
             if isinstance(array, Real) and type(array.value) is np.memmap:
                 prologue.guard(f"{prologue.constant(name).name} not in {array.name}.__dict__")
@@ -310,7 +345,9 @@ class Arrays:
         is_element = not isinstance(array.value[key], np.ndarray)
         self.prologue.guard(f"{array.name}.ndim == {array.value.ndim}")
         if is_element:
-            spelled, key = (f"(*{spelled}, ...)", (*key, ...)) if type(key) is tuple else (f"{spelled}, ...", (key, ...))
+            spelled, key = (
+                (f"(*{spelled}, ...)", (*key, ...)) if type(key) is tuple else (f"{spelled}, ...", (key, ...))
+            )
         return self.prologue.read(f"{array.name}[{spelled}]", array.value[key]), is_element
 
     def item(self, array: Traced, key: Traced) -> Traced:
@@ -326,15 +363,17 @@ class Arrays:
                 element = self.prologue.read(f"{array.name}[{index[0]}]", value)
                 self.prologue.type_of(element)
                 return element
-            if is_element or not index[2] or value.dtype.kind == "c":  # an offset that varies is only an address
+            if (
+                is_element or not index[2] or value.dtype.kind == "c"
+            ):  # an offset that varies is only an address
                 part = self._part(array, index)[0]
                 self.is_array(part)
-                return self._add(operator.getitem, self.source_of(part), ()) if is_element else part
+                return self.add(operator.getitem, self.source_of(part), ()) if is_element else part
         elif self.sketch_of(array)._node.form.is_scalar:
             raise Boundary("a scalar is indexed")
-        return self._add(operator.getitem, self.source_of(array), self._argument(key))
+        return self.add(operator.getitem, self.source_of(array), self._argument(key))
 
-    def assign(self, array: Traced, key: Traced, value: Traced) -> Traced:
+    def assign(self, array: Traced, key: Traced, value: Traced, is_masked: bool = False) -> Traced:
         index, subscript = self._spelled_index(key), None
         if index and isinstance(array, Real) and not index[2]:
             array, is_element = self._part(array, index)
@@ -342,15 +381,17 @@ class Arrays:
             subscript = () if is_element else ...
             if value is array:  # `x[i] += 1` ends by assigning the view to itself
                 return self.prologue.constant(None)
-        elif not index and not (self.is_array(key) and self.sketch_of(key).dtype.kind == "b"):
+        elif not (index or is_masked):
             raise Boundary("an array as an index may be out of range")
         target, kind = self.sketch_of(array), self._kind_of(value)
         is_scalar = not self.is_array(value) or not self.sketch_of(value).ndim
-        if target._node.form.is_scalar or not (index or is_scalar):
+        if target._node.form.is_scalar:
             raise Boundary("the assignment is not understood")
         # NumPy checks a single value on its way into integers, and the value may change.
         if is_scalar and target.dtype.kind != "f" and not (isinstance(value, Real) and value.is_fixed):
             if kind is float or (kind is not int and not np.can_cast(kind, target.dtype)):
                 raise Boundary("the value may not fit")
         subscript = self._argument(key) if subscript is None else subscript
-        return self._add(operator.setitem, self.source_of(array), subscript, self._operand(value, target.dtype))
+        return self.add(
+            operator.setitem, self.source_of(array), subscript, self._operand(value, target.dtype)
+        )

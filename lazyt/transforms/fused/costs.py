@@ -58,7 +58,9 @@ def _is_exact(node: Node) -> bool:
         return form.op != "sum" or (len(form.axes) == 1 and length < 8 and form.dtype.itemsize > 2)
     if form.kind is not POINTWISE:
         return True
-    return form.op in _EXACT_THOUGH_COSTLY or (OPS[form.op].cost < _MATH and form.op not in _INEXACT_THOUGH_CHEAP)
+    return form.op in _EXACT_THOUGH_COSTLY or (
+        OPS[form.op].cost < _MATH and form.op not in _INEXACT_THOUGH_CHEAP
+    )
 
 
 def _loops(form: Form, shape: Sequence[int]) -> float:
@@ -73,7 +75,8 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
     """`nodes` is the step's graph, which starts with its result or with what it writes to `target`."""
     computed = [node for node in nodes if node.args and node.form.kind is not VIEW]
     if not computed and not target:
-        return Work(_PER_VIEW, 0, 0, True, False, 0)
+        is_selection = getattr(function, "__name__", "") == "select"
+        return Work(_PER_CALL + nodes[0].form.size if is_selection else _PER_VIEW, 0, 0, True, False, 0)
     numpy, arithmetic = _PER_CALL + _WRITTEN_IN_PYTHON.get(getattr(function, "__name__", ""), 0), 0.0
     passes = [node for node in computed if node.form.op != "cast"] or nodes[:1]
     for node in passes:
@@ -88,15 +91,19 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
             is_along_rows = whole.shape and whole.order()[-1] in node.form.axes
             numpy += 2 * _PER_LOOP * (node.form.size if is_along_rows else whole.size / max(form.size, 1))
         share = 0.5 if node.form.kind is REDUCTION or node.form.op in ("cast", "") else 1
-        numpy += share * nbytes * _per_byte(nbytes) + _PER_LOOP * max(_loops(each, whole.shape) for each in arrays)
+        numpy += share * nbytes * _per_byte(nbytes) + _PER_LOOP * max(
+            _loops(each, whole.shape) for each in arrays
+        )
         if node.form.kind is POINTWISE and (cost := OPS[node.form.op].cost) > 3:
             numpy += nbytes * cost * 0.01
             arithmetic += nbytes * cost * 0.003
-        if node.form.op == "where" or function is operator.setitem and node.form.kind is POINTWISE:
+        if node.form.op == "where" or (function is operator.setitem and node.form.kind is POINTWISE):
             numpy += whole.size
     size = max(node.form.size for node in nodes)
     reduces = any(node.form.kind is REDUCTION for node in computed)
-    return Work(numpy, arithmetic, size, all(map(_is_exact, computed)), reduces, target.nbytes if target else 0)
+    return Work(
+        numpy, arithmetic, size, all(map(_is_exact, computed)), reduces, target.nbytes if target else 0
+    )
 
 
 def is_large(work: Sequence[Work]) -> bool:

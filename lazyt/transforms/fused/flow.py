@@ -46,7 +46,9 @@ class Group:
 class Flow:
     def __init__(self, listing: Listing) -> None:
         self.listing, self.operations = listing, listing.operations
-        jumps = [(number, each.target) for number, each in enumerate(self.operations) if each.target is not None]
+        jumps = [
+            (number, each.target) for number, each in enumerate(self.operations) if each.target is not None
+        ]
         self.loop_heads = {target for number, target in jumps if target <= number}
         self.group_at: dict[int, Group] = {}  # by the start of each stretch
         self._callees: dict[int, tuple[str, ...]] = {}
@@ -80,7 +82,9 @@ class Flow:
         for position, operation in enumerate(self.operations):
             going_on = set()
             for start, stack in arrivals.pop(position, ()):
-                is_foreign = position in self.loop_heads or operation.handler != self.operations[start].handler
+                is_foreign = (
+                    position in self.loop_heads or operation.handler != self.operations[start].handler
+                )
                 if is_foreign or not stack:
                     exits.append((start, position, stack))
                     starts.add(position)

@@ -19,7 +19,17 @@ from lazyt.transforms.capture.lookup import (
     settable_attribute,
 )
 from lazyt.transforms.fused.arrays import INTEGER_TYPES, SCALAR_TYPES
-from lazyt.transforms.fused.values import Bound, Boundary, Built, Iteration, Path, Pending, Prologue, Real, Traced
+from lazyt.transforms.fused.values import (
+    Bound,
+    Boundary,
+    Built,
+    Iteration,
+    Path,
+    Pending,
+    Prologue,
+    Real,
+    Traced,
+)
 
 MAX_ITEMS = 32  # of a container that is taken apart
 
@@ -102,7 +112,9 @@ class Objects:
         if stored := self.stored("item", owner, name):
             return stored
         if name in scope:
-            return self.prologue.read(f"{owner.name}[{key}]", scope[name], path=(("global", owner.value, name),))
+            return self.prologue.read(
+                f"{owner.name}[{key}]", scope[name], path=(("global", owner.value, name),)
+            )
         if vars(builtins) is not getattr(scope["__builtins__"], "__dict__", scope["__builtins__"]):
             raise Boundary("the function has builtins of its own")
         self.prologue.guard(f"{key} not in {owner.name}")
@@ -146,7 +158,9 @@ class Objects:
         else:
             self.guard_class(attribute, name)
         if attribute.found is Found.OWN:
-            spelled = f"{owner.name}.__dict__[{key}]" if hasattr(kind, "__getattr__") else f"{owner.name}.{name}"
+            spelled = (
+                f"{owner.name}.__dict__[{key}]" if hasattr(kind, "__getattr__") else f"{owner.name}.{name}"
+            )
             return prologue.read(spelled, vars(owner.value)[name], path=_step(owner, name))
         if attribute.found is Found.FIELD:
             descriptor = prologue.constant(attribute.value)
@@ -179,7 +193,9 @@ class Objects:
         if not isinstance(owner, Real) or not name.isidentifier():
             raise Boundary("the assignment is not understood")
         if self.prologue.type_of(owner) is ModuleType and not name.startswith("__"):
-            return self.store("item", self.prologue.constant(vars(self.prologue.same_object(owner))), name, value)
+            return self.store(
+                "item", self.prologue.constant(vars(self.prologue.same_object(owner))), name, value
+            )
         attribute = settable_attribute(owner.value, name)
         if attribute is None:
             raise Boundary("assigning to the attribute runs code")
@@ -263,7 +279,11 @@ class Objects:
 
     def set_item(self, container: Traced, key: Traced, value: Traced) -> None:
         prologue = self.prologue
-        if isinstance(container, Built) and container.kind in (list, dict) and type(self.key(key)) is not slice:
+        if (
+            isinstance(container, Built)
+            and container.kind in (list, dict)
+            and type(self.key(key)) is not slice
+        ):
             self.check_can_leave(value)
             self.change_count += container in self.iterated
             container.items[self.key(key)] = value
@@ -292,12 +312,16 @@ class Objects:
         self.iterated.add(owner)
         pairs = [Built(tuple, [self.prologue.constant(key), item]) for key, item in items.items()]
         part = {"keys": 0, "values": 1}.get(name)
-        return Iteration(iter([pair if part is None else pair.items[part] for pair in pairs]), self.change_count)
+        return Iteration(
+            iter([pair if part is None else pair.items[part] for pair in pairs]), self.change_count
+        )
 
     def length(self, container: Traced) -> Traced:
         if isinstance(container, Built) and container.kind is not slice:
             return self.prologue.constant(len(container.items))
-        if isinstance(container, Real) and ((kind := self.prologue.type_of(container)) in (list, dict) or is_tuple(kind)):
+        if isinstance(container, Real) and (
+            (kind := self.prologue.type_of(container)) in (list, dict) or is_tuple(kind)
+        ):
             self._refuse_if_changed(container)
             return self.prologue.read(f"len({container.name})", len(container.value), has_known_type=True)
         return self.calculate(len, [container])
@@ -313,7 +337,9 @@ class Objects:
             if all(item.is_fixed for item in items):
                 return prologue.constant(made(*(item.value for item in items)))
             spelled = f"{'slice' * (value.kind is slice)}({''.join(f'{item.name}, ' for item in items)})"
-            return prologue.read(spelled, made(*(item.value for item in items)), has_known_type=True, is_plain=True)
+            return prologue.read(
+                spelled, made(*(item.value for item in items)), has_known_type=True, is_plain=True
+            )
         if not isinstance(value, Real):
             raise Boundary("an operand is not understood")
         kind = prologue.type_of(value)

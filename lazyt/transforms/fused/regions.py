@@ -1,6 +1,6 @@
 """Finds the region that starts at a position, and writes the code before and after its array work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from math import prod
 from types import MethodType
@@ -14,7 +14,7 @@ from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
 from lazyt.transforms.fused.recipe import Given, Recipe, Result, Source
 from lazyt.transforms.fused.rewriting import NULL
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
-from lazyt.transforms.fused.values import Bound, Built, Path, Pending, Real, Traced
+from lazyt.transforms.fused.values import Bound, Built, Path, Pending, Real, Selected, Traced
 
 
 @dataclass(eq=False)
@@ -40,12 +40,16 @@ class Region:
     is_compiled: bool = False
 
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
-        counts = (abs(int(values[place])) for place in self.recipe.settings if hasattr(values[place], "__index__"))
+        counts = (
+            abs(int(values[place])) for place in self.recipe.settings if hasattr(values[place], "__index__")
+        )
         return [*(values[place].size for place in self.recipe.arrays), *counts]
 
     def growth(self, values: tuple[Any, ...]) -> float:
         """A bound on how much more work these values are than those of the trace."""
-        return prod(max(1, now / (then or 1)) for now, then in zip(self.sizes_of(values), self.sizes, strict=True))
+        return prod(
+            max(1, now / (then or 1)) for now, then in zip(self.sizes_of(values), self.sizes, strict=True)
+        )
 
 
 class _Epilogue:
@@ -90,25 +94,30 @@ class _Epilogue:
         return f"{constant(step).name}.run({{{sources}}}.__getitem__)"
 
     def _source(self, source: Source) -> str:
-        return f"values[{source.place}]" if isinstance(source, Given) else self.spelled(self.tracer.arrays.traced[source])
+        return (
+            f"values[{source.place}]"
+            if isinstance(source, Given)
+            else self.spelled(self.tracer.arrays.traced[source])
+        )
 
 
 def _bound_builtin(descriptor: Any, owner: Any) -> Any:
     return descriptor.__get__(owner)
 
 
+def _parts(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, Built):
+            yield from _parts(value.items.values() if value.kind is dict else value.items)
+        else:
+            yield from _parts([value.owner]) if isinstance(value, Bound) else [value]
+
+
 def _held_memory(tracer: Tracer, values: list[Any]) -> set[int]:
     """The steps that made the memory which these values hold on to."""
-    found, recipe = set(), tracer.arrays.recipe
-    for value in values:
-        if isinstance(value, Pending):
-            owner = recipe.memory_of(Result(value.step))
-            found |= {owner.step} if isinstance(owner, Result) else set()
-        elif isinstance(value, Built):
-            found |= _held_memory(tracer, list(value.items.values() if value.kind is dict else value.items))
-        elif isinstance(value, Bound):
-            found |= _held_memory(tracer, [value.owner])
-    return found
+    recipe = tracer.arrays.recipe
+    owners = (recipe.memory_of(Result(each.step)) for each in _parts(values) if isinstance(each, Pending))
+    return {owner.step for owner in owners if isinstance(owner, Result)}
 
 
 class _Candidate(NamedTuple):
@@ -135,30 +144,38 @@ class RegionFinder:
     def _tracer(self) -> Tracer:
         return Tracer(TracedFrame(self.flow.listing.code, self.scope, self.start), self.variables, self.stack)
 
-    def _candidate(self, tracer: Tracer, makes_call: bool) -> _Candidate:
+    def _candidate(self, tracer: Tracer, makes_call: bool) -> _Candidate | None:
+        """None while there are values that cannot be made for real."""
+        if any(isinstance(each, Selected) for each in _parts([*tracer.top.stack, *tracer.assigned.values()])):
+            return None
         held: dict[str | None, set[int]] = {
             name: _held_memory(tracer, [value]) for name, value in tracer.assigned.items()
         }
-        held[None] = _held_memory(tracer, [*tracer.top.stack, *(store.value for store in tracer.objects.stores)])
+        held[None] = _held_memory(
+            tracer, [*tracer.top.stack, *(store.value for store in tracer.objects.stores)]
+        )
         recipe = tracer.arrays.recipe
-        return _Candidate(len(self.visited), makes_call, tracer.top.position, len(recipe.steps), len(recipe.arrays), held)
+        return _Candidate(
+            len(self.visited), makes_call, tracer.top.position, len(recipe.steps), len(recipe.arrays), held
+        )
 
     def _explore(self, tracer: Tracer) -> tuple[list[_Candidate], bool]:
         """The possible endings, and whether the tracer is still at the last of them."""
         frame, candidates = tracer.top, []
-        inside = self._candidate(tracer, False)  # the latest way out of the current statement
+        inside = before = self._candidate(tracer, False)  # the latest ways out of the current statement
+        assert before
         while True:
             position, operation = frame.position, frame.operations[frame.position]
             must_stop = self.flow.must_stop(position, len(frame.stack), self.start)
             is_between_statements = self.visited and not frame.stack
             if must_stop or is_between_statements:
                 inside = self._candidate(tracer, False)
-                candidates.append(inside)
                 if must_stop or not tracer.arrays.recipe.steps:
-                    return candidates, True
+                    return [*candidates, inside or before], bool(inside)
+                candidates += [inside] if inside else []
             elif self.visited and frame.operations[self.visited[-1]].name in MAY_RUN_CODE:
                 inside = self._candidate(tracer, False)
-            before = self._candidate(tracer, True) if operation.name in MAY_RUN_CODE else inside
+            before = (self._candidate(tracer, True) if operation.name in MAY_RUN_CODE else inside) or before
             try:
                 tracer.advance(frame)
             except Exception:  # as written, it will raise too, or do what we cannot
@@ -167,20 +184,37 @@ class RegionFinder:
 
     def _saving(self, tracer: Tracer, candidate: _Candidate, live: list[int]) -> float:
         sketch, names = tracer.arrays.sketch, self.flow.listing.code.co_varnames
-        held = set().union(*(steps for name, steps in candidate.held.items() if self._is_live(name, live[candidate.position], names)))
-        inputs = [sketch.values[Given(place)].nbytes for place in tracer.arrays.recipe.arrays[: candidate.array_count]]
+        held = set().union(
+            *(
+                steps
+                for name, steps in candidate.held.items()
+                if self._is_live(name, live[candidate.position], names)
+            )
+        )
+        inputs = [
+            sketch.values[Given(place)].nbytes
+            for place in tracer.arrays.recipe.arrays[: candidate.array_count]
+        ]
         outputs = [sketch.values[Result(step)].nbytes for step in held]
         return costs.saving(sketch.work[: candidate.step_count], inputs, outputs)
 
     def _is_live(self, name: str | None, live: int, names: tuple[str, ...]) -> bool:
-        return name not in names or name in self.flow.listing.code.co_cellvars or bool(live >> names.index(name) & 1)
+        return (
+            name not in names
+            or name in self.flow.listing.code.co_cellvars
+            or bool(live >> names.index(name) & 1)
+        )
 
     def region(self, takes_all: bool) -> Region:
         """`takes_all` is for when everything is to be fused, whatever that costs."""
         tracer = self._tracer()
         candidates, is_at_last = self._explore(tracer)
         has_arrays = bool(candidates[-1].step_count)
-        live = self.flow.live_variables(self.scope, set(self.visited)) if has_arrays else None
+        live = (
+            self.flow.live_variables(self.scope, set(self.visited[: candidates[-1].operations]))
+            if has_arrays
+            else None
+        )
         savings = [self._saving(tracer, each, live) if live else 0.0 for each in candidates]
         order = [each.step_count for each in candidates] if takes_all else savings
         # Of equal endings the first is best, unless a later one leaves fewer arrays to store.
@@ -207,7 +241,9 @@ class RegionFinder:
         names, variables = frame.code.co_varnames, []
         for name, value in tracer.assigned.items():
             is_skipped = _held_memory(tracer, [value]) and not self._is_live(name, live, names)
-            variables.append(f"{prologue.constant(name).name}: {'None' if is_skipped else epilogue.spelled(value)}")
+            variables.append(
+                f"{prologue.constant(name).name}: {'None' if is_skipped else epilogue.spelled(value)}"
+            )
         stack = ", ".join(map(epilogue.spelled, frame.stack))
         stores = []
         for how, owner, key, value in tracer.objects.stores:
@@ -224,7 +260,9 @@ class RegionFinder:
         listed = ("".join(f"{each}, " for each in parts) for parts in (signature, exported))
         prologue.lines.append("return ({}), ({})".format(*listed))
         is_pure = not (stores or tracer.assigned or any(step.written for step in recipe.steps))
-        covered = [position for position in self.visited[1 : ending.operations] if position in self.group.sites]
+        covered = [
+            position for position in self.visited[1 : ending.operations] if position in self.group.sites
+        ]
         if ending.makes_call and covered and self.flow.group_at.get(frame.position) is None:
             covered.pop()  # that statement may go on to gain by itself
         region = Region(
@@ -238,7 +276,11 @@ class RegionFinder:
             is_pure,
             not recipe.steps and not ending.makes_call,
             tracer.operation_count,
-            [real.path for real in prologue.reads if real.path and real.has_known_type and _has_size(real.value)],
+            [
+                real.path
+                for real in prologue.reads
+                if real.path and real.has_known_type and _has_size(real.value)
+            ],
             argument_paths,
             tracer.arrays.sketch.work,
             [],

@@ -4,7 +4,6 @@ So a failure on the way changes nothing, and the first run is a replay like any 
 """
 
 import ctypes
-import mmap
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -48,7 +47,9 @@ class _Rehearsing(NoValues):
 _DEVICE = _Rehearsing()
 
 
-def _with_numpy(step: RecipeStep, settings: dict[Source, Any], forms: dict[Source, Form], result: Form | None) -> Any:
+def _with_numpy(
+    step: RecipeStep, settings: dict[Source, Any], forms: dict[Source, Form], result: Form | None
+) -> Any:
     """A function of the addresses of the step's arrays, and of its result unless it writes to one of them."""
 
     def compute(xp: Any, *addresses: int) -> None:
@@ -85,7 +86,9 @@ class _Rehearsal:
 
     def run(self, outputs: list[int], left_to_numpy: list[bool]) -> list[Node]:
         anchor = _DEVICE.number(False, dtypes.BOOL)
-        for number, (step, ends) in enumerate(zip(self.recipe.steps, self.recipe.last_uses(outputs), strict=True)):
+        for number, (step, ends) in enumerate(
+            zip(self.recipe.steps, self.recipe.last_uses(outputs), strict=True)
+        ):
             operands = {source: self._operand(source, ends) for source in dict.fromkeys(step.sources)}
             result = (
                 self._add_library_step(number, operands)
@@ -166,7 +169,9 @@ def _mapping_of(array: np.ndarray) -> Any:
 def _may_be_one_file(written: np.ndarray, *arrays: np.ndarray) -> bool:
     """Two maps of one file overlap, though their addresses do not."""
     own = _mapping_of(written)
-    return own is not None and any((other := _mapping_of(each)) is not None and other is not own for each in arrays)
+    return own is not None and any(
+        (other := _mapping_of(each)) is not None and other is not own for each in arrays
+    )
 
 
 def _overlap_guards(emitter: Emitter, rehearsal: _Rehearsal, values: tuple[Any, ...]) -> list[str]:
@@ -176,7 +181,9 @@ def _overlap_guards(emitter: Emitter, rehearsal: _Rehearsal, values: tuple[Any, 
         array, others = f"values[{written}]", [place for place in recipe.arrays if place != written]
         lines.append(f"if not {array}.flags.writeable: return None")
         listed = ", ".join(f"values[{place}]" for place in others)
-        lines.append(f"if {array}.base is not None and {emitter.name(_may_be_one_file)}({array}, {listed}): return None")
+        lines.append(
+            f"if {array}.base is not None and {emitter.name(_may_be_one_file)}({array}, {listed}): return None"
+        )
         for other in (place for place in others if place > written or place not in every_written):
             (low, high), (start, stop) = nodes[written].form.span, nodes[other].form.span
             gap, spelled = nodes[other].value - nodes[written].value, f"at{slots[other]} - at{slots[written]}"

@@ -104,7 +104,9 @@ def _is_due(region: Region, signature: _Signature) -> bool:
 def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], always: bool) -> Replay | None:
     try:
         sketch: Sketch = sketched(region.recipe, values)
-        left_to_numpy = [not always and costs.stays_numpys(each, signature.has_own_math) for each in sketch.work]
+        left_to_numpy = [
+            not always and costs.stays_numpys(each, signature.has_own_math) for each in sketch.work
+        ]
         replay = replay_of(region.recipe, values, sketch, region.outputs, left_to_numpy)
     except MemoryError:
         return None
@@ -140,7 +142,11 @@ def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account
         account.allowance = max(account.allowance, 2 * _price(region))
     account.waste += costs.ENTERING - _NEGLIGIBLE * signature.numpy
     signature.rent += signature.saving * is_hopeful
-    if signature.is_refused or not (always or _is_due(region, signature)) or not can_write(region.recipe, values):
+    if (
+        signature.is_refused
+        or not (always or _is_due(region, signature))
+        or not can_write(region.recipe, values)
+    ):
         return None
     account.waste += costs.PLANNING * region.is_compiled
     bought = _bought(region, signature, values, always)

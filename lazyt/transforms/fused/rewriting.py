@@ -97,7 +97,9 @@ class _Rewriter:
         def leave(position: int, pattern: Pattern) -> None:
             _unpack(out, pattern)
             is_inside = pattern and position in self.sites
-            out.add("JUMP_BACKWARD_NO_INTERRUPT", self.sites[position][2] if is_inside else self.labels[position])
+            out.add(
+                "JUMP_BACKWARD_NO_INTERRUPT", self.sites[position][2] if is_inside else self.labels[position]
+            )
 
         def call(line: int | None) -> None:
             out.location = _whole_line(line)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as _error_state  # type: ignore[attr-defined]
 
-from lazyt.runtime.context import open_traces
 from lazyt.transforms.capture.bytecode import VERSION
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Flow, Group
@@ -51,13 +50,17 @@ if VERSION >= (3, 13):
             variables.update(assigned)
 
 else:
-    _write_back = ctypes.PYFUNCTYPE(None, ctypes.py_object, ctypes.c_int)(("PyFrame_LocalsToFast", ctypes.pythonapi))
+    _write_back = ctypes.PYFUNCTYPE(None, ctypes.py_object, ctypes.c_int)(
+        ("PyFrame_LocalsToFast", ctypes.pythonapi)
+    )
 
     def _leave(frame: FrameType, variables: Any, assigned: dict[str, Any] | None) -> None:
         """`variables` is a snapshot that the frame keeps, which would keep every array in it alive."""
         code = frame.f_code
         most = len(code.co_varnames) + len(code.co_cellvars) + len(code.co_freevars)
-        is_wanted = sys.getrefcount(variables) > _OWN_REFERENCES or len(variables) > most or "exec" in code.co_names
+        is_wanted = (
+            sys.getrefcount(variables) > _OWN_REFERENCES or len(variables) > most or "exec" in code.co_names
+        )
         snapshot = dict(variables) if is_wanted else None
         variables.clear()
         if assigned:
@@ -106,7 +109,9 @@ class Site(list[bool]):
             self.variant.note_call(self.account, *callee, region.argument_paths)
         position = region.position + 1
         is_worth_going_on = stack and self.flow.runs_more_code(position)
-        return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(position, stack)
+        return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(
+            position, stack
+        )
 
     def _exit(self, position: int, stack: list[Any]) -> Any:
         if not stack:
@@ -142,7 +147,10 @@ class Site(list[bool]):
 
     def _region_for(self, frame: FrameType, position: int, variables: Any, stack: list[Any]) -> Any:
         place = (position, *[value is NULL for value in stack]) if stack else position
-        regions, strictly = self._regions.get(place) or self._regions.setdefault(place, []), _STRICT.copy().run
+        regions, strictly = (
+            self._regions.get(place) or self._regions.setdefault(place, []),
+            _STRICT.copy().run,
+        )
         for region in regions:
             try:
                 if found := strictly(region.prologue, variables, stack):

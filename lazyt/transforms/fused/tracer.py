@@ -14,6 +14,7 @@ import numpy as np
 from lazyt.transforms.capture.bytecode import VERSION, Operation, listing_of
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS, Author, author_of, special_method
 from lazyt.transforms.fused.arrays import SCALAR_TYPES, Arrays, is_numpys_ufunc
+from lazyt.transforms.fused.masks import Masks
 from lazyt.transforms.fused.objects import MAX_ITEMS, Objects, is_tuple
 from lazyt.transforms.fused.rewriting import NULL
 from lazyt.transforms.fused.values import (
@@ -26,6 +27,7 @@ from lazyt.transforms.fused.values import (
     Pending,
     Prologue,
     Real,
+    Selected,
     Traced,
 )
 
@@ -58,6 +60,7 @@ class Tracer:
         self.prologue = Prologue()
         self.objects = Objects(self.prologue)
         self.arrays = Arrays(self.prologue, self.objects.opened)
+        self.masks = Masks(self.arrays)
         self.top, self._variables = frame, variables
         self.assigned: dict[str, Traced] = {}  # in the top frame
         self.operation_count = self._depth = 0
@@ -78,7 +81,9 @@ class Tracer:
         if result is not None:
             frame.stack += [result if is_value else NULL for is_value in operation.leaves]
 
-    def as_call(self, operation: Operation, taken: list[Any]) -> tuple[Traced, Traced, dict[str, Traced] | Traced]:
+    def as_call(
+        self, operation: Operation, taken: list[Any]
+    ) -> tuple[Traced, Traced, dict[str, Traced] | Traced]:
         """An operation that may run code, as a callable with its arguments and keywords."""
         name, constant = operation.name, self.prologue.constant
         if name.startswith("call"):
@@ -105,7 +110,9 @@ class Tracer:
         """With other types or dtypes, the operation at which a region ends might have been understood."""
         for operand in operands:
             if isinstance(operand, Real) and self.prologue.type_of(operand) is np.ndarray:
-                self.prologue.guard(f"{operand.name}.dtype == {self.prologue.constant(operand.value.dtype).name}")
+                self.prologue.guard(
+                    f"{operand.name}.dtype == {self.prologue.constant(operand.value.dtype).name}"
+                )
 
     def _run_as_call(self, frame: TracedFrame, operation: Operation, *taken: Any) -> Traced:
         function, args, keywords = self.as_call(operation, list(taken))
@@ -233,7 +240,10 @@ class Tracer:
         self._unfinished(frame, operation)[self.objects.key(key)] = value
 
     def _merge(self, frame: TracedFrame, operation: Operation, more: Any) -> None:
-        items, more = self._unfinished(frame, operation), self.objects.opened(more) if type(more) is Real else more
+        items, more = (
+            self._unfinished(frame, operation),
+            self.objects.opened(more) if type(more) is Real else more,
+        )
         if more.kind is not dict or items.keys() & more.items.keys():
             raise Boundary("the keywords are not understood")
         items.update(more.items)
@@ -265,7 +275,11 @@ class Tracer:
     def _are_same(self, first: Traced, second: Traced) -> Traced:
         if isinstance(first, Real) and isinstance(second, Real):
             return self.prologue.read(f"{first.name} is {second.name}", first.value is second.value)
-        nothing = [each for each in (first, second) if isinstance(each, Real) and each.is_fixed and each.value is None]
+        nothing = [
+            each
+            for each in (first, second)
+            if isinstance(each, Real) and each.is_fixed and each.value is None
+        ]
         if not nothing and first is not second:
             raise Boundary("NumPy decides which results are their operands")
         return self.prologue.constant(first is second)
@@ -275,7 +289,9 @@ class Tracer:
         if isinstance(opened, Built) and opened.kind is dict:
             found: Traced = self.prologue.constant(self.objects.key(item) in opened.items)
         else:
-            found = self.objects.calculate(operator.contains, [Built(tuple, self.objects.items_of(opened)), item])
+            found = self.objects.calculate(
+                operator.contains, [Built(tuple, self.objects.items_of(opened)), item]
+            )
         return self._negated_if(operation.argument, found)
 
     def _negated_if(self, negates: bool, truth: Traced) -> Traced:
@@ -318,7 +334,9 @@ class Tracer:
             raise Boundary("the container may have changed during its loop")
         if item := next(iteration.remaining, None):
             return item
-        frame.stack[-1:] = [] if VERSION < (3, 12) else [iteration, iteration]  # END_FOR and what follows pop these
+        frame.stack[-1:] = (
+            [] if VERSION < (3, 12) else [iteration, iteration]
+        )  # END_FOR and what follows pop these
         self._jump(frame, operation)
         return None
 
@@ -327,11 +345,15 @@ class Tracer:
     def _function(self, frame: TracedFrame, operation: Operation, *taken: Any) -> Traced:
         *parts, code = taken
         function = Closure(code.value, frame.scope)
-        for flag, part in zip((flag for flag in (1, 2, 4, 8) if operation.argument & flag), parts, strict=True):
+        for flag, part in zip(
+            (flag for flag in (1, 2, 4, 8) if operation.argument & flag), parts, strict=True
+        ):
             self._set_part(function, flag, part)
         return function
 
-    def _function_part(self, frame: TracedFrame, operation: Operation, part: Traced, function: Closure) -> Traced:
+    def _function_part(
+        self, frame: TracedFrame, operation: Operation, part: Traced, function: Closure
+    ) -> Traced:
         self._set_part(function, operation.argument, part)
         return function
 
@@ -374,7 +396,11 @@ class Tracer:
         if kind is not type and (method := special_method(kind, "__call__")):
             self.objects.guard_class(method, "__call__")
             return self.call(prologue.constant(method.value), [function, *args], keywords)
-        if getattr(value, "__self__", None) is not None and not function.is_fixed and not inspect.ismodule(value.__self__):
+        if (
+            getattr(value, "__self__", None) is not None
+            and not function.is_fixed
+            and not inspect.ismodule(value.__self__)
+        ):
             raise Boundary("it is a method of an object that we do not know")
         return self._call_known(prologue.same_object(function), args, keywords)
 
@@ -388,7 +414,9 @@ class Tracer:
         if code.co_kwonlyargcount and self.objects.key(self._truth(defaults := part("__kwdefaults__"))):
             closure.keyword_defaults = self.objects.opened(defaults).items
         for number, cell in enumerate(function.value.__closure__ or ()):
-            closure.cells.append(prologue.read(f"{part('__closure__').name}[{number}]", cell, has_known_type=True))
+            closure.cells.append(
+                prologue.read(f"{part('__closure__').name}[{number}]", cell, has_known_type=True)
+            )
         return closure
 
     def _inlined(self, function: Closure, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
@@ -409,18 +437,31 @@ class Tracer:
     def _call_known(self, function: Any, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
         arrays, objects = self.arrays, self.objects
         if function is np.zeros:  # in the prologue, where it costs nothing: its pages stay untouched
-            shape, dtype = dict(zip(("shape", "dtype"), args, strict=False)) | keywords, self.prologue.constant(float)
+            shape, dtype = (
+                dict(zip(("shape", "dtype"), args, strict=False)) | keywords,
+                self.prologue.constant(float),
+            )
             if len(args) > 2 or shape.keys() - {"shape", "dtype"} or len(shape) < len(args) + len(keywords):
                 raise Boundary("the arguments are not understood")
             extents = shape["shape"]
-            extents = Built(tuple, extents.items) if isinstance(extents, Built) and extents.kind is list else extents
+            extents = (
+                Built(tuple, extents.items)
+                if isinstance(extents, Built) and extents.kind is list
+                else extents
+            )
             return objects.calculate(function, [extents, shape.get("dtype", dtype)], is_new=True)
         if not keywords and (special := self._builtin(function, args)):
             return special
-        is_operator = getattr(operator, getattr(function, "__name__", ""), None) is function or function is abs
+        is_operator = (
+            getattr(operator, getattr(function, "__name__", ""), None) is function or function is abs
+        )
+        if any(isinstance(each, Selected) for each in args) and not keywords:
+            return self.masks.apply(function, args)
         if is_operator and not keywords and arrays.is_among(args):
             return arrays.operate(function, args)
-        is_pure = is_operator or function in PURE_FUNCTIONS or function in SCALAR_TYPES or is_numpys_ufunc(function)
+        is_pure = (
+            is_operator or function in PURE_FUNCTIONS or function in SCALAR_TYPES or is_numpys_ufunc(function)
+        )
         if is_pure and not keywords and not arrays.is_among(args) and function is not operator.call:
             return objects.calculate(function, args)
         return arrays.call(function, args, keywords)
@@ -436,6 +477,12 @@ class Tracer:
         if function is setattr and len(args) == 3:
             objects.set_attribute(args[0], objects.key(args[1]), args[2])
             return constant(None)
+        if (
+            function in (operator.getitem, operator.setitem)
+            and arrays.is_array(args[0])
+            and self.masks.is_mask(args[1])
+        ):
+            return (self.masks.item if function is operator.getitem else self.masks.assign)(*args)
         if function is operator.getitem:
             return (arrays if arrays.is_array(args[0]) else objects).item(*args)
         if function is operator.setitem:
@@ -445,7 +492,11 @@ class Tracer:
             classes = args[1] if type(args[1]) is Built else Built(tuple, [args[1]])
             wanted = tuple(self.prologue.same_object(each) for each in classes.items)
             kind = self._type_of(args[0])
-            if any(type(each) is not type for each in wanted) or kind.__class__ is not type or "__class__" in vars(kind):
+            if (
+                any(type(each) is not type for each in wanted)
+                or kind.__class__ is not type
+                or "__class__" in vars(kind)
+            ):
                 raise Boundary("the test runs code")
             return constant(issubclass(kind, wanted))
         if function in (zip, enumerate, reversed) and self._depth and (function is zip or len(args) == 1):
@@ -455,14 +506,22 @@ class Tracer:
             columns[:0] = [list(map(constant, range(len(columns[0]))))] * (function is enumerate)
             rows = [Built(tuple, list(row)) for row in zip(*columns, strict=False)]
             return Iteration(iter(columns[0][::-1] if function is reversed else rows), self._changes())
-        if function is operator.add and all(isinstance(each, Built) and each.kind is args[0].kind for each in args):
-            return Built(args[0].kind, args[0].items + args[1].items) if args[0].kind in (tuple, list) else None
+        if function is operator.add and all(
+            isinstance(each, Built) and each.kind is args[0].kind for each in args
+        ):
+            return (
+                Built(args[0].kind, args[0].items + args[1].items) if args[0].kind in (tuple, list) else None
+            )
         if len(args) != 1:
             return None
         if function in (operator.truth, operator.not_):
             return self._negated_if(function is operator.not_, self._truth(args[0]))
         if function is sum and type(args[0]) is Built and arrays.is_among(args):
-            return reduce(lambda total, item: self.call(constant(operator.add), [total, item]), self._items(args[0]), constant(0))
+            return reduce(
+                lambda total, item: self.call(constant(operator.add), [total, item]),
+                self._items(args[0]),
+                constant(0),
+            )
         if function in (np.shape, np.ndim, np.size) and arrays.is_array(args[0]):
             return arrays.attribute(args[0], function.__name__)
         if function is list or (function is tuple and type(args[0]) is not Real):
@@ -498,7 +557,10 @@ def _bound_arguments(function: Closure, args: list[Traced], keywords: dict[str, 
         elif name not in variables:
             variables[name] = (defaults if number < count else function.keyword_defaults)[name]
     others = iter(names[count + code.co_kwonlyargcount :])
-    for flag, rest in ((inspect.CO_VARARGS, Built(tuple, args[count:])), (inspect.CO_VARKEYWORDS, Built(dict, keywords))):
+    for flag, rest in (
+        (inspect.CO_VARARGS, Built(tuple, args[count:])),
+        (inspect.CO_VARKEYWORDS, Built(dict, keywords)),
+    ):
         if code.co_flags & flag:
             variables[next(others)] = rest
         elif rest.items:

@@ -38,6 +38,15 @@ class Pending:
 
 
 @dataclass(eq=False, slots=True)
+class Selected:
+    """`whole[mask]`, whose length is not known. It can only be computed with, and assigned through that mask."""
+
+    whole: Traced
+    mask: Traced
+    write_count: int  # of the region so far; after another write, either might have changed
+
+
+@dataclass(eq=False, slots=True)
 class Built:
     """A tuple, list, slice or dict that the region makes. A dict's keys are fixed."""
 
@@ -77,7 +86,7 @@ class Iteration:
     begun_at: int | None  # how many containers had been changed then, if it is over one that could be
 
 
-Traced: TypeAlias = Real | Pending | Built | Bound | Cell | Closure | Iteration
+Traced: TypeAlias = Real | Pending | Selected | Built | Bound | Cell | Closure | Iteration
 
 
 class Prologue:

@@ -42,7 +42,11 @@ def size_class(value: Any, depth: int = 3) -> Any:
     if kind is Tensor:
         return A_TENSOR
     if depth and isinstance(value, tuple | list | dict):
-        items = dict.values(value) if isinstance(value, dict) else (tuple if isinstance(value, tuple) else list).__iter__(value)
+        items = (
+            dict.values(value)
+            if isinstance(value, dict)
+            else (tuple if isinstance(value, tuple) else list).__iter__(value)
+        )
         return frozenset([size_class(item, depth - 1) for item in islice(items, _ITEMS)])
     return 0
 
@@ -69,7 +73,9 @@ class _Rewritten:
 
         def replaced(constant: Any) -> Any:
             if type(constant) is not Placeholder:
-                return self.inner[id(constant)].with_sites(variant) if id(constant) in self.inner else constant
+                return (
+                    self.inner[id(constant)].with_sites(variant) if id(constant) in self.inner else constant
+                )
             sites[constant.position] = site = Site(variant, self.flow, constant.position, self.regions)
             site.neighbours = sites
             return site
@@ -105,7 +111,11 @@ class Captured:
 
     def watch(self, paths: Iterable[Path]) -> None:
         """From now on, the sizes at the ends of these choose the variant too."""
-        new = [path for path in paths if self._is_of_use(path) and not any(_is_same(path, each) for each in self.paths)]
+        new = [
+            path
+            for path in paths
+            if self._is_of_use(path) and not any(_is_same(path, each) for each in self.paths)
+        ]
         if new and len(self.paths) < MAX_PATHS and not self.always:
             self.paths = [*self.paths, *new][:MAX_PATHS]
             self.key_of = self._key_function()
@@ -136,8 +146,15 @@ class Captured:
             return f"{name}.size.bit_length() if type({name}) is ndarray else size_class({name})"
 
         names = [f"arg{number}" for number in range(code.co_argcount)]
-        lines = [f"if keywords or len(args) != {len(names)}:", "    given = *map(size_class, (*args, *keywords.values())),"]
-        lines += ["else:", f"    [{', '.join(names)}] = args", f"    given = ({''.join(f'{class_of(each)}, ' for each in names)})"]
+        lines = [
+            f"if keywords or len(args) != {len(names)}:",
+            "    given = *map(size_class, (*args, *keywords.values())),",
+        ]
+        lines += [
+            "else:",
+            f"    [{', '.join(names)}] = args",
+            f"    given = ({''.join(f'{class_of(each)}, ' for each in names)})",
+        ]
         for number, ((kind, *where, name), *steps) in enumerate(self.paths):
             if kind == "global":
                 root = f"{named(where[0])}[{named(name)}]"
@@ -153,14 +170,20 @@ class Captured:
                 lines.append(f"    value = {read} if type(value) is {named(owner)} else None")
             lines += [f"    size{number} = {class_of('value')}", "except Exception:", f"    size{number} = 0"]
         lines.append(f"return given, {', '.join(f'size{number}' for number in range(len(self.paths)))}")
-        exec(compile("\n    ".join(["def key(function, args, keywords):", *lines]), "<lazyt.key>", "exec"), scope)
+        exec(
+            compile("\n    ".join(["def key(function, args, keywords):", *lines]), "<lazyt.key>", "exec"),
+            scope,
+        )
         return scope.pop("key")
 
 
 def _is_same(first: Path, second: Path) -> bool:
     """A module's variables are compared by identity."""
-    return first[1:] == second[1:] and first[0][-1] == second[0][-1] and first[0][0] == second[0][0] and (
-        first[0][0] != "global" or first[0][1] is second[0][1]
+    return (
+        first[1:] == second[1:]
+        and first[0][-1] == second[0][-1]
+        and first[0][0] == second[0][0]
+        and (first[0][0] != "global" or first[0][1] is second[0][1])
     )
 
 
@@ -198,12 +221,17 @@ def python_function(function: Any, args: Any, keywords: dict[str, Any]) -> tuple
                 keywords.setdefault(name, value)
             function, args = function.func, (*function.args, *args)
         elif function is getattr and len(args) == 2 and type(args[1]) is str:
-            is_plain = not hasattr(type(args[0]), "__getattr__") and type(getattr(type(args[0]), args[1], 0)) is property
+            is_plain = (
+                not hasattr(type(args[0]), "__getattr__")
+                and type(getattr(type(args[0]), args[1], 0)) is property
+            )
             attribute = attribute_of(*args) if is_plain else None
             if not attribute or attribute.found is not Found.PROPERTY or attribute.value.fget is None:
                 break
             function, args = attribute.value.fget, args[:1]
-        elif kind.__flags__ & _HEAP_TYPE and kind is not type and (method := special_method(kind, "__call__")):
+        elif (
+            kind.__flags__ & _HEAP_TYPE and kind is not type and (method := special_method(kind, "__call__"))
+        ):
             function, args = method.value, (function, *args)
         else:
             break
@@ -222,7 +250,9 @@ class Variant:
         self.code = rewritten.with_sites(self) if rewritten else captured.code
 
     def copy_of(self, function: Any) -> Any:
-        copy = FunctionType(self.code, function.__globals__, None, function.__defaults__, function.__closure__)
+        copy = FunctionType(
+            self.code, function.__globals__, None, function.__defaults__, function.__closure__
+        )
         copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
         return copy
 
