@@ -202,7 +202,9 @@ class Listing:
         self.code = code
         self._bytecode = Bytecode.from_code(code, conserve_exception_block_stackdepth=True)
         groups: list[tuple[list[Instr], Any]] = []
-        numbers, block = {}, None
+        numbers: dict[Any, int] = {}
+        block = None
+        item: Any
         for item in self._bytecode:
             if isinstance(item, Label):
                 numbers[item] = len(groups)

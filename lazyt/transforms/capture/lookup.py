@@ -1,4 +1,4 @@
-"""What captured code may rely on: attributes that are read without running code, and calls without effects."""
+"""What captured code may rely on: attributes that run no code when read, and calls without effects."""
 
 import builtins
 import collections
@@ -102,7 +102,7 @@ def attribute_of(owner: Any, name: str) -> Attribute | None:
         found = _classified(value)
         if value is MISSING or name in vars(type) or found in (None, Found.FIELD, Found.PROPERTY):
             return None
-        return Attribute(Found.SHARED if found is Found.METHOD else found, value, guards)  # type: ignore[arg-type]
+        return Attribute(Found.SHARED if found is Found.METHOD else found, value, guards)
     if not _has_plain_hook(kind, "__getattribute__"):
         return None
     value, guards = _in_classes(kind, name)

@@ -1,4 +1,4 @@
-"""Operations on arrays, as the tracer meets them: they become steps of the recipe, or views in the prologue."""
+"""Operations on arrays, as the tracer meets them: steps of the recipe, or views in the prologue."""
 
 import operator
 import sys
@@ -36,7 +36,7 @@ _NEED_LIKE = {
 }
 # A memmap gives plain arrays from these, and from ufuncs. From most others it gives its own kind.
 _PLAIN_FROM_MEMMAP = {"all", "any", "argmax", "argmin", "max", "min", "prod", "sum", "where"}
-_OPERATORS = {
+_OPERATORS: dict[Any, np.ufunc] = {
     operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply,
     operator.truediv: np.true_divide, operator.floordiv: np.floor_divide, operator.mod: np.remainder,
     operator.pow: np.power, operator.and_: np.bitwise_and, operator.or_: np.bitwise_or,
@@ -45,7 +45,7 @@ _OPERATORS = {
     operator.eq: np.equal, operator.ne: np.not_equal, operator.neg: np.negative, operator.pos: np.positive,
     operator.invert: np.invert, abs: np.absolute,
 }  # fmt: skip
-IN_PLACE = {
+IN_PLACE: dict[Any, Any] = {
     getattr(operator, f"i{each.__name__.rstrip('_')}"): each
     for each in _OPERATORS
     if hasattr(operator, f"i{each.__name__.rstrip('_')}")
@@ -121,7 +121,7 @@ class Arrays:
         return source
 
     def _number(self, number: Real, dtype: DType | None = None) -> Source:
-        """As a parameter of kernels. A Python number takes `dtype` in the prologue, which raises if it cannot."""
+        """As a parameter of kernels. A Python number takes `dtype` in the prologue, which may raise."""
         if dtype is not None:
             converted = f"{self.prologue.constant(dtype.type).name}({number.name})"
             number = self.prologue.read(converted, dtype.type(number.value), has_known_type=True)
@@ -138,7 +138,7 @@ class Arrays:
         return isinstance(value, Real) and not value.is_fixed and self.prologue.type_of(value) in kinds
 
     def _operand(self, value: Traced, dtype: DType | None = None) -> Any:
-        """An array or a number to compute with. A Python number would be converted to `dtype`, if that is known."""
+        """An array or a number to compute with. `dtype` is what a Python number would become, if known."""
         if self._is_varying(value, *SCALAR_TYPES):
             return self._number(value)  # type: ignore[arg-type]
         if (
@@ -388,9 +388,9 @@ class Arrays:
         if target._node.form.is_scalar:
             raise Boundary("the assignment is not understood")
         # NumPy checks a single value on its way into integers, and the value may change.
-        if is_scalar and target.dtype.kind != "f" and not (isinstance(value, Real) and value.is_fixed):
-            if kind is float or (kind is not int and not np.can_cast(kind, target.dtype)):
-                raise Boundary("the value may not fit")
+        may_not_fit = target.dtype.kind != "f" and kind is not int and not np.can_cast(kind, target.dtype)
+        if is_scalar and may_not_fit and not (isinstance(value, Real) and value.is_fixed):
+            raise Boundary("the value may not fit")
         subscript = self._argument(key) if subscript is None else subscript
         return self.add(
             operator.setitem, self.source_of(array), subscript, self._operand(value, target.dtype)

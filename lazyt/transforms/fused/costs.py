@@ -122,7 +122,7 @@ def stays_numpys(work: Work, with_own_math: bool) -> bool:
 def saving(work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Sequence[int]) -> float:
     """Of one replay, against running as written."""
     with_own_math = uses_own_math(work)
-    ours = ENTERING + _PER_ARRAY * len(input_bytes) + _PER_OUTPUT * len(output_bytes) + _PER_LAUNCH
+    ours: float = ENTERING + _PER_ARRAY * len(input_bytes) + _PER_OUTPUT * len(output_bytes) + _PER_LAUNCH
     # Overlapping views count more than once, so go no further than the steps themselves could read.
     moved = sum(output_bytes) + min(sum(input_bytes), 16 * sum(each.size for each in work))
     for each in work:

@@ -1,6 +1,5 @@
-"""`a[mask] = b[mask] * 2`, as the tracer meets it: computed for every element, and stored where the mask is."""
+"""`a[mask] = b[mask] * 2`, as the tracer meets it: computed everywhere, and stored where the mask is."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ class Masks:
         sources = map(self.arrays.source_of, (array, mask))
         return Selected(self.arrays.add(select, *sources), mask, self._write_count())
 
-    def apply(self, function: Callable[..., Any], args: list[Traced]) -> Traced:
+    def apply(self, function: Any, args: list[Traced]) -> Traced:
         """An operator, or one of NumPy's ufuncs."""
         arrays, mask = self.arrays, next(each.mask for each in args if isinstance(each, Selected))
         wholes = [self._whole(each, mask) for each in args]

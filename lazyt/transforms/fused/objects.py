@@ -1,6 +1,6 @@
 """Python's own objects, as the tracer meets them: attributes, containers, numbers, and stores into them.
 
-Reads go to the prologue. Stores wait until the region's arrays are ready, so a later read looks at them first.
+Reads go to the prologue. Stores wait until the region's arrays are ready, so a read looks at them first.
 """
 
 import builtins
@@ -36,7 +36,13 @@ MAX_ITEMS = 32  # of a container that is taken apart
 _NUMBERS = SCALAR_TYPES | {bool, int, float, complex, np.complex64, np.complex128}
 _PLAIN = _NUMBERS | {str, range, type(None), type(...)}
 _KEYS = INTEGER_TYPES | {str, bool, type(None)}
-_CONTAINER_METHODS = {list: ("append",), dict: ("get", "items", "keys", "values")}
+_SYMBOLS = {
+    operator.add: "+",
+    operator.sub: "-",
+    operator.mul: "*",
+    operator.truediv: "/",
+}  # quicker than calls
+_CONTAINER_METHODS: dict[Any, tuple[str, ...]] = {list: ("append",), dict: ("get", "items", "keys", "values")}
 
 
 class Store(NamedTuple):
@@ -133,7 +139,7 @@ class Objects:
     def attribute(self, owner: Traced, name: str, call: Callable[[Traced, list[Traced]], Traced]) -> Traced:
         prologue = self.prologue
         kind = owner.kind if isinstance(owner, Built) else isinstance(owner, Real) and prologue.type_of(owner)
-        if name in _CONTAINER_METHODS.get(kind, ()):  # type: ignore[arg-type]
+        if name in _CONTAINER_METHODS.get(kind, ()):
             return Bound(name, owner)
         if not isinstance(owner, Real) or not name.isidentifier():
             raise Boundary("the attribute is not understood")
@@ -360,11 +366,7 @@ class Objects:
         if all(each.is_fixed for each in operands) and not is_new and type(value) is not np.ndarray:
             return prologue.constant(value)
         names = [each.name for each in operands]
-        if symbol := _SYMBOLS.get(getattr(function, "__name__", "").strip("_").removeprefix("i")):
-            if getattr(operator, function.__name__, None) is function and len(names) == 2:
-                return prologue.read(f" {symbol} ".join(names), value)
+        if function in _SYMBOLS:
+            return prologue.read(f" {_SYMBOLS[function]} ".join(names), value)
         spelled = f"{prologue.constant(function).name}({', '.join(names)})"
         return prologue.read(spelled, value, is_new=is_new or type(value) is np.ndarray)
-
-
-_SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}

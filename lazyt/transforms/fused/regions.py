@@ -19,7 +19,7 @@ from lazyt.transforms.fused.values import Bound, Built, Path, Pending, Real, Sel
 
 @dataclass(eq=False)
 class Region:
-    # From the function's variables and its stack: a signature and the recipe's values, or None if it does not fit.
+    # From the function's variables and stack: a signature and the recipe's values, or None if a guard fails.
     prologue: Callable[[Any, list[Any]], tuple[Any, tuple[Any, ...]] | None]
     recipe: Recipe
     outputs: list[int]  # the steps whose results outlive it
@@ -81,7 +81,8 @@ class _Epilogue:
             return f"{constant(bind).name}({self.spelled(value.function)}, {self.spelled(value.owner)})"
         if isinstance(value, Built):
             if value.kind is dict:
-                return f"{{{''.join(f'{constant(key).name}: {self.spelled(item)}, ' for key, item in value.items.items())}}}"
+                pairs = (f"{constant(key).name}: {self.spelled(item)}" for key, item in value.items.items())
+                return f"{{{', '.join(pairs)}}}"
             listed = "".join(f"{self.spelled(item)}, " for item in value.items)
             return {tuple: "({})", list: "[{}]", slice: "slice({})"}[value.kind].format(listed)
         assert isinstance(value, Pending)
@@ -161,7 +162,7 @@ class RegionFinder:
 
     def _explore(self, tracer: Tracer) -> tuple[list[_Candidate], bool]:
         """The possible endings, and whether the tracer is still at the last of them."""
-        frame, candidates = tracer.top, []
+        frame, candidates = tracer.top, list[_Candidate]()
         inside = before = self._candidate(tracer, False)  # the latest ways out of the current statement
         assert before
         while True:

@@ -181,9 +181,8 @@ def _overlap_guards(emitter: Emitter, rehearsal: _Rehearsal, values: tuple[Any, 
         array, others = f"values[{written}]", [place for place in recipe.arrays if place != written]
         lines.append(f"if not {array}.flags.writeable: return None")
         listed = ", ".join(f"values[{place}]" for place in others)
-        lines.append(
-            f"if {array}.base is not None and {emitter.name(_may_be_one_file)}({array}, {listed}): return None"
-        )
+        may_be_one_file = f"{emitter.name(_may_be_one_file)}({array}, {listed})"
+        lines.append(f"if {array}.base is not None and {may_be_one_file}: return None")
         for other in (place for place in others if place > written or place not in every_written):
             (low, high), (start, stop) = nodes[written].form.span, nodes[other].form.span
             gap, spelled = nodes[other].value - nodes[written].value, f"at{slots[other]} - at{slots[written]}"
@@ -207,7 +206,7 @@ def replay_of(
     recording = rehearsal.recording
     with tracing(recording, recording=recording):
         nodes = rehearsal.run(outputs, left_to_numpy)
-    places = list(map(recording.argument, nodes))
+    spots = list(map(recording.argument, nodes))
     steps = list(map(_on_cpu, recording.steps))
     sizes = {step.slot: step.nbytes for step in steps if isinstance(step, Allocate)}
     slots = [recording.memory(node).slot for node in nodes]
@@ -215,8 +214,8 @@ def replay_of(
         raise Boundary("a result does not have memory of its own")
     owning = {
         slot: node.form
-        for slot, place, node in zip(slots, places, nodes, strict=True)
-        if place == (slot, 0) and node.form.span == (0, sizes[slot]) and sizes[slot] < _POOLED_BYTES
+        for slot, spot, node in zip(slots, spots, nodes, strict=True)
+        if spot == (slot, 0) and node.form.span == (0, sizes[slot]) and sizes[slot] < _POOLED_BYTES
     }
 
     emitter = _RegionEmitter(owning)
@@ -228,9 +227,9 @@ def replay_of(
     emitter.lines += _overlap_guards(emitter, rehearsal, values)
     emitter.add_steps(steps, kept=slots)
     results = []
-    for slot, place, node in zip(slots, places, nodes, strict=True):
+    for slot, spot, node in zip(slots, spots, nodes, strict=True):
         # A view, since NumPy lets `writeable` be set again only if the base is an array or a buffer.
-        exported = f"{emitter.name(cpu.exporter(node.form))}({emitter.spelled(place)}, memory{slot})[...]"
+        exported = f"{emitter.name(cpu.exporter(node.form))}({emitter.spelled(spot)}, memory{slot})[...]"
         results.append((f"memory{slot}" if slot in owning else exported) + "[()]" * node.form.is_scalar)
     emitter.lines.append(f"return ({''.join(f'{each}, ' for each in results)})")
     return emitter.function("region", ["values"])

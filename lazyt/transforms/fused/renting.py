@@ -20,6 +20,7 @@ MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with i
 MAX_IDLE_VISITS = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
+_FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
 _SPARE = 0.2  # of NumPy's time in a first call, which may go to compiling
 
 
@@ -92,7 +93,7 @@ def _is_due(region: Region, signature: _Signature) -> bool:
     is_urgent = signature.rent and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
     is_large = signature.is_large or bool(is_urgent)
     if purse is None:
-        return is_large or signature.rent >= price
+        return is_large or _FUTURE * signature.rent >= price
     purse.credit += _SPARE * signature.numpy
     needed = price if is_large else price + purse.start_up
     if not (signature.has_own_math or (purse.credit >= needed and (is_large or signature.rent >= needed))):

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar as _error_state  # type: ignore[attr-defined]
+from numpy._core.umath import _extobj_contextvar as _error_state
 
 from lazyt.transforms.capture.bytecode import VERSION
 from lazyt.transforms.fused import costs
@@ -106,7 +106,7 @@ class Site(list[bool]):
         assert region.call
         stack += [result if is_value else NULL for is_value in region.call.leaves]
         if callee:
-            self.variant.note_call(self.account, *callee, region.argument_paths)
+            self.variant.note_call(self.account, region.argument_paths, *callee)
         position = region.position + 1
         is_worth_going_on = stack and self.flow.runs_more_code(position)
         return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(

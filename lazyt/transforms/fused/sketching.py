@@ -105,7 +105,8 @@ class Sketch:
             written = operand_that(lambda tensor: tensor._node.buffer is target.buffer)
             if written is None or layout.may_overlap_itself(*_layout(target.form)):
                 raise Boundary("it writes to elements that overlap")
-        nodes = flatten([computed if writes else node])[0] if writes or node else []
+        root = computed if writes else node
+        nodes = flatten([root])[0] if root else []
         _check_graph(nodes, target.form if writes else None)
         self.work.append(costs.work_of(step.function, nodes, target.form if writes else None))
         if result is None or node is None:

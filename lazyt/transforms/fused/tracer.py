@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Callable
-from functools import partial, reduce
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from lazyt.transforms.capture.bytecode import VERSION, Operation, listing_of
-from lazyt.transforms.capture.lookup import PURE_FUNCTIONS, Author, author_of, special_method
-from lazyt.transforms.fused.arrays import SCALAR_TYPES, Arrays, is_numpys_ufunc
-from lazyt.transforms.fused.masks import Masks
+from lazyt.transforms.fused.arrays import Arrays
+from lazyt.transforms.fused.calls import Calls
 from lazyt.transforms.fused.objects import MAX_ITEMS, Objects, is_tuple
 from lazyt.transforms.fused.rewriting import NULL
 from lazyt.transforms.fused.values import (
@@ -24,10 +21,8 @@ from lazyt.transforms.fused.values import (
     Cell,
     Closure,
     Iteration,
-    Pending,
     Prologue,
     Real,
-    Selected,
     Traced,
 )
 
@@ -60,10 +55,10 @@ class Tracer:
         self.prologue = Prologue()
         self.objects = Objects(self.prologue)
         self.arrays = Arrays(self.prologue, self.objects.opened)
-        self.masks = Masks(self.arrays)
+        self._calls = Calls(self)
         self.top, self._variables = frame, variables
         self.assigned: dict[str, Traced] = {}  # in the top frame
-        self.operation_count = self._depth = 0
+        self.operation_count = self.depth = 0
         self._cells_set: set[str] = set()  # by inlined functions, of those that exist
         frame.stack = [
             NULL if value is NULL else self.prologue.read(f"stack[{number}]", value)
@@ -118,7 +113,7 @@ class Tracer:
         function, args, keywords = self.as_call(operation, list(taken))
         if not isinstance(keywords, dict):
             keywords = dict(keywords.items)  # type: ignore[union-attr]
-        return self.call(function, self._items(args), keywords)
+        return self._calls.call(function, self.items(args), keywords)
 
     _apply = _attribute = _super_attribute = _set_attribute = _get_slice = _run_as_call
     _set_item = _set_slice = _call = _call_unpacking = _run_as_call
@@ -221,7 +216,7 @@ class Tracer:
         return Built(dict, dict(zip(items[-1].value, items[:-1], strict=True)))
 
     def _to_tuple(self, frame: TracedFrame, operation: Operation, items: Traced) -> Traced:
-        return Built(tuple, self._items(items))
+        return Built(tuple, self.items(items))
 
     def _unfinished(self, frame: TracedFrame, operation: Operation) -> Any:
         """The items of the list or dict that a display or a comprehension is adding to."""
@@ -234,7 +229,7 @@ class Tracer:
         self._unfinished(frame, operation).append(item)
 
     def _extend(self, frame: TracedFrame, operation: Operation, items: Traced) -> None:
-        self._unfinished(frame, operation).extend(self._items(items))
+        self._unfinished(frame, operation).extend(self.items(items))
 
     def _add_item(self, frame: TracedFrame, operation: Operation, key: Traced, value: Traced) -> None:
         self._unfinished(frame, operation)[self.objects.key(key)] = value
@@ -249,20 +244,20 @@ class Tracer:
         items.update(more.items)
 
     def _unpack(self, frame: TracedFrame, operation: Operation, value: Traced) -> None:
-        items = self._items(value)
+        items = self.items(value)
         if len(items) != operation.argument:
             raise Boundary("it would raise")
         frame.stack += reversed(items)
 
-    def _items(self, value: Traced) -> list[Traced]:
+    def items(self, value: Traced) -> list[Traced]:
         if not self.arrays.is_array(value):
             return self.objects.items_of(value)
-        count = self.objects.key(self._length(value))
+        count = self.objects.key(self.length(value))
         if count > MAX_ITEMS:
             raise Boundary("the loop is long")
         return [self.arrays.item(value, self.prologue.constant(number)) for number in range(count)]
 
-    def _length(self, value: Traced) -> Traced:
+    def length(self, value: Traced) -> Traced:
         if not self.arrays.is_array(value):
             return self.objects.length(value)
         return self.objects.item(self.arrays.attribute(value, "shape"), self.prologue.constant(0))  # type: ignore[arg-type]
@@ -270,7 +265,7 @@ class Tracer:
     # Control
 
     def _is(self, frame: TracedFrame, operation: Operation, first: Traced, second: Traced) -> Traced:
-        return self._negated_if(operation.argument, self._are_same(first, second))
+        return self.negated_if(operation.argument, self._are_same(first, second))
 
     def _are_same(self, first: Traced, second: Traced) -> Traced:
         if isinstance(first, Real) and isinstance(second, Real):
@@ -292,12 +287,12 @@ class Tracer:
             found = self.objects.calculate(
                 operator.contains, [Built(tuple, self.objects.items_of(opened)), item]
             )
-        return self._negated_if(operation.argument, found)
+        return self.negated_if(operation.argument, found)
 
-    def _negated_if(self, negates: bool, truth: Traced) -> Traced:
+    def negated_if(self, negates: bool, truth: Traced) -> Traced:
         return self.objects.calculate(operator.not_, [truth]) if negates else truth
 
-    def _truth(self, value: Traced) -> Traced:
+    def truth(self, value: Traced) -> Traced:
         kind = self.prologue.type_of(value) if isinstance(value, Real) else None
         if kind in _TRUE_OF_ITSELF or isinstance(value, Bound | Closure):
             return self.prologue.constant(True)
@@ -306,7 +301,7 @@ class Tracer:
 
     def _branch(self, frame: TracedFrame, operation: Operation, value: Traced) -> None:
         branch, nothing = operation.argument, self.prologue.constant(None)
-        truth: Any = self._are_same(value, nothing) if branch.tests_none else self._truth(value)
+        truth: Any = self._are_same(value, nothing) if branch.tests_none else self.truth(value)
         if self.prologue.same_object(truth) == branch.jumps_if:
             self._jump(frame, operation)
             frame.stack += [value] * branch.keeps_value
@@ -323,14 +318,11 @@ class Tracer:
         if isinstance(value, Iteration):
             return value
         is_tuple = isinstance(value, Built) and value.kind is tuple
-        return Iteration(iter(self._items(value)), None if is_tuple else self._changes())
-
-    def _changes(self) -> int:
-        return self.objects.change_count
+        return Iteration(iter(self.items(value)), None if is_tuple else self.objects.change_count)
 
     def _next(self, frame: TracedFrame, operation: Operation) -> Traced | None:
         iteration = frame.stack[-1]
-        if iteration.begun_at not in (None, self._changes()):
+        if iteration.begun_at not in (None, self.objects.change_count):
             raise Boundary("the container may have changed during its loop")
         if item := next(iteration.remaining, None):
             return item
@@ -359,185 +351,26 @@ class Tracer:
 
     def _set_part(self, function: Closure, flag: int, part: Any) -> None:
         if flag == 1:
-            function.defaults = self._items(part)
+            function.defaults = self.items(part)
         elif flag == 2:
             function.keyword_defaults = part.items
         elif flag == 8:
             function.cells = part.items
 
-    def call(self, function: Traced, args: list[Traced], keywords: dict[str, Traced] | None = None) -> Traced:
-        prologue, keywords = self.prologue, keywords or {}
-        if isinstance(function, Bound):
-            if not isinstance(function.function, str):
-                return self.call(function.function, [function.owner, *args], keywords)
-            if self.arrays.is_array(function.owner):
-                return self.arrays.call_method(function.owner, function.function, args, keywords)
-            if not keywords:
-                return self.objects.call_method(function.owner, function.function, args, self._depth > 0)
-        if isinstance(function, Closure):
-            return self._inlined(function, args, keywords)
-        if not isinstance(function, Real):
-            raise Boundary("the call is not understood")
-        value, kind = function.value, prologue.type_of(function)
-
-        def part(name: str) -> Real:
-            return prologue.read(f"{function.name}.{name}", getattr(value, name))
-
-        if kind is MethodType:
-            return self.call(part("__func__"), [part("__self__"), *args], keywords)
-        if kind is partial:
-            first, more = self._items(part("args")), self.objects.opened(part("keywords")).items
-            return self.call(part("func"), [*first, *args], more | keywords)
-        if kind is FunctionType and "__lazyt_fused__" in vars(value):
-            if vars(prologue.same_object(function))["__lazyt_fused__"] is getattr(value, "__wrapped__", None):
-                return self.call(part("__wrapped__"), args, keywords)
-        if kind is FunctionType and author_of(value.__code__.co_filename) is not Author.PLATFORM:
-            return self._inlined(self._as_closure(function, part, len(args)), args, keywords)
-        if kind is not type and (method := special_method(kind, "__call__")):
-            self.objects.guard_class(method, "__call__")
-            return self.call(prologue.constant(method.value), [function, *args], keywords)
-        if (
-            getattr(value, "__self__", None) is not None
-            and not function.is_fixed
-            and not inspect.ismodule(value.__self__)
-        ):
-            raise Boundary("it is a method of an object that we do not know")
-        return self._call_known(prologue.same_object(function), args, keywords)
-
-    def _as_closure(self, function: Real, part: Callable[[str], Real], count: int) -> Closure:
-        """Guarded by its code and not its identity, since a closure may be made anew for each call."""
-        prologue = self.prologue
-        closure = Closure(prologue.same_object(part("__code__")), prologue.same_object(part("__globals__")))
-        code = closure.code
-        if count < code.co_argcount and self.objects.key(self._truth(defaults := part("__defaults__"))):
-            closure.defaults = self._items(defaults)
-        if code.co_kwonlyargcount and self.objects.key(self._truth(defaults := part("__kwdefaults__"))):
-            closure.keyword_defaults = self.objects.opened(defaults).items
-        for number, cell in enumerate(function.value.__closure__ or ()):
-            closure.cells.append(
-                prologue.read(f"{part('__closure__').name}[{number}]", cell, has_known_type=True)
-            )
-        return closure
-
-    def _inlined(self, function: Closure, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
+    def inlined(self, function: Closure, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
         code = function.code
-        if code.co_flags & _PAUSES or self._depth >= MAX_DEPTH:
+        if code.co_flags & _PAUSES or self.depth >= MAX_DEPTH:
             raise Boundary("the function is not inlined")
         frame = TracedFrame(code, function.scope)
         frame.variables = _bound_arguments(function, args, keywords)
         frame.cells = dict(zip(code.co_freevars, function.cells, strict=True))
-        self._depth += 1
+        self.depth += 1
         while frame.operations[frame.position].name != "return":
             self.advance(frame)
-        self._depth -= 1
-        if not self._depth:
+        self.depth -= 1
+        if not self.depth:
             self.objects.check_can_leave(frame.stack[-1])
         return frame.stack[-1]
-
-    def _call_known(self, function: Any, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
-        arrays, objects = self.arrays, self.objects
-        if function is np.zeros:  # in the prologue, where it costs nothing: its pages stay untouched
-            shape, dtype = (
-                dict(zip(("shape", "dtype"), args, strict=False)) | keywords,
-                self.prologue.constant(float),
-            )
-            if len(args) > 2 or shape.keys() - {"shape", "dtype"} or len(shape) < len(args) + len(keywords):
-                raise Boundary("the arguments are not understood")
-            extents = shape["shape"]
-            extents = (
-                Built(tuple, extents.items)
-                if isinstance(extents, Built) and extents.kind is list
-                else extents
-            )
-            return objects.calculate(function, [extents, shape.get("dtype", dtype)], is_new=True)
-        if not keywords and (special := self._builtin(function, args)):
-            return special
-        is_operator = (
-            getattr(operator, getattr(function, "__name__", ""), None) is function or function is abs
-        )
-        if any(isinstance(each, Selected) for each in args) and not keywords:
-            return self.masks.apply(function, args)
-        if is_operator and not keywords and arrays.is_among(args):
-            return arrays.operate(function, args)
-        is_pure = (
-            is_operator or function in PURE_FUNCTIONS or function in SCALAR_TYPES or is_numpys_ufunc(function)
-        )
-        if is_pure and not keywords and not arrays.is_among(args) and function is not operator.call:
-            return objects.calculate(function, args)
-        return arrays.call(function, args, keywords)
-
-    def _builtin(self, function: Any, args: list[Any]) -> Traced | None:
-        """Those that look into objects, or only at types."""
-        arrays, objects, constant = self.arrays, self.objects, self.prologue.constant
-        if function is getattr and len(args) == 2:
-            name = objects.key(args[1])
-            if arrays.is_array(args[0]):
-                return arrays.attribute(args[0], name) or Bound(name, args[0])
-            return objects.attribute(args[0], name, self.call)
-        if function is setattr and len(args) == 3:
-            objects.set_attribute(args[0], objects.key(args[1]), args[2])
-            return constant(None)
-        if (
-            function in (operator.getitem, operator.setitem)
-            and arrays.is_array(args[0])
-            and self.masks.is_mask(args[1])
-        ):
-            return (self.masks.item if function is operator.getitem else self.masks.assign)(*args)
-        if function is operator.getitem:
-            return (arrays if arrays.is_array(args[0]) else objects).item(*args)
-        if function is operator.setitem:
-            arrays.assign(*args) if arrays.is_array(args[0]) else objects.set_item(*args)
-            return constant(None)
-        if function is isinstance:
-            classes = args[1] if type(args[1]) is Built else Built(tuple, [args[1]])
-            wanted = tuple(self.prologue.same_object(each) for each in classes.items)
-            kind = self._type_of(args[0])
-            if (
-                any(type(each) is not type for each in wanted)
-                or kind.__class__ is not type
-                or "__class__" in vars(kind)
-            ):
-                raise Boundary("the test runs code")
-            return constant(issubclass(kind, wanted))
-        if function in (zip, enumerate, reversed) and self._depth and (function is zip or len(args) == 1):
-            if any(isinstance(each, Iteration) for each in args):
-                raise Boundary("an iterator would be used up in part")
-            columns = [self._items(each) for each in args]
-            columns[:0] = [list(map(constant, range(len(columns[0]))))] * (function is enumerate)
-            rows = [Built(tuple, list(row)) for row in zip(*columns, strict=False)]
-            return Iteration(iter(columns[0][::-1] if function is reversed else rows), self._changes())
-        if function is operator.add and all(
-            isinstance(each, Built) and each.kind is args[0].kind for each in args
-        ):
-            return (
-                Built(args[0].kind, args[0].items + args[1].items) if args[0].kind in (tuple, list) else None
-            )
-        if len(args) != 1:
-            return None
-        if function in (operator.truth, operator.not_):
-            return self._negated_if(function is operator.not_, self._truth(args[0]))
-        if function is sum and type(args[0]) is Built and arrays.is_among(args):
-            return reduce(
-                lambda total, item: self.call(constant(operator.add), [total, item]),
-                self._items(args[0]),
-                constant(0),
-            )
-        if function in (np.shape, np.ndim, np.size) and arrays.is_array(args[0]):
-            return arrays.attribute(args[0], function.__name__)
-        if function is list or (function is tuple and type(args[0]) is not Real):
-            return Built(function, self._items(args[0]))
-        if function is len:
-            return self._length(args[0])
-        return constant(self._type_of(args[0])) if function is type else None
-
-    def _type_of(self, value: Traced) -> type:
-        if isinstance(value, Real):
-            return self.prologue.type_of(value)
-        if isinstance(value, Built):
-            return value.kind
-        if not isinstance(value, Pending) or self.arrays.is_memmap(self.arrays.source_of(value)):
-            raise Boundary("the type is not known")
-        return value.sketch.dtype.type if value.sketch._node.form.is_scalar else np.ndarray
 
 
 def _super_attribute(make: Any, kind: type, instance: Any, name: str) -> Any:

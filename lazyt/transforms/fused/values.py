@@ -39,7 +39,7 @@ class Pending:
 
 @dataclass(eq=False, slots=True)
 class Selected:
-    """`whole[mask]`, whose length is not known. It can only be computed with, and assigned through that mask."""
+    """`whole[mask]`, whose length is not known. It can only be computed with, and assigned back."""
 
     whole: Traced
     mask: Traced
@@ -92,7 +92,7 @@ Traced: TypeAlias = Real | Pending | Selected | Built | Bound | Cell | Closure |
 class Prologue:
     """Source that reads what a region needs, and checks what its trace relied on. It changes nothing.
 
-    So it can be abandoned at any line: a failed guard and an exception both mean that the trace does not apply.
+    So it can be abandoned at any line: a failed guard or an exception means that the trace does not apply.
     """
 
     def __init__(self) -> None:

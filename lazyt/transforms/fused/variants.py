@@ -7,15 +7,11 @@ arrays get another copy, they are not missed, and their results do not depend on
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property, lru_cache, partial
-from itertools import islice
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-import numpy as np
-
-from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.bytecode import IS_SUPPORTED, listing_of
 from lazyt.transforms.capture.lookup import Author, Found, attribute_of, author_of, special_method
 from lazyt.transforms.fused import costs
@@ -23,36 +19,13 @@ from lazyt.transforms.fused.flow import Flow
 from lazyt.transforms.fused.renting import Account
 from lazyt.transforms.fused.rewriting import Placeholder, rewritten
 from lazyt.transforms.fused.sites import Site
+from lazyt.transforms.fused.sizes import has_tensor, is_same_path, key_function
 from lazyt.transforms.fused.values import Path
 
 MAX_FUNCTIONS = 512
 MAX_VARIANTS = 64  # of one function
 MAX_PATHS = 12  # to arrays beyond its arguments
-_ITEMS = 8  # of a container, that are looked at
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")  # which cannot leave as functions
-A_TENSOR = "tensor"
-
-
-def size_class(value: Any, depth: int = 3) -> Any:
-    kind = type(value)
-    if kind is np.ndarray or kind is np.memmap:
-        return value.size.bit_length()
-    if kind is int:
-        return (abs(value) | 15).bit_length()
-    if kind is Tensor:
-        return A_TENSOR
-    if depth and isinstance(value, tuple | list | dict):
-        items = (
-            dict.values(value)
-            if isinstance(value, dict)
-            else (tuple if isinstance(value, tuple) else list).__iter__(value)
-        )
-        return frozenset([size_class(item, depth - 1) for item in islice(items, _ITEMS)])
-    return 0
-
-
-def _has_tensor(key: Any) -> bool:
-    return key is A_TENSOR or (isinstance(key, tuple | frozenset) and any(map(_has_tensor, key)))
 
 
 class _Rewritten:
@@ -90,7 +63,7 @@ class Captured:
         self.code, self.scope, self.always = code, scope, always
         self.variants: dict[Any, Variant] = {}
         self.paths: list[Path] = []
-        self.key_of = self._key_function()
+        self.key_of = key_function(self.code, self.paths)
 
     @cached_property
     def rewritten(self) -> _Rewritten | None:
@@ -106,7 +79,7 @@ class Captured:
         if key not in self.variants:
             if len(self.variants) >= MAX_VARIANTS:
                 self.variants.clear()
-            self.variants[key] = Variant(self, _has_tensor(key[0]))
+            self.variants[key] = Variant(self, has_tensor(key[0]))
         return self.variants[key]
 
     def watch(self, paths: Iterable[Path]) -> None:
@@ -114,11 +87,11 @@ class Captured:
         new = [
             path
             for path in paths
-            if self._is_of_use(path) and not any(_is_same(path, each) for each in self.paths)
+            if self._is_of_use(path) and not any(is_same_path(path, each) for each in self.paths)
         ]
         if new and len(self.paths) < MAX_PATHS and not self.always:
             self.paths = [*self.paths, *new][:MAX_PATHS]
-            self.key_of = self._key_function()
+            self.key_of = key_function(self.code, self.paths)
 
     def paths_from(self, arguments: list[Path | None]) -> Iterable[Path]:
         """Its paths as a caller would follow them, who has these paths to the positional arguments."""
@@ -133,58 +106,6 @@ class Captured:
         (kind, *_, name), code = path[0], self.code
         parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         return kind == "global" or name in code.co_freevars or (name in parameters and len(path) > 1)
-
-    def _key_function(self) -> Callable[[Any, Any, Any], Any]:
-        """It runs in every call, so it is written out. It reads attributes only of the types that had them."""
-        code, scope = self.code, dict[str, Any](size_class=size_class, ndarray=np.ndarray)
-
-        def named(value: Any) -> str:
-            scope[name := f"constant{len(scope)}"] = value
-            return name
-
-        def class_of(name: str) -> str:
-            return f"{name}.size.bit_length() if type({name}) is ndarray else size_class({name})"
-
-        names = [f"arg{number}" for number in range(code.co_argcount)]
-        lines = [
-            f"if keywords or len(args) != {len(names)}:",
-            "    given = *map(size_class, (*args, *keywords.values())),",
-        ]
-        lines += [
-            "else:",
-            f"    [{', '.join(names)}] = args",
-            f"    given = ({''.join(f'{class_of(each)}, ' for each in names)})",
-        ]
-        for number, ((kind, *where, name), *steps) in enumerate(self.paths):
-            if kind == "global":
-                root = f"{named(where[0])}[{named(name)}]"
-            elif name in code.co_freevars:
-                root = f"function.__closure__[{code.co_freevars.index(name)}].cell_contents"
-            else:
-                place = code.co_varnames.index(name)
-                root = f"args[{place}] if {place} < min(len(args), {code.co_argcount}) else keywords[{named(name)}]"
-                root = "args[0]" if name == "self" and not place else root
-            lines += ["try:", f"    value = {root}"]
-            for owner, step in steps:
-                read = f"value[{named(step[0])}]" if type(step) is tuple else f"value.{step}"
-                lines.append(f"    value = {read} if type(value) is {named(owner)} else None")
-            lines += [f"    size{number} = {class_of('value')}", "except Exception:", f"    size{number} = 0"]
-        lines.append(f"return given, {', '.join(f'size{number}' for number in range(len(self.paths)))}")
-        exec(
-            compile("\n    ".join(["def key(function, args, keywords):", *lines]), "<lazyt.key>", "exec"),
-            scope,
-        )
-        return scope.pop("key")
-
-
-def _is_same(first: Path, second: Path) -> bool:
-    """A module's variables are compared by identity."""
-    return (
-        first[1:] == second[1:]
-        and first[0][-1] == second[0][-1]
-        and first[0][0] == second[0][0]
-        and (first[0][0] != "global" or first[0][1] is second[0][1])
-    )
 
 
 class _Definition:
@@ -244,7 +165,7 @@ _HEAP_TYPE = 1 << 9
 class Variant:
     def __init__(self, captured: Captured, has_tensors: bool) -> None:
         self.captured, self.always, self.has_tensors = captured, captured.always, has_tensors
-        self.has_been_called = False
+        self.has_been_called = self.gives_tensors = False
         self.good_visits, self.is_large = 0, False  # of all its sites, and of the helpers that they call
         rewritten = None if has_tensors else captured.rewritten
         self.code = rewritten.with_sites(self) if rewritten else captured.code
@@ -278,7 +199,7 @@ class Variant:
         variant = helper.variant(helper.key_of(plain, given, keywords))
         return variant.copy_of(plain), given, (variant, variant.good_visits)
 
-    def note_call(self, account: Account, callee: Variant, before: int, paths: list[Path | None]) -> None:
+    def note_call(self, account: Account, paths: list[Path | None], callee: Variant, before: int) -> None:
         """A statement is worth watching for as long as the helper that it calls is."""
         is_generator = callee.captured.code.co_flags & inspect.CO_GENERATOR  # which has not begun yet
         if callee.good_visits != before or (is_generator and before):

@@ -1,0 +1,116 @@
+"""Chooses how each call of a decorated function runs: as a watched copy, on tensors, or on another device."""
+
+import operator
+import os
+from functools import partial
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from lazyt.devices.cpu.device import cpu
+from lazyt.runtime.context import active, changed, open_traces
+from lazyt.tensor.containers import leaves, mapped
+from lazyt.tensor.evaluation import eval
+from lazyt.tensor.operands import chosen_device, device_among
+from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.capture.on_tensors import has_tensors, on_tensors
+from lazyt.transforms.fused.renting import Purse, first_call
+from lazyt.transforms.fused.variants import MAX_VARIANTS, Variant, captured, python_function
+
+_MODES = ("auto", "always", "never")
+
+
+class Entry:
+    def __init__(self, function: Any, device: Any) -> None:
+        self.function, self.device = function, device
+        self.mode = os.environ.get("LAZYT_FUSE") or "auto"
+        if self.mode not in _MODES:
+            raise ValueError(f"LAZYT_FUSE must be one of {', '.join(_MODES)}, not {self.mode!r}")
+        # For the short path: the function as it was when its copies were made, and those by their keys.
+        self._code = self._defaults = self._keyword_defaults = None
+        self._captured: Any = None
+        self._copies: dict[Any, Any] = {}
+
+    def __reduce__(self) -> Any:
+        return Entry, (self.function, self.device)
+
+    def function_for(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """What to call. Small functions notice every line here."""
+        function = self.function
+        return (
+            self._code
+            and function.__code__ is self._code
+            and function.__defaults__ is self._defaults
+            and function.__kwdefaults__ is self._keyword_defaults
+            and not (open_traces or active.get().device)
+            and self._copies.get(self._captured.key_of(function, args, keywords))
+        ) or self._chosen(args, keywords)
+
+    def _chosen(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        context, more = active.get(), dict(keywords)
+        if context.recording or context.tapes:
+            return on_tensors(self.function)
+        function, given = python_function(self.function, args, more)
+        if type(function) is not FunctionType:
+            return self.function
+        known = captured(function, self.mode == "always")
+        variant = known.variant(key := known.key_of(function, given, more))
+        # The key sees only the first items of a container.
+        if variant.has_tensors or (not variant.has_been_called and has_tensors((args, keywords))):
+            return partial(_lazily, self.function, device_among(leaves((args, keywords))))
+        if (device := chosen_device(self.device)) is not cpu:
+            return lambda *args, **keywords: call_on_device(self.function, device, args, keywords)
+        copy = function if self.mode == "never" else variant.copy_of(function)
+        if not variant.has_been_called:
+            return lambda *_, **__: _for_the_first_time(variant, copy, given, more)
+        if variant.gives_tensors or _names_lazyt(function.__code__, function.__globals__):
+            copy = partial(_called_for_arrays, copy)
+        if function is not self.function or context.device is not None:
+            return lambda *_, **__: copy(*given, **more)
+        state = function.__code__, function.__defaults__, function.__kwdefaults__
+        has_changed = any(map(operator.is_not, state, (self._code, self._defaults, self._keyword_defaults)))
+        if has_changed or len(self._copies) >= MAX_VARIANTS:
+            self._copies = {}
+        self._captured, (self._code, self._defaults, self._keyword_defaults) = known, state
+        self._copies[key] = copy
+        return copy
+
+
+def _for_the_first_time(variant: Variant, function: Any, args: Any, keywords: dict[str, Any]) -> Any:
+    variant.has_been_called, token = True, first_call.set(first_call.get() or Purse())
+    try:
+        result = function(*args, **keywords)
+    finally:
+        first_call.reset(token)
+    arrays = _without_tensors(result)
+    variant.gives_tensors |= arrays is not result
+    return arrays
+
+
+def _lazily(function: Any, device: Any, /, *args: Any, **keywords: Any) -> Any:
+    with changed(device=device):
+        return on_tensors(function)(*args, **keywords)
+
+
+def _names_lazyt(code: CodeType, scope: dict[str, Any]) -> bool:
+    """Whether it may make tensors itself, though its first call gave none."""
+    values = [scope.get(name) for name in code.co_names]
+    homes = [each.__name__ for each in values if type(each) is ModuleType]
+    homes += [each.__module__ or "" for each in values if type(each) is FunctionType]
+    return (
+        any(type(each) is Tensor for each in values)
+        or any(home.partition(".")[0] == "lazyt" for home in homes)
+        or any(_names_lazyt(each, scope) for each in code.co_consts if type(each) is CodeType)
+    )
+
+
+def _called_for_arrays(function: Any, /, *args: Any, **keywords: Any) -> Any:
+    return _without_tensors(function(*args, **keywords))
+
+
+def _without_tensors(result: Any) -> Any:
+    """A caller who gave no tensors gets none."""
+    if not (tensors := [each for each in leaves(result) if type(each) is Tensor]):
+        return result
+    eval(*tensors)
+    arrays = {id(each): each.numpy()[()] if each._node.form.is_scalar else each.numpy() for each in tensors}
+    return mapped(lambda value: arrays.get(id(value), value), result)

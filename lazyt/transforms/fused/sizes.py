@@ -1,0 +1,80 @@
+"""The rough sizes of what a function is given, which choose its variant."""
+
+from collections.abc import Callable
+from itertools import islice
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.fused.values import Path
+
+_ITEMS = 8  # of a container, that are looked at
+_A_TENSOR = "tensor"
+
+
+def size_class(value: Any, depth: int = 3) -> Any:
+    kind = type(value)
+    if kind is np.ndarray or kind is np.memmap:
+        return value.size.bit_length()
+    if kind is int:
+        return (abs(value) | 15).bit_length()
+    if kind is Tensor:
+        return _A_TENSOR
+    if not (depth and issubclass(kind, tuple | list | dict)):
+        return 0
+    # The base class's own iteration, as a subclass's could run any code.
+    iterate: Any = (
+        dict.values if issubclass(kind, dict) else (list if issubclass(kind, list) else tuple).__iter__
+    )
+    return frozenset([size_class(item, depth - 1) for item in islice(iterate(value), _ITEMS)])
+
+
+def has_tensor(key: Any) -> bool:
+    return key is _A_TENSOR or (isinstance(key, tuple | frozenset) and any(map(has_tensor, key)))
+
+
+def is_same_path(first: Path, second: Path) -> bool:
+    """A module's variables are compared by identity."""
+    (_, *scope, name), (_, *other_scope, other_name) = first[0], second[0]
+    return (name, first[1:], [*map(id, scope)]) == (other_name, second[1:], [*map(id, other_scope)])
+
+
+def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any], Any]:
+    """It runs in every call, so it is written out. It reads attributes only of the types that had them."""
+    scope: dict[str, Any] = {"size_class": size_class, "ndarray": np.ndarray}
+
+    def named(value: Any) -> str:
+        scope[name := f"constant{len(scope)}"] = value
+        return name
+
+    def class_of(name: str) -> str:
+        return f"{name}.size.bit_length() if type({name}) is ndarray else size_class({name})"
+
+    def root(kind: str, *where: Any) -> str:
+        if kind == "global":
+            return "{}[{}]".format(*map(named, where))
+        if (name := where[0]) in code.co_freevars:
+            return f"function.__closure__[{code.co_freevars.index(name)}].cell_contents"
+        by_name, place = f"keywords[{named(name)}]", code.co_varnames.index(name)
+        return f"args[{place}] if {place} < count else {by_name}" if place < code.co_argcount else by_name
+
+    names = [f"arg{number}" for number in range(code.co_argcount)]
+    lines = [
+        "def key(function, args, keywords):",
+        f"if (count := len(args)) != {len(names)} or keywords:",
+        "    given = *map(size_class, (*args, *keywords.values())),",
+        "else:",
+        f"    [{', '.join(names)}] = args",
+        f"    given = ({''.join(f'{class_of(each)}, ' for each in names)})",
+    ]
+    for number, (start, *steps) in enumerate(paths):
+        lines += ["try:", f"    value = {root(*start)}"]
+        for owner, step in steps:
+            read = f"value[{named(step[0])}]" if type(step) is tuple else f"value.{step}"
+            lines.append(f"    value = {read} if type(value) is {named(owner)} else None")
+        lines += [f"    size{number} = {class_of('value')}", "except Exception:", f"    size{number} = 0"]
+    lines.append(f"return given, {', '.join(f'size{number}' for number in range(len(paths)))}")
+    exec(compile("\n    ".join(lines), "<lazyt.key>", "exec"), scope)
+    return scope.pop("key")
