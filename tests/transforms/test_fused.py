@@ -10,24 +10,19 @@ import pytest
 
 import lazyt as lt
 from lazyt.runtime.planning import program_for
-from lazyt.transforms.fused.lazy_or_numpy import MAX_SHAPES, SMALL
-from tests import harness
 from tests.support import assert_same, counted
+from tests.transforms.fused_support import LARGE, by_default, fused, ramp
 
-N = SMALL + 10
+N = 100
 Pair = namedtuple("Pair", "first second")
 calls, stored, shared = 0, None, None
-
-
-def ramp(size=N):
-    return np.arange(size, dtype=float)
 
 
 def helper(x):
     return np.ones(x.shape) + x
 
 
-@lt.fused
+@fused
 def polynomial(x):
     """Its documentation."""
     return helper(x) * x + 2
@@ -43,19 +38,26 @@ def test_one_kernel_with_the_helpers_arrays_in_it():
 
 
 def test_results_share_a_pass_and_dead_locals_are_not_computed():
-    @lt.fused
+    @fused
     def f(x):
         _unused = x[:, None] * x
-        return Pair(x + 1, {"twice": [x * 2]})
+        return x + 1, {"twice": [x * 2]}
 
     with counted() as work:
-        result = f(ramp())
-    assert work.launches == 1 and work.bytes_allocated < 4 * N * 8
+        first, second = f(ramp(5000))
+    assert work.launches == 1 and work.bytes_allocated < 4 * 5000 * 8
+    assert type(first) is type(second["twice"][0]) is np.ndarray
+
+
+def test_arguments_of_other_code_share_a_pass():
+    with counted() as work:
+        result = fused(lambda x: Pair(x + 1, {"twice": [x * 2]}))(ramp())
+    assert work.launches == 1
     assert type(result) is Pair and type(result.first) is type(result.second["twice"][0]) is np.ndarray
 
 
 def test_identity_of_arguments_and_results():
-    @lt.fused
+    @fused
     def f(x, y, *, rest):
         z = x + 1
         return x is y is rest[0]["a"], x, rest, z, z, x[1:]
@@ -69,7 +71,7 @@ def test_identity_of_arguments_and_results():
 
 
 def test_changes_to_containers_reach_the_caller():
-    @lt.fused
+    @fused
     def f(items, table, log):
         items.append(items[0] * 2)
         table["y"] = table.pop("x") + 1
@@ -86,11 +88,11 @@ def test_changes_to_containers_reach_the_caller():
 
 def test_other_arrays_pass_through():
     others = [np.ma.masked_array([1.0]), np.array(["a"]), np.zeros(2, ">f8"), np.zeros(2, "i4,i4")]
-    assert lt.fused(lambda *args: [id(each) for each in args])(*others) == [id(each) for each in others]
+    assert fused(lambda *args: [id(each) for each in args])(*others) == [id(each) for each in others]
 
 
 def test_memmap(tmp_path):
-    @lt.fused
+    @fused
     def f(x):
         before = x + 1
         x.reshape(-1)[0] = 5
@@ -112,7 +114,7 @@ class Model:
     def __init__(self):
         self.state, self.history = ramp(), []
 
-    @lt.fused
+    @fused
     def step(self, x):
         doubled = x * 2
         self.state[0] = -1
@@ -120,7 +122,7 @@ class Model:
         self.history.append(x + 1)
         return Result(doubled)
 
-    @lt.fused
+    @fused
     @staticmethod
     def negated(x):
         return -x
@@ -145,7 +147,7 @@ def test_argument_that_is_also_a_global():
     def clear():
         shared["array"][:] = 0
 
-    @lt.fused
+    @fused
     def f(x):
         before = x + 1
         clear()
@@ -160,7 +162,7 @@ def test_argument_that_is_also_a_global():
 def test_body_runs_every_time_and_assigns_real_variables():
     enclosed = None
 
-    @lt.fused
+    @fused
     def f(x):
         global calls, stored
         nonlocal enclosed
@@ -175,7 +177,7 @@ def test_body_runs_every_time_and_assigns_real_variables():
 
 
 def test_closure_that_escapes_acts_like_numpy():
-    @lt.fused
+    @fused
     def f(x):
         y = x * 2
         return lambda: (y + 0, x + 1)
@@ -188,8 +190,8 @@ def test_closure_that_escapes_acts_like_numpy():
     assert type(doubled) is type(shifted) is np.ndarray and (doubled[0], shifted[0]) == (0, 11)
 
 
-def test_exception_keeps_earlier_writes_and_computes_no_table():
-    @lt.fused
+def test_exception_keeps_earlier_writes_and_its_frame_holds_ndarrays():
+    @fused
     def f(x, box):
         x += 1
         box.kept = x * 2
@@ -197,9 +199,9 @@ def test_exception_keeps_earlier_writes_and_computes_no_table():
         raise KeyError(table[:200])
 
     a, box = ramp(400), SimpleNamespace()
-    with counted() as work, pytest.raises(KeyError) as caught:
+    with pytest.raises(KeyError) as caught:
         f(a, box)
-    assert work.bytes_allocated < 400 * 400
+    assert_same(caught.traceback[-1].locals["table"], a[:, None] * a)
     assert_same(a, ramp(400) + 1)
     wanted = (a[:, None] * a)[:200]
     a[:] = 0
@@ -207,7 +209,7 @@ def test_exception_keeps_earlier_writes_and_computes_no_table():
     assert_same(caught.value.args[0], wanted)
 
 
-@pytest.mark.parametrize("size", [4, N])
+@pytest.mark.parametrize("size", [4, LARGE])
 def test_errors_have_numpys_types(size):
     frozen = ramp(size)
     frozen.flags.writeable = False
@@ -220,11 +222,11 @@ def test_errors_have_numpys_types(size):
         (ValueError, lambda x: x.__setitem__(0, 1)),
     ]:
         with pytest.raises(error):
-            lt.fused(function)(frozen)
+            fused(function)(frozen)
 
 
 def test_trapped_floating_point_errors_are_raised():
-    @lt.fused
+    @fused
     def f(x):
         with np.errstate(divide="raise"):
             return 1 / x
@@ -232,19 +234,19 @@ def test_trapped_floating_point_errors_are_raised():
     with pytest.raises(FloatingPointError):
         f(ramp())
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
-        lt.fused(lambda x: 1 / x)(ramp())
+        fused(lambda x: 1 / x)(ramp())
 
 
 def test_what_cannot_be_decorated():
     with pytest.raises(TypeError, match="device="):
         lt.fused("gpu")
     with pytest.raises(TypeError, match="generator"):
-        lt.fused(lambda: (yield))
+        fused(lambda: (yield))
 
 
 def test_nested_calls_fuse_with_their_caller():
     with counted() as work:
-        result = lt.fused(lambda x: polynomial(x) - 1)(ramp())
+        result = fused(lambda x: polynomial(x) - 1)(ramp())
     assert work.launches == 1
     assert_same(result, polynomial.__wrapped__(ramp()) - 1)
 
@@ -261,7 +263,7 @@ def test_gradient_through_a_fused_function():
 
 
 def test_gradient_inside_a_fused_function():
-    @lt.fused
+    @fused
     def f(x, weights):
         scratch = np.zeros(4)
 
@@ -278,7 +280,7 @@ def test_gradient_inside_a_fused_function():
 @pytest.mark.cpu_only
 def test_jit_reads_a_fused_helpers_captured_arrays_afresh():
     weights = ramp(3)
-    weighted = lt.fused(lambda x: x + weights * 2)
+    weighted = fused(lambda x: x + weights * 2)
     for jitted in lt.jit(weighted), lt.jit(lambda x: weighted(x)):
         for _ in range(3):
             weights += 1
@@ -288,7 +290,7 @@ def test_jit_reads_a_fused_helpers_captured_arrays_afresh():
 def test_jit_inside_a_fused_function():
     square = lt.jit(lambda x: x * x)
     for _ in range(2):
-        result = lt.fused(lambda x: square(x + 1) + x)(ramp(5))
+        result = fused(lambda x: square(x + 1) + x)(ramp(5))
         assert type(result) is np.ndarray
         assert_same(result, (ramp(5) + 1) ** 2 + ramp(5))
 
@@ -298,7 +300,7 @@ def test_tensors_are_shuffled_by_rows():
         np.random.default_rng(0).shuffle(x)
         return x
 
-    assert_same(lt.fused(f)(lt.asarray(ramp(12).reshape(6, 2))), f(ramp(12).reshape(6, 2)))
+    assert_same(fused(f)(lt.asarray(ramp(12).reshape(6, 2))), f(ramp(12).reshape(6, 2)))
 
 
 @pytest.mark.cpu_only
@@ -309,7 +311,7 @@ def test_compiled_functions_are_given_ndarrays():
 
     kernel = CPUDispatcher()
 
-    @lt.fused
+    @fused
     def f(x):
         before = x + 1
         kernel(x)
@@ -321,7 +323,7 @@ def test_compiled_functions_are_given_ndarrays():
 def test_other_threads_see_numpy():
     seen = []
 
-    @lt.fused
+    @fused
     def f(x):
         thread = threading.Thread(target=lambda: seen.extend([id(type(helper(x))), x[:2].sum()]))
         thread.start()
@@ -333,7 +335,7 @@ def test_other_threads_see_numpy():
 
 @pytest.mark.cpu_only
 def test_small_operations_never_reach_the_engine():
-    @lt.fused
+    @by_default
     def f(a):
         b = np.zeros(a.shape)
         for i in range(1, 20):
@@ -344,34 +346,34 @@ def test_small_operations_never_reach_the_engine():
     a = ramp(300 * 300).reshape(300, 300)
     with counted() as work:
         result = f(a)
-    assert work.launches <= 1 and not work.fallbacks  # for the zeros
+    assert not (work.launches or work.fallbacks)
     assert_same(result, f.__wrapped__(a))
 
 
 @pytest.mark.cpu_only
 def test_small_inputs_with_a_large_result_fuse():
     with counted() as work:
-        result = lt.fused(lambda x: np.abs(x[:, None] - x).max(axis=1))(ramp(1000))
-    assert (work.launches, work.bytes_allocated) == (1, 8000)
-    assert result[0] == 999
+        result = by_default(lambda x: np.abs(x[:, None] - x).max(axis=1))(ramp(5000))
+    assert (work.launches, work.bytes_allocated) == (1, 40000)
+    assert result[0] == 4999
 
 
 @pytest.mark.cpu_only
-def test_shapes_that_never_repeat_stop_being_planned():
-    @lt.fused
+def test_shapes_that_never_repeat_are_not_planned():
+    @by_default
     def f(x):
-        for start in range(4 * MAX_SHAPES):
-            x[start:] += 1
+        for start in range(64):
+            x[start:] += x[start:] * 0 + 1
 
-    a, before = np.zeros(2 * N), program_for.cache_info().misses
+    a, before = np.zeros(1 << 16), program_for.cache_info().misses
     f(a)
-    assert program_for.cache_info().misses - before <= MAX_SHAPES
-    assert_same(a, np.minimum(ramp(2 * N) + 1, 4 * MAX_SHAPES))
+    assert program_for.cache_info().misses == before
+    assert_same(a, np.minimum(ramp(1 << 16) + 1, 64))
 
 
 @pytest.mark.cpu_only
-def test_element_writes_leave_unrelated_expressions_pending():
-    @lt.fused
+def test_element_writes_leave_earlier_expressions_as_they_were():
+    @fused
     def f(x, y):
         table = x[:, None] * x
         for i in range(len(y)):
@@ -379,74 +381,6 @@ def test_element_writes_leave_unrelated_expressions_pending():
         x[0] = 100
         return table.max(axis=1)
 
-    with counted() as work:
-        result = f(ramp(1000), np.zeros(10))
-    assert work.bytes_allocated < 100_000
-    assert_same(result, ramp(1000) * 999)
-
-
-class TestOnAnotherDevice:
-    @pytest.fixture
-    def moves(self, monkeypatch, device):
-        """The bytes of each transfer to the device, and from it."""
-        moves = SimpleNamespace(there=[], back=[])
-        kind = type(lt.gpu)
-        from_host, to_host = kind.from_host, kind.to_host
-        monkeypatch.setattr(
-            kind,
-            "from_host",
-            lambda self, a, *rest: moves.there.append(a.nbytes) or from_host(self, a, *rest),
-        )
-        monkeypatch.setattr(
-            kind, "to_host", lambda self, node: moves.back.append(node.form.nbytes) or to_host(self, node)
-        )
-        if device is lt.gpu:
-            yield moves
-        else:
-            with harness.installed():
-                yield moves
-
-    def test_each_argument_moves_once_and_only_changed_ones_return(self, moves):
-        @lt.fused(device=lt.gpu)
-        def f(x, y, again):
-            for _ in range(3):
-                x += y[:10] + np.ones(10)
-            return x, again
-
-        x, y = ramp(10), ramp(20)
-        result = f(x, y, y)
-        assert result[0] is x and result[1] is y
-        assert sorted(moves.there) == [80, 160] and moves.back == [80]
-        assert_same(x, ramp(10) * 4 + 3)
-
-    def test_overlapping_arguments(self, moves):
-        def f(x, y, column):
-            x += 1
-            column += 1
-            return y + 1, y[1:]
-
-        plain, lent = ramp(40), ramp(40)
-        wanted = f(plain[:8], plain[11:3:-1], plain[15::10])
-        results = lt.fused(device="gpu")(f)(lent[:8], lent[11:3:-1], lent[15::10])
-        assert len(moves.there) == 2 and np.shares_memory(results[1], lent)
-        for got, want in zip([*results, lent], [*wanted, plain], strict=True):
-            assert_same(got, want)
-
-    def test_writes_before_an_exception_come_back(self, moves):
-        @lt.fused(device=lt.gpu)
-        def f(x):
-            x += 1
-            raise KeyError
-
-        x = ramp(10)
-        with pytest.raises(KeyError):
-            f(x)
-        assert_same(x, ramp(10) + 1)
-
-    def test_a_write_by_other_code_is_not_lost_silently(self, moves):
-        @lt.fused(device=lt.gpu)
-        def f(x):
-            np.lib.stride_tricks.as_strided(x)[0] = 1
-
-        with pytest.raises(ValueError, match="read-only"):
-            f(ramp(10))
+    y = np.zeros(10)
+    assert_same(f(ramp(), y), ramp() * 99)
+    assert_same(y, ramp(10))

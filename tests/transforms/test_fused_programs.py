@@ -11,11 +11,10 @@ from numpy import asarray, zeros
 from scipy import linalg, ndimage, sparse
 
 import lazyt as lt
-from lazyt.transforms.fused.lazy_or_numpy import SMALL
-from tests.support import assert_same
+from tests.support import counted
+from tests.transforms.fused_support import assert_alike, fused
 
 PROGRAMS = []
-SIDES = {"small": 6, "large": int(SMALL**0.5) + 5}
 
 
 def program(function):
@@ -280,20 +279,38 @@ def integers(a, b):
     return counts // 3, np.bincount(counts.ravel()), counts.sum(), divmod(counts, 7), ~counts
 
 
-def assert_alike(got, want):
-    assert type(got) is type(want)
-    if isinstance(want, tuple | list):
-        for each, wanted in zip(got, want, strict=True):
-            assert_alike(each, wanted)
-    elif isinstance(want, np.ndarray | np.generic):
-        assert_same(got, want)
-    else:
-        assert got == want
+NOTHING_TO_FUSE = (callbacks,)
+GAINING = (
+    jacobi,
+    old_value_survives_writes,
+    scratch_arrays,
+    row_updates,
+    overlapping_shift,
+    view_of_pending_result,
+)
 
 
-@pytest.mark.parametrize("size", SIDES)
+def launches_of(function, mode, side, calls):
+    """In the last call. Each call is compared with NumPy's, on values of its own."""
+    decorated = fused(function, mode)
+    for call in range(calls):
+        plain = list(np.random.default_rng(call).random((2, side, side)))
+        plain, lent = ([each.copy() for each in plain] for _ in range(2))
+        with counted() as work:
+            result = decorated(*lent)
+        assert_alike(result, function(*plain))
+        assert_alike(lent, plain)
+    return work.launches
+
+
 @pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
-def test_program(function, size):
-    plain, lent = ([np.random.default_rng(seed).random((SIDES[size],) * 2) for seed in (1, 2)] for _ in "ab")
-    assert_alike(lt.fused(function)(*lent), function(*plain))
-    assert_alike(lent, plain)
+def test_program_with_everything_fused(function):
+    assert launches_of(function, "always", 6, calls=3) or function in NOTHING_TO_FUSE
+
+
+@pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
+def test_program_by_default(function):
+    if function in GAINING:
+        assert launches_of(function, "", 800, calls=3)
+    else:
+        launches_of(function, "", 190, calls=3)

@@ -1,0 +1,38 @@
+"""What the tests of `lt.fused` share."""
+
+import os
+from unittest import mock
+
+import numpy as np
+
+import lazyt as lt
+from tests.support import assert_same
+
+LARGE = 1 << 20  # float64 elements, with which a short region is compiled without renting
+
+
+def fused(function, mode="always"):
+    with mock.patch.dict(os.environ, LAZYT_FUSE=mode):
+        return lt.fused(function)
+
+
+def by_default(function):
+    return fused(function, "")
+
+
+def ramp(size=100):
+    return np.arange(size, dtype=float)
+
+
+def assert_alike(got, want):
+    """The same types all the way down, and the same bits."""
+    assert type(got) is type(want)
+    if isinstance(want, dict):
+        assert_alike(list(got.items()), list(want.items()))
+    elif isinstance(want, tuple | list):
+        for each, wanted in zip(got, want, strict=True):
+            assert_alike(each, wanted)
+    elif isinstance(want, np.ndarray | np.generic):
+        assert_same(got, want)
+    else:
+        assert got == want
