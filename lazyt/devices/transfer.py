@@ -30,12 +30,15 @@ def transferred(node: Node, device: Device) -> Node:
 
 
 def from_host(device: Device, array: np.ndarray, copy: bool = False) -> Node:
-    """`device.from_host`, but that a replay reads the array again."""
+    """`device.from_host`, in a way that a replay can repeat. To a trace the array is a constant."""
     recording = active.get().recording
     if recording is None or device.is_symbolic:
         return device.from_host(array, copy)
-    recording.borrowed.append((array, array.copy()))
-    node = cpu.from_host(array)
+    if copy or device is not cpu:
+        node = cpu.from_host(array, copy=True)
+    else:
+        recording.borrowed.append((array, array.copy()))
+        node = cpu.from_host(array)
     return node if device is cpu else transferred(node, device)
 
 

@@ -48,9 +48,10 @@ def asarray(
                 return asarray(_chunked(obj, dtype, place, copy, None), dtype)
             if place is not cpu and copy is not None and not copy:
                 raise ValueError(f"asarray: unable to avoid a copy from the host to {place}")
-            if active.get().recording:  # every replay must read the source again, and make any copy anew
+            if active.get().recording:  # every replay must make any copy anew
                 is_array = isinstance(obj, np.ndarray)
-                source = wrap(from_host(place, host_array(obj, None if is_array else dtype)))
+                is_copy = bool(copy) or (is_array and dtype is not None and obj.dtype != dtype)
+                source = wrap(from_host(place, host_array(obj, None if is_array else dtype), is_copy))
                 return asarray(source, dtype, copy=copy if is_array else True)
             return wrap(place.from_host(host_array(obj, dtype, copy if place is cpu else None)))
         # What is copied was not lent, so the copy cannot wait.

@@ -6,6 +6,8 @@ from typing import Any
 from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import Axis
 from lazyt.ir.dtypes import FLOAT16, FLOAT32
+from lazyt.ir.node import Node
+from lazyt.runtime.recording import outside_kernels
 from lazyt.tensor.assignment import with_out
 from lazyt.tensor.operands import array_node
 from lazyt.tensor.registry import fuses
@@ -61,8 +63,15 @@ def nanmax(x: Any, /, axis: Axis = None, out: Any = None, keepdims: bool = False
 
 def _position(name: str, x: Tensor, worst: float, axis: int | None, out: Any, keepdims: bool) -> Tensor:
     position = getattr(_without_nan(x, worst), name)(axis, keepdims=keepdims)
-    if x.dtype.kind in "fc" and x.isnan().all(axis).any():
-        raise ValueError(f"nan{name}({x._node.form}): All-NaN slice encountered")
+    message = f"nan{name}({x._node.form}): All-NaN slice encountered"
+
+    def check(node: Node) -> list[Node]:
+        if wrap(node):
+            raise ValueError(message)
+        return []
+
+    if x.dtype.kind in "fc":
+        outside_kernels(check, x.isnan().all(axis).any().eval()._node)
     return _result(f"nan{name}", position, out)
 
 

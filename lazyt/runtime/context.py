@@ -24,7 +24,6 @@ class Context:
     observers: tuple[Observer, ...] = ()  # of the profiles
     # What `jit` and `fused` keep while a function runs.
     follower: Any = None  # what instrumented code reports to
-    jit_trace: Any = None
     fused_call: Any = None
     stays_lazy: bool = False
 

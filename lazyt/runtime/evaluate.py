@@ -88,6 +88,8 @@ def run(program: Program, nodes: list[Node], tapes: Sequence[Tape] | None = None
         else:
             buffers = program.execute([current(node.value) for node in nodes])
         recording.add_program(program, nodes, buffers)
+    elif open_traces:  # a trace that has given up still leaves its numbers in nodes
+        buffers = program.execute([current(node.value) for node in nodes])
     else:
         buffers = program.execute([node.value for node in nodes])
     results = dict(zip(program.results, buffers, strict=True))

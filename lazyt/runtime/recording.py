@@ -13,8 +13,9 @@ from functools import partial
 from typing import Any
 from weakref import ref
 
+from lazyt.ir.graph import flatten
 from lazyt.ir.node import DATA, Node
-from lazyt.runtime.context import active, changed
+from lazyt.runtime.context import active, changed, update
 from lazyt.runtime.planning import Program
 from lazyt.runtime.program import Allocate, Argument, Calculate, Call, Constant, Emitter, Place, Run, Step
 
@@ -23,6 +24,13 @@ class TracingError(TypeError):
     """A function given to `jit`, `vectorize` or `unary_expr` does something that cannot be recorded."""
 
     __module__ = "lazyt"
+
+
+class ShapeChangedError(Exception):
+    """In a replay, a library has given an array of another shape than in the trace."""
+
+
+NO_INPUTS = frozenset[int]()
 
 
 def cannot_replay(what: str) -> TracingError:
@@ -40,10 +48,12 @@ class Variable:
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
         """`function` of `operands`, or else of this."""
         operands = operands or (self,)
-        result, recording = function(*map(current, operands)), self.recording
+        recording = self.recording
+        result = recording.attempted(function, *map(current, operands))
         if active.get().recording is not recording:  # it outlived its trace
             return result
         slot = recording.new_slot()
+        recording.sources[slot] = NO_INPUTS.union(*map(recording.sources_of_number, operands))
         recording.steps.append(Calculate(function, tuple(map(recording.number, operands)), slot))
         return type(self)(recording, slot, result)
 
@@ -58,6 +68,7 @@ class RecordedMemory:
     address: int
     origin: str  # "argument", "own", "captured", or "view" for what a library made of the others
     is_written: bool = False
+    is_exported: bool = False  # NumPy code can read it, unseen
     parents: Sequence[RecordedMemory] = ()  # those that a view may lie in
 
 
@@ -65,10 +76,29 @@ class Recording:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.captured: list[Node] = []
+        self.is_replayable = True
+        self.steps_before_write: int | None = None  # before the first to an input
+        self.sources: dict[int, frozenset[int]] = {}  # by slot, those of the inputs that its values come from
+        # Is told of values that Python reads, with their inputs. It must fix those, give up or raise.
+        self.on_read: Callable[[frozenset[int], Sequence[Node], str], None] = _refuse
         self.borrowed: list[tuple[Any, Any]] = []  # bare arrays, each with a copy from when it was used
         self.new_slot = itertools.count().__next__
         self.emitter = Emitter()  # its scope holds the captured memory
         self._memories: dict[int, tuple[RecordedMemory, Any]] = {}  # by the buffer's id
+
+    def give_up(self) -> None:
+        """The function runs on, unrecorded."""
+        self.is_replayable = False
+        if active.get().recording is self:
+            update(recording=None)
+
+    def attempted(self, function: Callable[..., Any], *args: Any) -> Any:
+        """If it fails on these values, what the traced function does about that may not suit others."""
+        try:
+            return function(*args)
+        except Exception:
+            self.is_replayable = False
+            raise
 
     def number(self, value: Any) -> Argument:
         is_ours = isinstance(value, Variable) and value.recording is self
@@ -98,20 +128,46 @@ class Recording:
         memory = self.memory(node)
         return Place(memory.slot, node.value + offset - memory.address)
 
-    def reaches(self, nodes: Sequence[Node]) -> bool:
-        """Whether any of these very nodes is memory or a number that a replay would replace."""
-        memories = (self._memories.get(id(node.buffer)) for node in nodes)
-        return any(known and known[0].origin != "captured" for known in memories) or any(
-            isinstance(node.value, Variable) and node.value.recording is self for node in nodes
-        )
-
     def note_write(self, node: Node) -> None:
+        for memory in self.with_parents(node):
+            if memory.origin == "captured" or memory.is_exported:
+                self.give_up()
+            if memory.origin == "argument" and self.steps_before_write is None:
+                self.steps_before_write = len(self.steps)
+            memory.is_written = True
+
+    def note_export(self, node: Node) -> None:
+        for memory in self.with_parents(node):
+            memory.is_exported = True
+
+    def with_parents(self, node: Node) -> list[RecordedMemory]:
         memories = [self.memory(node)]
         for memory in memories:
-            if memory.origin == "captured":
-                raise cannot_replay(f"writes to an array ({node.form}) that it did not get or make")
-            memory.is_written = True
             memories += memory.parents
+        return memories
+
+    # Which inputs a value comes from
+
+    def sources_of_number(self, value: Any) -> frozenset[int]:
+        is_ours = isinstance(value, Variable) and value.recording is self
+        return self.sources.get(value.slot, NO_INPUTS) if is_ours else NO_INPUTS
+
+    def _sources_of_leaf(self, node: Node) -> frozenset[int]:
+        if node.buffer is None:
+            return self.sources_of_number(node.value)
+        return NO_INPUTS.union(*(self.sources.get(each.slot, ()) for each in self.with_parents(node)))
+
+    def sources_of(self, nodes: Sequence[Node]) -> frozenset[int]:
+        below = flatten(list(dict.fromkeys(nodes)))[0] if nodes else ()
+        return NO_INPUTS.union(*map(self._sources_of_leaf, below))
+
+    def _note_stored(self, target: Node, sources: frozenset[int]) -> None:
+        for memory in self.with_parents(target):
+            self.sources[memory.slot] = sources.union(self.sources.get(memory.slot, ()))
+
+    def read(self, nodes: Sequence[Node], what: str) -> None:
+        """Python is about to see their values."""
+        self.on_read(self.sources_of(nodes), nodes, what)
 
     # Work
 
@@ -132,23 +188,43 @@ class Recording:
             else:
                 assert isinstance(step, Run), "a graph's program has no other steps"
                 self.steps.append(step._replace(arguments=tuple(map(renamed, step.arguments))))
+        sources: dict[int, frozenset[int]] = {}
+        for slot in program.graph.arguments_first() if self.sources else ():
+            args = program.graph.args[slot]
+            sources[slot] = self._sources_of_leaf(nodes[slot]).union(*(sources[arg] for arg in args))
+            if args and nodes[slot].buffer is not None:  # a store
+                self._note_stored(nodes[slot], sources[slot])
         for slot, buffer in zip(program.results, results, strict=True):
             self.add_memory(buffer, buffer.address, "own", own[slot])
+            if slot in sources:
+                self.sources[own[slot]] = sources[slot]
 
     def add_call(self, function: Callable[..., Sequence[Node]], nodes: Sequence[Node]) -> Sequence[Node]:
         """Run it, and append it as a step."""
         arguments = tuple(map(self.argument, nodes))
         with changed(recording=None):
-            results = function(*(Node(n.form, value=current(n.value), buffer=n.buffer) for n in nodes))
-        slots = []
+            results = self.attempted(function, *map(_with_current_value, nodes))
+        slots, sources = [], self.sources_of(nodes)
+        for node in nodes:
+            if node.buffer is not None and self.memory(node).is_written:
+                self._note_stored(node, sources)
         for result in results:
             parents = [self.memory(node) for node in nodes if _lies_within(result, node)]
             memory = self.add_memory(result.buffer, result.value, "view" if parents else "own")
             memory.parents = parents
             slots.append(memory.slot)
+            self.sources[memory.slot] = sources
         checked = partial(_as_before, function, _layouts(results))
         self.steps.append(Call(checked, arguments, tuple(node.form for node in nodes), tuple(slots)))
         return results
+
+
+def _refuse(inputs: frozenset[int], nodes: Sequence[Node], what: str) -> None:
+    raise cannot_replay(what)
+
+
+def _with_current_value(node: Node) -> Node:
+    return Node(node.form, value=current(node.value), buffer=node.buffer)
 
 
 def _lies_within(inner: Node, outer: Node) -> bool:
@@ -164,7 +240,7 @@ def _layouts(nodes: Sequence[Node]) -> list[tuple[Any, ...]]:
 def _as_before(function: Callable[..., Sequence[Node]], layouts: list[Any], *nodes: Node) -> Sequence[Node]:
     results = function(*nodes)
     if _layouts(results) != layouts:
-        raise cannot_replay("makes an array whose shape depends on the data")
+        raise ShapeChangedError
     return results
 
 
@@ -178,5 +254,5 @@ def outside_kernels(function: Callable[..., Sequence[Node]], *nodes: Node) -> Se
 
 
 def refuse_reading(node: Node) -> None:
-    if active.get().recording:
-        raise cannot_replay(f"reads the values of a tensor ({node.form}) into Python or NumPy")
+    if recording := active.get().recording:
+        recording.read([node], f"reads the values of a tensor ({node.form}) into Python or NumPy")

@@ -16,7 +16,7 @@ from lazyt.runtime.calls import in_library, note_origin
 from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.device import Device
 from lazyt.runtime.readers import protect
-from lazyt.runtime.recording import Variable, cannot_replay, outside_kernels
+from lazyt.runtime.recording import Variable, outside_kernels
 from lazyt.runtime.tape import is_differentiated, note_call
 from lazyt.tensor.assignment import with_out
 from lazyt.tensor.containers import leaves, mapped
@@ -137,8 +137,9 @@ def _recorded(name: str, run: Callable[[Any], Any], arguments: Any) -> Any:
     outside_kernels(again, *nodes)
     assert first is not None
     result, first = first[0], None
-    if any(each is not None and not isinstance(each, Tensor) for each in leaves(result)):
-        raise cannot_replay(f"reads values into Python, as {name} does")
+    recording = active.get().recording
+    if recording and any(each is not None and not isinstance(each, Tensor) for each in leaves(result)):
+        recording.read(nodes, f"reads values into Python, as {name} does")
     return result
 
 

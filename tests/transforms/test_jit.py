@@ -11,21 +11,10 @@ import lazyt as lt
 from lazyt.runtime import evaluate
 from tests import harness
 from tests.support import assert_same, counted, random_array
+from tests.transforms.counting import traced
 
 Pair = namedtuple("Pair", "low high")
 WEIGHTS = np.ones(5)
-
-
-def traced(function):
-    """Jitted, with a count of how often the body ran."""
-
-    def body(*args, **keywords):
-        jitted.traces += 1
-        return function(*args, **keywords)
-
-    jitted = lt.jit(body)
-    jitted.traces = 0
-    return jitted
 
 
 def agree(function, make_arguments, **tolerance):
@@ -72,8 +61,6 @@ def test_everything_else_is_in_the_signature():
     for arguments in calls * 2:
         assert_same(function(*arguments), arguments[0].numpy() * (*arguments, 1)[1])
     assert function(x, name="ab").tolist() == [2, 3, 4, 5] and function.traces == len(calls) + 1
-    with pytest.raises(TypeError, match="hashable"):
-        function(x, {1})
 
 
 def test_containers_keywords_and_numpy_arrays():
@@ -109,7 +96,7 @@ def test_an_index_is_checked_in_every_call():
         function(x[:1], lt.asarray([-1]))
 
 
-def test_captured_arrays_are_read_afresh_and_other_values_are_frozen(monkeypatch):
+def test_captured_arrays_are_read_afresh(monkeypatch):
     pending, holder, factor = lt.ones(5) * 1, SimpleNamespace(bias=np.zeros(5), tensor=lt.zeros(5)), 2
     function = lt.jit(lambda x: (x + np.exp2(WEIGHTS) + pending + holder.bias + holder.tensor) * factor)
     x = lt.zeros(5).eval()
@@ -119,7 +106,6 @@ def test_captured_arrays_are_read_afresh_and_other_values_are_frozen(monkeypatch
     pending += 10
     holder.bias += 100
     holder.tensor[...] = 1000
-    factor = 0
     assert function(x).tolist() == [2230] * 5
     factor = 1
     monkeypatch.setitem(globals(), "WEIGHTS", np.zeros(5))
@@ -167,13 +153,6 @@ def test_jitted_functions_nest():
     assert (result.tolist(), outer.traces, work.launches) == ([4, 4], 1, 1)
 
 
-def changes_a_local_array(x, rate):
-    local = SimpleNamespace(array=np.random.default_rng(0).random(3))
-    result = x + local.array
-    local.array[0] = 1
-    return result
-
-
 @pytest.mark.parametrize(
     "function",
     [
@@ -182,24 +161,13 @@ def changes_a_local_array(x, rate):
         lambda x, rate: np.asarray(x + 1).tolist(),
         lambda x, rate: x if rate > 0 else -x,
         lambda x, rate: x * math.sqrt(rate),
-        lambda x, rate: lt.add(lt.ones(5), 1, out=WEIGHTS),
         lambda x, rate: SimpleNamespace(x=x),
-        changes_a_local_array,
     ],
 )
 def test_what_cannot_be_replayed_points_to_fused(function):
     with pytest.raises(lt.TracingError, match=r"lt\.fused"):
         lt.jit(function)(lt.ones(3), 0.5)
-    assert float(lt.ones(3).sum()) == 3 and (WEIGHTS == 1).all()
-
-
-def test_shapes_from_data_and_changed_containers_are_refused():
-    positive = lt.jit(lambda x: x[x > 0] * 2)
-    assert positive(lt.asarray([1, -1])).tolist() == positive(lt.asarray([-1, 1])).tolist() == [2]
-    with pytest.raises(lt.TracingError, match="depends on the data"):
-        positive(lt.asarray([1, 1]))
-    with pytest.raises(lt.TracingError, match="changes a list"):
-        lt.jit(lambda items: items.append(1))([lt.ones(1)])
+    assert float(lt.ones(3).sum()) == 3
 
 
 def test_on_a_gpu_numpy_arrays_follow_the_tensors(device):

@@ -13,6 +13,7 @@ import itertools
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
 from functools import partial
 from types import (
     BuiltinMethodType,
@@ -54,6 +55,7 @@ _ITERATING: dict[Any, tuple[slice, slice]] = {
     map: (slice(1, None), slice(1)),
     functools.reduce: (slice(1, 2), slice(1)),
 }
+_OUR_SETTINGS = ("lazyt.runtime.", "lazyt.functions.")  # where `unfused` and `default_device` are
 _MEMOISED = type(functools.cache(len))
 _DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
@@ -81,6 +83,13 @@ def followed(function: Callable[..., Any]) -> Callable[..., Any]:
     vars(follow).update(__wrapped__=function, __lazyt_followed__=function)
     follow.__name__ = getattr(function, "__name__", "function")
     return follow
+
+
+def is_followed(value: Any) -> bool:
+    return type(value) is FunctionType and value.__code__ is _FOLLOWING
+
+
+_FOLLOWING = followed(len).__code__
 
 
 class Follower:
@@ -121,6 +130,10 @@ class Follower:
     def mapping(self, value: Any) -> Any:
         return value
 
+    def contents(self, value: Any) -> Any:
+        """Nested tuples, lists and dicts, with what the function is to see of all that is in them."""
+        return value
+
     def type_of(self, value: Any) -> type:
         return type(value)
 
@@ -147,7 +160,7 @@ class Follower:
     def part(self, owner: Any, name: str) -> Any:
         """An attribute that no code stands behind."""
         value = getattr(owner, name)
-        is_shared = self.is_outside(owner) or isinstance(owner, type | ModuleType)
+        is_shared = self.is_outside(owner) or isinstance(owner, type | ModuleType | Enum)
         return self.reached(value, "getattr({}, {})", owner, name) if is_shared else value
 
     def follows(self, function: Any) -> bool:
@@ -208,6 +221,9 @@ class Follower:
         if wrapped is not None and not is_constant(function):
             if any(vars(function).get(mark) is wrapped for mark in self.transparent):
                 return self.prepared(self._wrapped(function), args, keywords)
+            if module_of(function) == "contextlib." and module_of(wrapped).startswith(_OUR_SETTINGS):
+                self._wrapped(function)
+                return partial(function, *args, **keywords), unchanged
             if function.__code__ is _DISPATCHING and args:
                 dispatch, kind = vars(function)["dispatch"], self.type_of(args[0])
                 chosen = self.reached(dispatch(kind), "{}.dispatch({})", function, kind)
@@ -438,7 +454,6 @@ _AS_WRITTEN: dict[str, Callable[..., Any]] = {
             "for_cell",
             "imported",
             "inspected",
-            "yielded",
             "unseen_effect",
         ),
         lambda value, *place: value,
@@ -468,6 +483,4 @@ def _after(base: type, kind: type, name: str) -> Any:
 
 def _is_our_context(manager: Any) -> bool:
     frame = getattr(getattr(manager, "gen", None), "gi_frame", None)
-    return frame is not None and frame.f_globals["__name__"].startswith(
-        ("lazyt.runtime.", "lazyt.functions.")
-    )
+    return frame is not None and frame.f_globals["__name__"].startswith(_OUR_SETTINGS)

@@ -143,9 +143,6 @@ class _Rewritten(Assembler):
             self.hook("unseen_effect", 0, None)
             self.add("POP_TOP")
             self += self.written
-        elif self.opcode == "YIELD_VALUE":
-            self.hook("yielded", 1)
-            self += self.written
         elif self.opcode in _LOOKING:
             name, depth = _LOOKING[self.opcode]
             depth += self.opcode == "FORMAT_VALUE" and bool(self.argument & 4)  # a format lies above it
@@ -167,8 +164,7 @@ def _instrumented(identity: int, code: CodeType, watches_all: bool, idle: Any) -
     for number, operation in enumerate(operations):
         new = _Rewritten(operation, as_written(operation, labels), idle)
         following = operations[number + 1] if number + 1 < len(operations) else None
-        must_stay = operations[number - 1].instructions[-1].name == "SEND"  # `yield from` relies on the pair
-        is_hooked = not must_stay and (new.calls(following, watches_all) or (watches_all and new.accesses()))
+        is_hooked = new.calls(following, watches_all) or (watches_all and new.accesses())
         pieces.append((operation.handler, [labels[number], *(new if is_hooked else new.written)]))
     result = listing.assembled(pieces, labels, more_stack=6)
     return result.replace(co_consts=(*result.co_consts, _instrumented))

@@ -14,10 +14,10 @@ from lazyt.runtime.recording import Variable, current
 from lazyt.tensor.containers import leaves
 from lazyt.tensor.library import library_call
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.capture.following import Follower, Keywords, Prepared, followed, unchanged
+from lazyt.transforms.capture.following import Follower, Keywords, Prepared, followed, is_followed, unchanged
 from lazyt.transforms.capture.purity import is_constant, is_plain_array, module_of
 
-_CREATORS: dict[Any, Callable[..., Tensor] | None] = {
+CREATORS: dict[Any, Callable[..., Tensor] | None] = {
     **{
         getattr(np, name): getattr(creation, name)
         for stem in ("zeros", "ones", "empty", "full")
@@ -26,7 +26,7 @@ _CREATORS: dict[Any, Callable[..., Tensor] | None] = {
     **{getattr(np, name): getattr(ranges, name) for name in ("arange", "linspace", "logspace")},
     **dict.fromkeys((np.eye, np.identity, np.tri, np.indices, np.geomspace, np.fromiter)),
 }
-_CONVERTERS: dict[Any, Callable[..., Tensor]] = {
+CONVERTERS: dict[Any, Callable[..., Tensor]] = {
     np.array: lambda obj, dtype=None, subok=False, **options: creation.array(obj, dtype, **options),
     np.asarray: creation.asarray,
     np.asanyarray: creation.asarray,
@@ -66,7 +66,7 @@ def _created(function: Any, /, *args: Any, **keywords: Any) -> Any:
     is_known = all(
         is_constant(each) or is_plain_array(each) or isinstance(each, Tensor | Variable) for each in given
     )
-    if (ours := _CREATORS[function]) and is_known and all(map(_is_native, given)):
+    if (ours := CREATORS[function]) and is_known and all(map(_is_native, given)):
         try:
             return ours(*args, **keywords)
         except TypeError:
@@ -82,7 +82,7 @@ def _stacked(value: Any) -> Any:
 def _converted(function: Any, /, *args: Any, **keywords: Any) -> Any:
     source = _stacked(args[0]) if args else None
     if isinstance(source, Tensor):
-        return _CONVERTERS[function](source, *args[1:], **keywords)
+        return CONVERTERS[function](source, *args[1:], **keywords)
     made = function(*args, **keywords)
     # Memory that NumPy code can still write to must not be read lazily.
     is_copy = isinstance(source, np.ndarray) and made is not source and not np.may_share_memory(made, source)
@@ -120,8 +120,8 @@ def for_tensors(function: Any, args: tuple[Any, ...]) -> tuple[Callable[..., Any
         return _isscalar, args
     if len(args) == 2 and (args[0] is np.r_ or args[0] is np.c_) and has_tensors(args[1]):
         return _joined, args
-    if function in _CREATORS or function in _CONVERTERS:
-        return partial(_created if function in _CREATORS else _converted, function), args
+    if function in CREATORS or function in CONVERTERS:
+        return partial(_created if function in CREATORS else _converted, function), args
     if type(function) is np.ufunc:
         return function, tuple(map(_stacked, args))
     if getattr(function, "__objclass__", None) is np.ufunc:
@@ -151,6 +151,18 @@ def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     return target if is_written and result is copy else result
 
 
+def with_callbacks_followed(function: Any, args: Any, keywords: Keywords) -> tuple[Any, Keywords]:
+    """For the likes of `grad` and `sorted`, which call what they are given with the function's own values."""
+    if not module_of(function).startswith(("lazyt.transforms.", "builtins.", "itertools.")):
+        return args, keywords
+
+    def seen(value: Any) -> Any:
+        is_plain = not callable(value) or is_constant(value) or is_followed(value)
+        return value if is_plain or module_of(type(value)).startswith("lazyt") else followed(value)
+
+    return tuple(map(seen, args)), {name: seen(each) for name, each in keywords.items()}
+
+
 class OnTensors(Follower):
     def type_of(self, value: Any) -> type:
         if isinstance(value, Tensor):
@@ -158,18 +170,9 @@ class OnTensors(Follower):
         return type(current(value))
 
     def understood(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
-        if module_of(function).startswith(
-            ("lazyt.", "builtins.", "itertools.")
-        ):  # these call what they are given
-            args = tuple(followed(each) if self.is_callback(each) else each for each in args)
-            keywords = {
-                name: followed(each) if self.is_callback(each) else each for name, each in keywords.items()
-            }
+        args, keywords = with_callbacks_followed(function, args, keywords)
         function, args = for_tensors(function, args)
         return partial(function, *args, **keywords), unchanged
-
-    def is_callback(self, value: Any) -> bool:
-        return callable(value) and not is_constant(value) and not module_of(type(value)).startswith("lazyt")
 
     def foreign(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
         is_random = args and isinstance(args[0], np.random.Generator | np.random.RandomState)

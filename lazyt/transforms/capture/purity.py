@@ -94,6 +94,8 @@ def is_pure(function: Any) -> bool:
     if name is None or name in _IMPURE_NAMES:
         return False
     module = module_of(function)
+    if module == "collections." and name in ("_replace", "_asdict"):  # of named tuples
+        return True
     return module.startswith(_PURE_MODULES) and not module.startswith(_IMPURE_MODULES)
 
 

@@ -21,7 +21,7 @@ from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, wrap
 from lazyt.transforms.grad.backward import Backward
-from lazyt.transforms.jit.tracing import as_given
+from lazyt.transforms.jit.results import as_numpy
 
 
 @fuses
@@ -50,6 +50,8 @@ def _structure(value: Any) -> Any:
 def _forward(
     function: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool
 ) -> tuple[Any, Callable, Any]:
+    if follower := active.get().follower:  # a trace must see what the containers hold
+        primals = follower.contents(primals)
     tape, device = Tape(), device_among(leaves(primals))
 
     def source(value: Any) -> Tensor | None:
@@ -122,7 +124,7 @@ def _as_given(arguments: Any, result: Any) -> Any:
     """NumPy's arrays in give NumPy's arrays out, unless an outer trace needs the tensors."""
     if active.get().tapes or active.get().recording:
         return result
-    return as_given(result, [each for each in leaves(arguments) if isinstance(each, Tensor)])
+    return result if any(isinstance(each, Tensor) for each in leaves(arguments)) else as_numpy(result)
 
 
 @fuses

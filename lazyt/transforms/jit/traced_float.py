@@ -1,4 +1,4 @@
-"""What a jitted function gets for a float argument."""
+"""What a jitted function gets for a float that may differ in each call."""
 
 import operator
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from lazyt.functions.creation import asarray
 from lazyt.functions.pointwise import call
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.runtime.context import active
-from lazyt.runtime.recording import Variable, cannot_replay
+from lazyt.runtime.recording import Variable
 
 _NUMBERS = (int, float, complex, np.number, np.bool_, Variable)
 
@@ -32,8 +32,23 @@ class TracedFloat(Variable):
 
     def _read(self) -> Any:
         if active.get().recording is self.recording:
-            raise cannot_replay("needs the value of a float argument, as a branch or the math module does")
+            what = "needs the value of a float argument, as a branch or the math module does"
+            self.recording.on_read(self.recording.sources_of_number(self), (), what)
         return self.value
+
+    item = _read
+
+    def __hash__(self) -> int:
+        return hash(self._read())
+
+    def __index__(self) -> int:
+        return operator.index(self._read())
+
+    def __complex__(self) -> complex:
+        return complex(self._read())
+
+    def __str__(self) -> str:
+        return str(self._read())
 
     def __float__(self) -> float:
         return float(self._read())
@@ -51,15 +66,20 @@ class TracedFloat(Variable):
         return format(self._read(), specification)
 
     def __repr__(self) -> str:
-        return f"TracedFloat({self.value!r})"
+        return repr(self._read())
 
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
         if how == "__call__" and not keywords and all(isinstance(arg, _NUMBERS) for arg in args):
             return self.mapped(ufunc, *args)
         op = next((op for op in UFUNC_OPS if op.is_numpys and op.typed_like is ufunc), None)
         if op is None or how != "__call__":
-            raise cannot_replay(f"passes a float argument and an array to {ufunc.__name__}")
+            return getattr(ufunc, how)(*map(read, args), **keywords)
         return call(op, args, **keywords)
+
+
+def read(value: Any) -> Any:
+    """A real number for a traced one, which the trace then depends on."""
+    return value._read() if type(value) is TracedFloat else value
 
 
 def _binary(function: Callable[[Any, Any], Any], reflected: bool) -> Callable[[TracedFloat, Any], Any]:
@@ -96,4 +116,3 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
     setattr(TracedFloat, f"__r{_name}__", _binary(getattr(operator, _name), reflected=True))
 for _name in ("neg", "pos", "abs"):
     setattr(TracedFloat, f"__{_name}__", partialmethod(TracedFloat.mapped, getattr(operator, _name)))
-TracedFloat.__hash__ = None  # type: ignore[assignment]

@@ -1,253 +1,190 @@
-"""One trace of a jitted function."""
+"""One call of a jitted function that runs its body, and the replay that it may leave."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
-from types import FunctionType, MethodType
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lazyt.devices.cpu.device import cpu
-from lazyt.devices.transfer import transferred
-from lazyt.ir import dtypes, views
-from lazyt.ir.graph import flatten
-from lazyt.ir.node import VIEW, Node
-from lazyt.runtime.context import active, open_traces, tracing
-from lazyt.runtime.device import Device
-from lazyt.runtime.evaluate import evaluate_pending, materialized
-from lazyt.runtime.handles import registry
-from lazyt.runtime.readers import protect
-from lazyt.runtime.recording import RecordedMemory, Recording, Variable, cannot_replay, current
-from lazyt.tensor.containers import leaves, mapped, refilled
+from lazyt.ir.node import Node
+from lazyt.runtime.context import active, changed, open_traces, tracing
+from lazyt.runtime.program import Calculate, Call
+from lazyt.runtime.readers import addresses, protect
+from lazyt.runtime.recording import ShapeChangedError, Variable, current
+from lazyt.runtime.tape import tapes_over
+from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
-from lazyt.tensor.operands import array_node, chosen_device
-from lazyt.tensor.tensor import Tensor, stored, wrap
-from lazyt.transforms.capture.rebinding import rebound
-from lazyt.transforms.fused import numpy_translation
-from lazyt.transforms.fused.proxy import LocalArray, from_engine
-from lazyt.transforms.jit.traced_float import TracedFloat
+from lazyt.tensor.operands import chosen_device
+from lazyt.tensor.tensor import Tensor, wrap
+from lazyt.transforms.capture.purity import is_constant, is_plain_array
+from lazyt.transforms.jit.body import Body, is_array, node_of
+from lazyt.transforms.jit.results import as_numpy, finished, source
+from lazyt.transforms.jit.tracer import Tracer
 
-_TOO_LARGE_TO_SETTLE = 1 << 30  # bytes
-_LARGEST_CONTAINER = 1000  # of those that are searched for captured arrays
-_CONSTANT_RESULTS = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, type, slice, range)
-
-
-@dataclass
-class Trace:
-    device: Device
-    replay: Callable[..., Any] = field(init=False)
-    written: list[int] = field(default_factory=list)  # the inputs that it writes to
-    captured: list[Node] = field(default_factory=list)
-    guards: dict[Callable[[], Any], Any] = field(default_factory=dict)
-    stand_ins: dict[int, Any] = field(default_factory=dict)
-    moved: list[RecordedMemory] = field(default_factory=list)  # copies of NumPy's arrays on a GPU
-    entry: Callable[..., Any] | None = None  # recognises its arguments, and replays
-
-    def brought(self, node: Node) -> Node:
-        """A NumPy array's node, on the device of the tensors."""
-        recording = active.get().recording
-        if recording and self.device is not cpu:
-            node = transferred(node, self.device)
-            self.moved.append(recording.memory(node))
-        return node
-
-    def is_current(self) -> bool:
-        """Whether the variables through which it found arrays still hold those."""
-        return are_current(self.guards)
+# Takes the arguments, the keywords, and what to turn to: its `missed` if a guard fails, its `ran_body` if
+# this call must run the body, and its `abandoned` if the replay has met a shape that depends on the data.
+Replay = Callable[[tuple[Any, ...], dict[str, Any], Any], Any]
 
 
-def are_current(guards: dict[Callable[[], Any], Any]) -> bool:
-    try:
-        return all(read() is value for read, value in guards.items())
-    except (LookupError, NameError, TypeError):
-        return False
+class Invocation:
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self.function, self.args, self.keywords = function, args, keywords
+        self.arrays = [
+            each for each in leaves((args, keywords)) if is_array(each) or isinstance(each, np.ndarray)
+        ]
+        self.tensors = [each for each in self.arrays if isinstance(each, Tensor)]
+        # NumPy's arrays follow the tensors, and NumPy's arrays in give NumPy's arrays out.
+        self.device = self.tensors[0]._node.form.device if self.tensors else chosen_device()
+        self.gives_numpy = not self.tensors and any(isinstance(each, np.ndarray) for each in self.arrays)
+        self._has_tensors = not all(isinstance(each, np.ndarray) for each in self.arrays)
 
+    def run_body(self) -> Any:
+        body = Body(self.function, self.device, self._has_tensors)
+        with changed(follower=body, device=self.device):
+            try:
+                keywords = {name: body.reached(each) for name, each in self.keywords.items()}
+                result = body.run(body.reached(self.function), *map(body.reached, self.args), **keywords)
+                return self._handed_over(result, body)
+            finally:
+                body.settle()
 
-def _translation(value: Any, read: Callable[[], Any]) -> Any:
-    """A captured ndarray becomes a tensor, or NumPy would compute on it once and for all."""
-    traced = active.get().jit_trace
-    if traced is None:
-        return numpy_translation(value, read)
-    if value is type:
-        return _type_of
-    if type(value) in (dict, list, tuple) and len(value) <= _LARGEST_CONTAINER:
-        return _translated_container(value, read)
-    is_plain = type(value) in (np.ndarray, np.memmap) and dtypes.is_supported(value.dtype)
-    if not (is_plain or isinstance(value, Tensor)):
-        return numpy_translation(value, read)
-    traced.guards[read] = value
-    if is_plain and id(value) not in traced.stand_ins:
-        traced.stand_ins[id(value)] = wrap(traced.brought(cpu.from_host(value)))
-    return traced.stand_ins.get(id(value), value)
+    def _handed_over(self, result: Any, body: Body) -> Any:
+        if not body.is_outside(result):
+            eval(*(each for each in leaves(result) if isinstance(each, Tensor)))
+        body.has_tensors = not self.gives_numpy and (body.has_tensors or not self.arrays)
+        return body.escaped(result)
 
+    def trace(self, floats: dict[Any, Any], is_first: bool) -> tuple[Replay | None, Any]:
+        """Run the body and record it. Gives the replay, if there can be one, and this call's result."""
+        for each in self.arrays:  # or a write would compute other expressions as part of the trace
+            if is_array(each) and not node_of(each).form.device.is_remote:
+                protect(node_of(each))
+        tracer = Tracer(self.function, self.device, self._has_tensors, floats, is_first)
+        recording = tracer.recording
+        self._guard_call(tracer)
+        with tracing(recording, recording=recording, follower=tracer, device=self.device):
+            try:
+                args = [tracer.argument(each, f"arg{number}") for number, each in enumerate(self.args)]
+                keywords = {
+                    name: tracer.argument(each, f"keywords[{tracer.guards.name_of(name)}]")
+                    for name, each in self.keywords.items()
+                }
+                result = tracer.run(self.function, *args, **keywords)
+                results = tracer.contents(result) if recording.is_replayable else None
+                if _can_replay(tracer, results):
+                    results = finished(results, recording)
+                    replay = self._replay(tracer, results)
+                    tracer.give_up()
+                    results = mapped(lambda value: _own_object(value, tracer), results)
+                    return replay, as_numpy(results) if self.gives_numpy else results
+                tracer.give_up()
+                return None, self._handed_over(result, tracer)
+            finally:
+                tracer.give_up()
+                tracer.settle()
+                recording.on_read = lambda *_: (
+                    None
+                )  # it would keep the tracer, and so the arguments, in a cycle
 
-def _type_of(*args: Any, **keywords: Any) -> Any:
-    return numpy_translation(type, lambda: type)(current(args[0]), *args[1:], **keywords)
+    def _guard_call(self, tracer: Tracer) -> None:
+        guards, context = tracer.guards, active.get()
+        guards.add(f"[{', '.join(f'arg{number}' for number in range(len(self.args)))}] = args")
+        guards.require(f"len(keywords) == {len(self.keywords)}" if self.keywords else "not keywords")
+        if len(self.keywords) > 1:
+            guards.require(f"tuple(keywords) == {guards.name_of(tuple(self.keywords))}")
+        guards.require(f"(context := {guards.name_of(active.get)}()).fusing is {context.fusing}")
+        guards.require(f"context.device is {guards.name_of(context.device)}")
+        guards.require(f"not {guards.name_of(open_traces)} or not (context.recording or context.tapes)")
 
+    def _replay(self, tracer: Tracer, results: Any) -> Replay:
+        recording, emitter, kept = tracer.recording, tracer.recording.emitter, set[int]()
+        name = emitter.name
+        arrays = {slot: each for slot, each in tracer.inputs.items() if each.memory}
+        written = [each for each in arrays.values() if each.memory and each.memory.is_written]
+        given = {id(each.given): each.variable for each in written}
+        tensors = [each for each in leaves(results) if isinstance(each, Tensor)]
+        names = {
+            id(each): given[id(tracer.given_for(each))]
+            for each in tensors
+            if id(tracer.given_for(each)) in given
+        }
+        returned = source(results, recording, names, kept)
+        emitter.add_steps(recording.steps, kept)
+        steps = emitter.lines
 
-def _translated_container(container: Any, read: Callable[[], Any], depth: int = 4) -> Any:
-    """A copy, if it holds ndarrays."""
-    items = dict(container) if type(container) is dict else dict(enumerate(container))
-    changed = False
-    for key, item in items.items():
-        read_item = partial(lambda key: read()[key], key)
-        if isinstance(item, np.ndarray | Tensor):
-            items[key] = _translation(item, read_item)
-        elif depth and type(item) in (dict, list, tuple) and len(item) <= _LARGEST_CONTAINER:
-            items[key] = _translated_container(item, read_item, depth - 1)
-        changed |= items[key] is not item
-    if not changed:
-        return container
-    return items if type(container) is dict else type(container)(items.values())
-
-
-def translated(function: Any) -> Any:
-    """A callable that sees its captured arrays as tensors."""
-    if type(function) is MethodType:
-        return MethodType(translated(function.__func__), function.__self__)
-    if type(function) is partial:
-        args, keywords = _translated_container(
-            (function.args, function.keywords), lambda: (function.args, function.keywords)
+        nodes, targets = (
+            f"({''.join(each.node + ', ' for each in some)})" for some in (arrays.values(), written)
         )
-        return partial(translated(function.func), *args, **keywords)
-    if type(function) is not FunctionType:
-        call = type(function).__call__
-        return MethodType(translated(call), function) if type(call) is FunctionType else function
-    copy: Any = rebound(function, _translation)
-    if copy is not function:
-        copy.__defaults__ = _translation(copy.__defaults__, partial(lambda given: given, copy.__defaults__))
-        copy.__kwdefaults__ = _translation(
-            copy.__kwdefaults__, partial(lambda given: given, copy.__kwdefaults__)
-        )
-    return copy
+        run_body = "return otherwise.ran_body(args, keywords)"
+        lines = [f"if {name(open_traces)} and {name(tapes_over)}(*{nodes}): {run_body}"] if arrays else []
+        if written:
+            lines.append(f"if not {name(_prepare_writes)}({targets}, {nodes}): {run_body}")
+        lines += [
+            f"memory{slot}, at{slot} = {each.node}.buffer, {each.node}.value" for slot, each in arrays.items()
+        ]
+        if any(_may_fail(step, tracer) for step in recording.steps):
+            later = recording.steps[recording.steps_before_write :] if written else ()
+            must_undo = any(_may_fail(step, tracer) for step in later)
+            lines += [f"saved = {name(_saved)}({targets if must_undo else ()})", "try:", *_indented(steps)]
+            lines.append(f"except {name(Exception if tracer.may_catch else ShapeChangedError)}:")
+            lines += [f"    {name(_restore)}(saved)", "    saved = None"]
+            lines.append("if saved is None: return otherwise.abandoned(args, keywords)")
+        else:
+            lines += steps
+        lines.append(f"return {name(as_numpy)}({returned})" if self.gives_numpy else f"return {returned}")
+        emitter.lines = ["try:", *_indented(list(tracer.guards.lines)), "except Exception: pass", "else:"]
+        emitter.lines += [*_indented(lines), "return otherwise.missed(args, keywords)"]
+        return emitter.function("replay", ["args", "keywords", "otherwise"])
 
 
-class _Argument:
-    """A buffer for each argument, even where two share memory."""
-
-    def __init__(self, buffer: Any) -> None:
-        self.buffer = buffer
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
 
 
-def trace(
-    function: Callable[..., Any],
-    inputs: list[Node | float],
-    arguments_with: Callable[[list[Any]], Any],
-    is_bare: list[bool],
-    device: Device | None,
-) -> tuple[Trace, Any]:
-    """Run the function and record it. Gives the trace and this call's result."""
-    # A captured tensor must be memory, not the expression that it happened to be. None can be remote.
-    others = [trace for trace in open_traces.copy() if type(trace) is Recording]
-    for node in registry.sweep():
-        place = node.form.device
-        if any(other.reaches(flatten((node,))[0]) for other in others):  # it must run in that thread
-            continue
-        if node.form.nbytes < _TOO_LARGE_TO_SETTLE and not (place.is_symbolic or place.is_remote):
-            evaluate_pending([node])
-    for each in inputs:
-        if isinstance(each, Node):
-            protect(each)
-    recording, traced = Recording(), Trace(device or chosen_device())
-    names = [f"input{number}" for number in range(len(inputs))]
-    memories: dict[int, RecordedMemory] = {}
-    emitter, kept = recording.emitter, set[int]()
-    with tracing(recording, recording=recording, jit_trace=traced, device=traced.device):
-        stand_ins: list[Any] = []
-        for number, each in enumerate(inputs):
-            if not isinstance(each, Node):
-                stand_ins.append(TracedFloat(recording, slot := recording.new_slot(), each))
-                names[number] = f"at{slot}"
-                continue
-            node = Node(each.form, value=each.value, buffer=_Argument(each.buffer))
-            memories[number] = recording.add_memory(node.buffer, node.value, "argument")
-            slot, name = memories[number].slot, names[number]
-            emitter.lines.append(f"memory{slot}, at{slot} = {name}.buffer, {name}.value")
-            stand_ins.append(wrap(traced.brought(node) if is_bare[number] else node))
-        arguments = arguments_with(stand_ins)
-        before = _outline(arguments)
-        result = translated(function)(*arguments[0], **arguments[1])
-        if _outline(arguments) != before:
-            raise cannot_replay("changes a list or a dict among its arguments")
-        if any(memory.is_written for memory in traced.moved):
-            raise cannot_replay(f"writes to a NumPy array from {traced.device}")
-        result = _finished(result, recording)
-        source = _source(result, recording, {}, kept)
-    for array, snapshot in recording.borrowed:
-        if not np.array_equal(array, snapshot, equal_nan=array.dtype.kind in "fc"):
-            raise cannot_replay("changes a NumPy array after using it")
-    emitter.add_steps(recording.steps, kept)
-    emitter.lines.append(f"return {source}")
-    traced.replay, traced.captured = emitter.function("replay", names), recording.captured
-    traced.written = [number for number, memory in memories.items() if memory.is_written]
-    traced.stand_ins.clear()
-    return traced, mapped(current, result)
+def _may_fail(step: Any, tracer: Tracer) -> bool:
+    """In a way that the body would not: by another shape, or by an error that the body could catch."""
+    return isinstance(step, Call | Calculate) if tracer.may_catch else bool(getattr(step, "results", ()))
 
 
-def _outline(arguments: Any) -> Any:
-    return mapped(id, arguments)
+def _can_replay(tracer: Tracer, results: Any) -> bool:
+    for value in leaves(results):
+        if isinstance(value, np.ndarray | np.generic):
+            if not (is_plain_array(value) or is_constant(value)):
+                tracer.give_up()
+        elif not (isinstance(value, Tensor | Variable) or is_constant(value)):
+            tracer.refuse(f"returns a {type(value).__name__}, not arrays, numbers and containers of them")
+    is_changed = any(array.tobytes() != snapshot.tobytes() for array, snapshot in tracer.recording.borrowed)
+    return tracer.recording.is_replayable and not (
+        is_changed or tracer.has_moved_writes() or _has_outside_keys(results)
+    )
 
 
-def _finished(result: Any, recording: Recording) -> Any:
-    """Evaluated, and with a copy of whatever would otherwise be shared from call to call."""
-    done: dict[int, Any] = {}
-
-    def fresh(value: Any) -> Any:
-        if isinstance(value, (*_CONSTANT_RESULTS, Variable)):
-            return value
-        if not isinstance(value, Tensor | np.ndarray):
-            raise cannot_replay(
-                f"returns a {type(value).__name__}, not arrays, numbers and containers of them"
-            )
-        node = array_node(value)
-        if not node.args or (node.form.kind is VIEW and not node.args[0].args):
-            node = materialized(node)
-            memory = recording.memory(node)
-            if memory.origin != "own" and not memory.is_written:
-                node = views.copied(node)
-        return done.setdefault(id(value), wrap(node))
-
-    result = mapped(fresh, result)
-    eval(*done.values())
-    return result
-
-
-def _source(value: Any, recording: Recording, names: dict[int, str], kept: set[int]) -> str:
-    """An expression that builds the result anew. It notes in `kept` the slots whose memory it needs."""
-    emitter = recording.emitter
-    if isinstance(value, Tensor):
-        if id(value) in names:
-            return names[id(value)]
-        names[id(value)] = name = f"result{len(names)}"
-        node = value.eval()._node
-        kept.add(slot := recording.memory(node).slot)
-        arguments = f"{emitter.name(node.form)}, {emitter.spelled(recording.argument(node))}, memory{slot}"
-        return f"({name} := {emitter.name(stored)}({arguments}))"
+def _has_outside_keys(value: Any) -> bool:
     if isinstance(value, dict):
-        items = (
-            f"{emitter.name(key)}: {_source(item, recording, names, kept)}" for key, item in value.items()
-        )
-        return f"{emitter.name(partial(refilled, refilled(value, {})))}({{{', '.join(items)}}})"
-    if not isinstance(value, tuple | list):
-        return emitter.spelled(recording.number(value))
-    listed = f"({''.join(_source(item, recording, names, kept) + ', ' for item in value)})"
-    if type(value) is tuple:
-        return listed
-    return emitter.name(type(value)) + (listed if hasattr(value, "_fields") else f"({listed})")
+        return not is_constant(tuple(value)) or any(map(_has_outside_keys, value.values()))
+    return isinstance(value, tuple | list) and any(map(_has_outside_keys, value))
 
 
-def as_given(result: Any, tensors: list[Tensor]) -> Any:
-    """Results of the arguments' kind: NumPy's if there was no tensor, and a fused call's inside one."""
-    if not tensors:
-        eval(*(each for each in leaves(result) if isinstance(each, Tensor)))
-        return mapped(_as_numpy, result)
-    if any(type(each) is not LocalArray for each in tensors):
-        return result
-    return mapped(lambda value: from_engine(value) if type(value) is Tensor else value, result)
+def _own_object(value: Any, tracer: Tracer) -> Any:
+    """An input that was changed and returned comes back as the caller's own object."""
+    given = tracer.given_for(value) if isinstance(value, Tensor) else None
+    return current(value) if given is None else given
 
 
-def _as_numpy(value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    return value.numpy()[()] if value._node.form.is_scalar else value.numpy()
+def _prepare_writes(targets: Sequence[Node], inputs: Sequence[Node]) -> bool:
+    """False if a target overlaps another input, which a replay assumes that it does not."""
+    spans = list(map(addresses, inputs))
+    for target in map(addresses, targets):
+        if sum(span.start < target.stop and target.start < span.stop for span in spans) > 1:
+            return False
+    for node in targets:
+        protect(node)
+    return True
+
+
+def _saved(targets: Sequence[Node]) -> list[tuple[Tensor, Tensor]]:
+    return [(wrap(node), wrap(node).copy("K").eval()) for node in targets]
+
+
+def _restore(saved: list[tuple[Tensor, Tensor]]) -> None:
+    for target, values in saved:
+        target[...] = values
