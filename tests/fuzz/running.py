@@ -4,6 +4,7 @@ A program is Python, one statement to a line. It opens with its sizes and intege
 (`s0`) and inputs (`x0`). Its results are its inputs and each `v` that it has not deleted.
 """
 
+import ast
 import re
 import sys
 import warnings
@@ -23,6 +24,7 @@ from tests.fuzz.settings import JIT_MODES, Setting, compiling_for, running_as
 from tests.fuzz.tally import tally
 from tests.harness.machine import READ_ONLY
 from tests.lower_cuda.placing import placed
+from tests.transforms.counting import traced
 
 __all__ = ["Setting", "check"]
 
@@ -140,32 +142,52 @@ def _plain(lines, setting):
     return Outcome(_arrays(scope), inputs, errors)
 
 
+def _as_function(names, body, scope):
+    """It does what `execute` does, and has no effect that would keep `lt.jit` from replaying it."""
+    source = [f"def function({', '.join(names)}):", "made, errors = {}, {}"]
+    for number, line in enumerate(body):
+        variables = [each for each in ast.walk(ast.parse(line)) if isinstance(each, ast.Name)]
+        variables = [each for each in variables if NAME.fullmatch(each.id) and each.id not in names]
+        needed = " and ".join(f"{name!r} in made" for name in compiled(line, False)[1] if name not in names)
+        source += [f"if {needed or True}:", "  try:", f"    {line}"]
+        source += [f"    made[{v.id!r}] = {v.id}" for v in variables if isinstance(v.ctx, ast.Store)]
+        source += [f"    del made[{v.id!r}]" for v in variables if isinstance(v.ctx, ast.Del)]
+        source += ["  except lt.TracingError: raise"]
+        source += [
+            f"  except REFUSALS as error: errors[{number}] = type(error)",
+            f"else: errors[{number}] = None",
+        ]
+    scope = scope | {"lt": lt, "REFUSALS": REFUSALS}
+    exec("\n ".join([*source, "return made, errors"]), scope)
+    return scope["function"]
+
+
 def _jitted(lines, setting, decoy):
-    """The last of several calls of the program as a function."""
+    """The last of several calls of the program as a function. None if a decoy's trace could not serve it."""
     opening, body = _parts(lines)
-    names = " ".join(line.split()[0] for line in opening)
-    traces = []  # the errors of each
-
-    @lt.jit
-    @lru_cache(maxsize=0)  # a wrapper that jit cannot see into, or it would rebind this module's `np`
-    def function(*values):
-        arguments = dict(zip(names.split(), values, strict=True))
-        scope = _lazyt_scope(setting, []) | arguments
-        traces.append(execute(body, scope))
-        return {name: value for name, value in _arrays(scope).items() if name not in arguments}
-
-    has_rival = setting.mode == "rival jit" and "k" in names
+    names = [line.split()[0] for line in opening]
+    function = traced(_as_function(names, body, _lazyt_scope(setting, [])))
+    has_rival = setting.mode == "rival jit" and any(name[0] == "k" for name in names)
     for _ in range(1 if setting.mode == "jit" else 2):
         arguments = _arguments(opening, setting, [], decoy)
         function(*(value + 1 if has_rival and name[0] == "k" else value for name, value in arguments.items()))
-    arguments = _arguments(opening, setting, inputs := [], decoy=False)
-    results = function(*arguments.values())
-    if len(traces) > 1 + has_rival and "borrowed" not in "".join(
-        opening
-    ):  # a write to an alias runs it again
+    arguments, traces = _arguments(opening, setting, inputs := [], decoy=False), function.traces
+    results, failed = function(*arguments.values())
+    errors = {}
+    for number, kind in failed.items():
+        errors.setdefault(body[number], kind and kind.__new__(kind))
+    if has_rival:
+        fate = "traced for the call"
+    elif function.traces == traces:
+        fate = _REPLAYS[decoy]
+    elif errors or "borrowed" in "".join(opening):  # an error from the values, or a write to an alias
+        fate = "ran the body"
+    elif decoy:
+        return None
+    else:
         raise Mismatch("trace", "a call was traced again")
-    tally["jitted runs", "traced for the call" if has_rival else _REPLAYS[decoy]] += 1
-    return Outcome(_arrays(arguments) | results, inputs, traces[-1])
+    tally["jitted runs", fate] += 1
+    return Outcome(_arrays(arguments) | _arrays(results), inputs, errors)
 
 
 def _outcome(lines, setting, wanted):
@@ -176,7 +198,7 @@ def _outcome(lines, setting, wanted):
     # Tracing on other values shows that none is frozen, unless a shape or an error depends on them.
     if not wanted.errors:
         with suppress(lt.TracingError):
-            if not (outcome := _jitted(lines, setting, decoy=True)).errors:
+            if (outcome := _jitted(lines, setting, decoy=True)) and not outcome.errors:
                 return outcome
     return _jitted(lines, setting, decoy=False)
 

@@ -48,7 +48,6 @@ def test_large_programs_reach_threads_and_streaming_stores():
 
 def test_programs_give_numpys_answers_through_the_cuda_harness():
     needs.host_compiler()
-    lt.jit(lambda x: -x)(lt.ones(1))  # a trace evaluates what other tests left pending, which must not count
     counts = passing(seed=1, programs=6, family=2, kind="cuda")
     assert counts["kernels", "launched"] and not counts["CPU launches planned", "map"]
 

@@ -17,6 +17,7 @@ from lazyt.runtime import planning, timing
 from lazyt.tensor.evaluation import profile
 from tests import harness
 from tests.support import counted
+from tests.transforms.counting import body_runs
 
 pytestmark = pytest.mark.cpu_only  # these bring their own GPU
 
@@ -86,21 +87,15 @@ def test_writes_and_library_calls_are_covered():
 
 @pytest.mark.parametrize("traced_before", [True, False])
 def test_replays_are_covered(traced_before):
-    bodies = []
-
-    @lt.jit
-    def function(x, factor):
-        bodies.append(None)
-        return lt.sort(x * factor) + 1
-
-    x = lt.asarray(HOST)
-    if traced_before:
-        function(x, 1.0)
-    with profile() as p:
-        for factor in (1.0, -2.0, 3.0):
-            result = function(x, factor)
-            line = line_above()
-    function(x, 4.0)
+    function, x = lt.jit(lambda x, factor: lt.sort(x * factor) + 1), lt.asarray(HOST)
+    with body_runs(function.__wrapped__) as bodies:
+        if traced_before:
+            function(x, 1.0)
+        with profile() as p:
+            for factor in (1.0, -2.0, 3.0):
+                result = function(x, factor)
+                line = line_above()
+        function(x, 4.0)
     assert len(bodies) == 1 and np.array_equal(result.numpy(), HOST * 3 + 1)
     ran = [row for row in p.rows if row.kind != "compile"]
     assert sum(row.calls for row in ran) == 9

@@ -9,6 +9,7 @@ import lazyt as lt
 from lazyt.ir.graph import flatten
 from lazyt.runtime import pending, retention
 from tests.support import assert_same, counted
+from tests.transforms.counting import traced
 
 
 def test_a_loop_that_never_evaluates_keeps_a_small_graph():
@@ -117,13 +118,7 @@ def test_writes_do_not_look_through_a_crowd_of_small_expressions_for_long():
 
 
 def test_a_jitted_function_forgets_its_oldest_signature():
-    traced, x = [], lt.asarray(np.arange(5.0))
-
-    @lt.jit
-    def double(x, label):
-        traced.append(label)
-        return x * 2
-
-    for number in [*range(257), 1, 256, 0]:
+    double, x = traced(lambda x, label: x * 2), lt.asarray(np.arange(5.0))
+    for number, traces in [*((number, number + 1) for number in range(257)), (1, 257), (256, 257), (0, 258)]:
         assert_same(double(x, str(number)), np.arange(5.0) * 2)
-    assert traced == [str(number) for number in [*range(257), 0]]
+        assert double.traces == traces

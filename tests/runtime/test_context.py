@@ -1,5 +1,6 @@
 """Traces belong to their context. Other threads do not disturb them, and may be handed their work."""
 
+import functools
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 
 import lazyt as lt
 from tests.support import assert_same, counted
+from tests.transforms.counting import traced
 
 pytestmark = pytest.mark.cpu_only
 
@@ -24,10 +26,14 @@ def paused_inside(transform):
     """Another thread is in the middle of a transformed function. Gives a future of its result."""
     inside, leave = threading.Event(), threading.Event()
 
-    def function(x):
-        many = [x * number for number in range(40)]
+    @functools.cache  # so that waiting does not end a trace
+    def pause():
         inside.set()
         leave.wait(60)
+
+    def function(x):
+        many = [x * number for number in range(40)]
+        pause()
         return sum(many).sum()
 
     transformed = transform(function)
@@ -60,12 +66,11 @@ def test_independent_gradients_in_several_threads():
 
 
 def test_a_gradient_elsewhere_does_not_make_a_jitted_function_run_again():
-    bodies = []
-    jitted = lt.jit(lambda x: (bodies.append(None), x * 2)[1])
+    jitted = traced(lambda x: x * 2)
     jitted(np.ones(3))
     with paused_inside(lt.grad):
         assert_same(jitted(np.ones(3)), np.full(3, 2.0))
-    assert len(bodies) == 1
+    assert jitted.traces == 1
 
 
 @pytest.mark.parametrize(("transform", "wanted"), [(lt.grad, [780] * 3), (lt.jit, 780 * 6)])
@@ -74,7 +79,7 @@ def test_another_threads_housekeeping_leaves_a_trace_whole(transform, wanted):
     with paused_inside(transform) as (transformed, future):
         for _ in range(40):  # which would evaluate a crowd of small expressions
             counter += 1
-        lt.jit(lambda x: x + 1)(counter)  # which first evaluates all that is pending
+        lt.jit(lambda x: x + 1)(counter)
     assert np.sum(future.result()) == 780 * 3
     assert transformed(np.full(3, 2.0)).tolist() == wanted
 

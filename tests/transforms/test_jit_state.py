@@ -354,6 +354,7 @@ def test_floats_in_containers_of_arguments(jit):
     return [function(X, (n + 0.5, np.float32(n)), {"a": n / 4}) for n in range(3)]
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
 @scenario
 def test_subclasses(jit):
     masked, matrix = np.ma.array(X, mask=[0, 1, 0, 0]), np.eye(4).view(np.matrix)

@@ -9,14 +9,11 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.transforms.fused.on_device import call_on_device
 from tests import harness
 from tests.support import assert_same, counted
 from tests.transforms.python_programs import PROGRAMS
 
-
-def on_gpu(function):
-    return lambda *args: call_on_device(function, lt.gpu, args, {})
+on_gpu = lt.fused(device="gpu")
 
 
 def ramp(size):
@@ -39,7 +36,7 @@ def moves(monkeypatch, device):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_python_keeps_its_meaning(program):
+def test_python_keeps_its_meaning(program, moves):
     assert on_gpu(program)() == program()
 
 

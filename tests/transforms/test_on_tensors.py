@@ -74,6 +74,7 @@ MAKERS = [
     lambda: next(np.ones(size) for size in (1, 2)),
     lambda: next(map(np.ones, (1, 2))),
     lambda: np.errstate(all="ignore")(lambda: np.ones(2))(),
+    lambda: lt.fused(lambda: np.ones(2))(),
     lambda: dispatched(np.ones(2)),
 ]
 

@@ -44,7 +44,8 @@ _READING = {
     ),
     *("__lt__", "__le__", "__gt__", "__ge__", "get", "copy", "index", "count"),
 }
-_PLAIN_ITERATORS = {type(iter(each)) for each in ((), [], range(0), "", set(), {}, {}.values(), {}.items())}
+_SAMPLES: tuple[Any, ...] = ((), [], range(0), "", set(), {}, {}.values(), {}.items())
+_PLAIN_ITERATORS = {type(iter(each)) for each in _SAMPLES}
 
 
 class _OpaqueError(Exception):

@@ -29,7 +29,7 @@ class _Signature:
     misses: int = 0  # calls that no replay suited
 
 
-def _described(value: Any) -> Hashable:
+def _described(value: Any) -> Any:
     """Enough to tell most calls apart. The guards see to the rest."""
     if isinstance(value, tuple | list):
         return type(value), *map(_described, value)
