@@ -13,6 +13,7 @@ from lazyt.tensor.evaluation import eval
 from lazyt.tensor.operands import chosen_device, device_among
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.on_tensors import has_tensors, on_tensors
+from lazyt.transforms.fused.on_device import call_on_device
 from lazyt.transforms.fused.renting import Purse, first_call
 from lazyt.transforms.fused.variants import MAX_VARIANTS, Variant, captured, python_function
 
