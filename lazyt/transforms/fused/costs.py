@@ -15,21 +15,23 @@ LARGE, LARGE_PER_STEP, _FAIR_SHARE = 1.2e6, 2e4, 0.06
 WORTH_COMPILING_AT_ONCE = 5e5  # the first time; other shapes then rent
 FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy's even in a large region
 
+WORTH_WATCHING = 8000  # a smaller saving is lost where the interpreter's caches are cold
 WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
 ENTERING = 3500  # a region: reading the frame, the guards and the way out
 PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
 COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1e7, 1e6, 6e7
 TRACING_PER_OPERATION = 2e4
-_PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 900, 900, 5000
+_PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 1200, 900, 8000
 
 _PER_CALL, _PER_VIEW, _PER_LOOP = 550, 200, 12  # in NumPy; the last is for each run of its inner loop
+_PER_LINE = 1  # of the cache
 _WRITTEN_IN_PYTHON = {
     "clip": 2e3, "concatenate": 1e3, "diff": 2e3, "mean": 4e3, "norm": 3e3, "pad": 2e4, "roll": 5e3,
     "stack": 3e3, "std": 1e4, "var": 1e4,
 }  # fmt: skip
 _MATH = 16  # the cost in the op table from which an op is a polynomial, or a slow division
 _EXACT_THOUGH_COSTLY = {"floor_divide", "fmod", "nextafter", "remainder"}
-_INEXACT_THOUGH_CHEAP = {"cube", "fourth_power", "rsqrt"}
+_INEXACT_THOUGH_CHEAP = {"cube", "fmax", "fmin", "fourth_power", "rsqrt"}
 _STOP_EARLY = {"all", "any", "argmax", "argmin"}  # NumPy does, on bools
 
 
@@ -55,7 +57,8 @@ def _is_exact(node: Node) -> bool:
         return True
     if form.kind is REDUCTION:
         length = node.args[0].form.size // max(form.size, 1)
-        return form.op != "sum" or (len(form.axes) == 1 and length < 8 and form.dtype.itemsize > 2)
+        # Even `max` may choose another of two zeros.
+        return form.op == "sum" and len(form.axes) == 1 and length < 8 and form.dtype.itemsize > 2
     if form.kind is not POINTWISE:
         return True
     return form.op in _EXACT_THOUGH_COSTLY or (
@@ -69,6 +72,13 @@ def _loops(form: Form, shape: Sequence[int]) -> float:
     if form.size < 2 or len(shape) < 2 or (form.size == size and form.is_laid_out("K")):
         return 0
     return size / max(shape[-1] if form.size < size else form.shape[form.order()[-1]], 1)
+
+
+def _takes_a_line_for_each_element(form: Form) -> bool:
+    steps = [
+        abs(stride) for extent, stride in zip(form.shape, form.strides or (), strict=False) if extent > 1
+    ]
+    return min(steps, default=0) >= 64
 
 
 def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None) -> Work:
@@ -93,6 +103,9 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
         share = 0.5 if node.form.kind is REDUCTION or node.form.op in ("cast", "") else 1
         numpy += share * nbytes * _per_byte(nbytes) + _PER_LOOP * max(
             _loops(each, whole.shape) for each in arrays
+        )
+        numpy += _PER_LINE * sum(
+            each.size for each in (form, *arrays) if _takes_a_line_for_each_element(each)
         )
         if node.form.kind is POINTWISE and (cost := OPS[node.form.op].cost) > 3:
             numpy += nbytes * cost * 0.01

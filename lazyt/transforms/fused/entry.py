@@ -15,6 +15,7 @@ from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.on_tensors import has_tensors, on_tensors
 from lazyt.transforms.fused.on_device import call_on_device
 from lazyt.transforms.fused.renting import Purse, first_call
+from lazyt.transforms.fused.sites import is_traced
 from lazyt.transforms.fused.variants import MAX_VARIANTS, Variant, captured, python_function
 
 _MODES = ("auto", "always", "never")
@@ -34,6 +35,9 @@ class Entry:
     def __reduce__(self) -> Any:
         return Entry, (self.function, self.device)
 
+    def forget_copies(self) -> None:
+        self._copies = {}
+
     def function_for(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """What to call. Small functions notice every line here."""
         function = self.function
@@ -42,7 +46,7 @@ class Entry:
             and function.__code__ is self._code
             and function.__defaults__ is self._defaults
             and function.__kwdefaults__ is self._keyword_defaults
-            and not (open_traces or active.get().device)
+            and not (open_traces or active.get().device or is_traced())
             and self._copies.get(self._captured.key_of(function, args, keywords))
         ) or self._chosen(args, keywords)
 
@@ -60,7 +64,11 @@ class Entry:
             return partial(_lazily, self.function, device_among(leaves((args, keywords))))
         if (device := chosen_device(self.device)) is not cpu:
             return lambda *args, **keywords: call_on_device(self.function, device, args, keywords)
-        copy = function if self.mode == "never" else variant.copy_of(function)
+        if _differentiates_its_own_closure(function.__code__, function.__globals__):
+            return partial(_called_for_arrays, on_tensors(self.function))
+        if self.mode == "never" or is_traced():
+            return partial(_called_for_arrays, self.function)
+        copy = variant.copy_of(function)
         if not variant.has_been_called:
             return lambda *_, **__: _for_the_first_time(variant, copy, given, more)
         if variant.gives_tensors or _names_lazyt(function.__code__, function.__globals__):
@@ -73,6 +81,7 @@ class Entry:
             self._copies = {}
         self._captured, (self._code, self._defaults, self._keyword_defaults) = known, state
         self._copies[key] = copy
+        variant.entries.add(self)
         return copy
 
 
@@ -101,6 +110,13 @@ def _names_lazyt(code: CodeType, scope: dict[str, Any]) -> bool:
         any(type(each) is Tensor for each in values)
         or any(home.partition(".")[0] == "lazyt" for home in homes)
         or any(_names_lazyt(each, scope) for each in code.co_consts if type(each) is CodeType)
+    )
+
+
+def _differentiates_its_own_closure(code: CodeType, scope: dict[str, Any]) -> bool:
+    """The closure may write to arrays that the function makes, which only tensors can record."""
+    return bool(code.co_cellvars and {"grad", "value_and_grad"} & {*code.co_names}) and _names_lazyt(
+        code, scope
     )
 
 

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from lazyt.numpy_hooks.table import METHODS
-from lazyt.transforms.capture.bytecode import Handler, Listing, Operation
+from lazyt.transforms.capture.bytecode import VERSION, Handler, Listing, Operation
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS
 
 # These may run any code. If the tracer cannot follow one, the function's own frame does it as a call.
@@ -53,6 +53,24 @@ class Flow:
         self.group_at: dict[int, Group] = {}  # by the start of each stretch
         self._callees: dict[int, tuple[str, ...]] = {}
         self._find_groups()
+        self.assigned = {each.argument for each in self.operations if each.name in ("set_local", "set_cell")}
+        # An inlined comprehension puts these back, even if they were not bound.
+        self.assigned -= {each.argument for each in self.operations if each.name == "save_local"}
+
+    @property
+    def would_notice_us(self) -> bool:
+        """It counts references, as `resize` does, starts a debugger, or keeps the dict of its locals."""
+        names = {*self.listing.code.co_names}
+        keeps_locals = VERSION < (3, 13) and any(
+            callee in (("global", "locals"), ("global", "vars"))
+            and self.operations[position - 1].name == "global"
+            and self.operations[position + 1].name.startswith("set")
+            for position, callee in self._callees.items()
+        )
+        resizes = any(
+            callee[:1] == ("local",) and callee[2:] == ("resize",) for callee in self._callees.values()
+        )
+        return keeps_locals or bool(names & {"getrefcount", "breakpoint", "set_trace"}) or resizes
 
     def must_stop(self, position: int, depth: int, start: int) -> bool:
         """Whether a region from `start` cannot do this operation, with `depth` values of its own stacked."""
@@ -178,7 +196,8 @@ class Flow:
         kind, name, *attributes = self._callees.get(position) or ("", "")
         value = scope.get(name, getattr(builtins, name, None)) if kind == "global" else None
         if type(value) is ModuleType:
-            return value is not math and value.__name__.partition(".")[0] != "numpy"
+            is_numpys = value.__name__.partition(".")[0] == "numpy" and "bmat" not in attributes
+            return not (is_numpys or value is math)
         if attributes:
             return attributes[-1] not in METHODS and attributes[-1] != "append"
         return not any(value is each for each in _HARMLESS_BUILTINS)

@@ -38,12 +38,10 @@ class Masks:
                 raise Boundary("the mask is sparse")
         return True
 
-    def _write_count(self) -> int:
-        return sum(step.written is not None for step in self.arrays.recipe.steps)
-
     def _whole(self, value: Traced, mask: Traced) -> Traced:
         if isinstance(value, Selected):
-            if value.mask is not mask or value.write_count != self._write_count():
+            is_same = self.arrays.recipe.are_equal(*map(self.arrays.source_of, (value.mask, mask)))
+            if not is_same or value.write_count != self.arrays.recipe.write_count:
                 raise Boundary("other elements may be chosen")
             return value.whole
         if self.arrays.is_array(value) and self.arrays.sketch_of(value).ndim:
@@ -52,7 +50,7 @@ class Masks:
 
     def item(self, array: Traced, mask: Traced) -> Traced:
         sources = map(self.arrays.source_of, (array, mask))
-        return Selected(self.arrays.add(select, *sources), mask, self._write_count())
+        return Selected(self.arrays.add(select, *sources), mask, self.arrays.recipe.write_count)
 
     def apply(self, function: Any, args: list[Traced]) -> Traced:
         """An operator, or one of NumPy's ufuncs."""
@@ -65,7 +63,7 @@ class Masks:
         if not arrays.sketch.work[-1].is_exact:
             raise Boundary("NumPy would do the other elements too, and might warn of them")
         if function not in IN_PLACE:
-            return Selected(whole, mask, self._write_count())
+            return Selected(whole, mask, self.arrays.recipe.write_count)
         if (
             not isinstance(args[0], Selected)
             or arrays.sketch_of(whole).dtype != arrays.sketch_of(wholes[0]).dtype

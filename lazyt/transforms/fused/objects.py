@@ -66,7 +66,7 @@ class Objects:
     def __init__(self, prologue: Prologue) -> None:
         self.prologue = prologue
         self.stores: list[Store] = []
-        self.change_count = 0  # of lists and dicts that a loop could be over
+        self.change_count = 0  # of lists, dicts and arrays that a loop could be over
         self.iterated: set[Traced] = set()
 
     # Stores
@@ -244,6 +244,17 @@ class Objects:
             return self.prologue.constant(value)
         return self.prologue.read(whole.name + suffix, value, path=step and _step(whole, step))
 
+    def begun(self, iteration: Iteration) -> Iteration:
+        if iteration.is_view and iteration.is_begun:
+            raise Boundary("the view would start again")
+        iteration.is_begun = True
+        return self.unchanged(iteration)
+
+    def unchanged(self, iteration: Iteration) -> Iteration:
+        if iteration.begun_at not in (None, self.change_count):
+            raise Boundary("what it is over may have changed")
+        return iteration
+
     def items_of(self, value: Traced) -> list[Traced]:
         """What iterating over it gives."""
         if isinstance(value, Real) and self.prologue.type_of(value) is range:
@@ -251,7 +262,7 @@ class Objects:
                 raise Boundary("the loop is long")
             return list(map(self.prologue.constant, value.value))
         if isinstance(value, Iteration):
-            return list(value.remaining)
+            return list(self.begun(value).remaining)
         value = self.opened(value) if isinstance(value, Real) else value
         self.iterated.add(value)
         if not isinstance(value, Built) or value.kind is slice:
@@ -319,7 +330,7 @@ class Objects:
         pairs = [Built(tuple, [self.prologue.constant(key), item]) for key, item in items.items()]
         part = {"keys": 0, "values": 1}.get(name)
         return Iteration(
-            iter([pair if part is None else pair.items[part] for pair in pairs]), self.change_count
+            iter([pair if part is None else pair.items[part] for pair in pairs]), self.change_count, is_view=True
         )
 
     def length(self, container: Traced) -> Traced:

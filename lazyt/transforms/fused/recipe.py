@@ -86,6 +86,29 @@ class Recipe:
     def written_arrays(self) -> list[int]:
         return sorted({step.written.place for step in self.steps if type(step.written) is Given})
 
+    def is_read_before_any_write(self, place: int) -> bool:
+        """A step reads all of its operands before it writes."""
+        first = next((number for number, step in enumerate(self.steps) if step.written), len(self.steps))
+        later = (source for step in self.steps[first + 1 :] for source in step.sources)
+        return place not in self.written_arrays and Given(place) not in map(self.memory_of, later)
+
+    def are_equal(self, first: Source, second: Source) -> bool:
+        """Whether they are made by the same calls of the same values."""
+        if first == second or not (isinstance(first, Result) and isinstance(second, Result)):
+            return first == second
+        low, high = sorted((first.step, second.step))
+        one, other = self.steps[low], self.steps[high]
+        return (
+            not any(step.written for step in self.steps[low:])
+            and one.function is other.function
+            and repr(one.arguments(type)) == repr(other.arguments(type))  # as text, 1 differs from 1.0
+            and all(map(self.are_equal, one.sources, other.sources))
+        )
+
+    @property
+    def write_count(self) -> int:
+        return sum(step.written is not None for step in self.steps)
+
     def last_uses(self, outputs: Collection[int]) -> list[list[int]]:
         """For each step, the results that nothing needs after it."""
         last = {number: number for number in range(len(self.steps))}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from math import prod
 from types import MethodType
 from typing import Any, NamedTuple
@@ -27,16 +28,17 @@ class Region:
     epilogue: Callable[..., tuple[dict[str, Any], list[Any], Any]]
     position: int  # where it ends
     call: Operation | None  # which the function's own frame does there
-    covered: list[int]  # the sites of the later statements in it
     is_pure: bool  # it changes nothing, so NumPy can try it in its place
     is_idle: bool  # nothing in it or in the rest of its statement can gain
     operation_count: int
     paths: list[Path]  # to the arrays and counts that decide its size
+    variable_sizes: dict[Path, int]  # of the arrays that it reaches from the function's variables
     argument_paths: list[Path | None]  # of its call
     work: list[costs.Work]  # with the sizes of the trace
     sizes: list[int]
     saving: float
     shapes: dict[Any, Any] = field(default_factory=dict)  # what is known for each signature
+    covered: list[int] = field(default_factory=list)  # the sites of later statements that it stands for
     is_compiled: bool = False
 
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
@@ -225,7 +227,16 @@ class RegionFinder:
             tracer = self._tracer()
             for _ in range(ending.operations):
                 tracer.advance(tracer.top)
-        return self._finished(tracer, ending, live[ending.position] if live else -1, savings[chosen])
+        region = self._finished(tracer, ending, live[ending.position] if live else -1, savings[chosen])
+        if not takes_all and savings[chosen] <= costs.WORTH_WATCHING:
+            # Else each of these statements would trace all the following ones again.
+            gains = (max(savings[number:]) - each for number, each in enumerate(savings))
+            barren = [*takewhile(lambda gain: gain <= 2 * costs.WORTH_WATCHING, gains)]
+            ending = candidates[max(chosen, min(len(barren), len(candidates) - 1))]
+        region.covered = [each for each in self.visited[1 : ending.operations] if each in self.group.sites]
+        if ending.makes_call and region.covered and ending.position not in self.flow.group_at:
+            region.covered.pop()  # that statement may go on to gain by itself
+        return region
 
     def _finished(self, tracer: Tracer, ending: _Candidate, live: int, saving: float) -> Region:
         frame, prologue, recipe = tracer.top, tracer.prologue, tracer.arrays.recipe
@@ -261,11 +272,7 @@ class RegionFinder:
         listed = ("".join(f"{each}, " for each in parts) for parts in (signature, exported))
         prologue.lines.append("return ({}), ({})".format(*listed))
         is_pure = not (stores or tracer.assigned or any(step.written for step in recipe.steps))
-        covered = [
-            position for position in self.visited[1 : ending.operations] if position in self.group.sites
-        ]
-        if ending.makes_call and covered and self.flow.group_at.get(frame.position) is None:
-            covered.pop()  # that statement may go on to gain by itself
+        arrays = [(real.path, real.value) for real in prologue.reads if real.path and _is_array(real)]
         region = Region(
             _compiled("prologue", "variables, stack", prologue.lines, prologue.scope),
             recipe,
@@ -273,15 +280,11 @@ class RegionFinder:
             _compiled("epilogue", "values, outputs", epilogue.lines, prologue.scope),
             frame.position,
             operation if ending.makes_call else None,
-            covered,
             is_pure,
             not recipe.steps and not ending.makes_call,
             tracer.operation_count,
-            [
-                real.path
-                for real in prologue.reads
-                if real.path and real.has_known_type and _has_size(real.value)
-            ],
+            [real.path for real in prologue.reads if real.path and (_is_array(real) or _is_count(real))],
+            {path: array.size for path, array in arrays if path[0][0] == "variable"},
             argument_paths,
             tracer.arrays.sketch.work,
             [],
@@ -291,8 +294,12 @@ class RegionFinder:
         return region
 
 
-def _has_size(value: Any) -> bool:
-    return type(value) is int or isinstance(value, np.ndarray)
+def _is_array(real: Real) -> bool:
+    return type(real.value) in (np.ndarray, np.memmap)
+
+
+def _is_count(real: Real) -> bool:
+    return real.has_known_type and type(real.value) is int
 
 
 def _compiled(name: str, parameters: str, lines: list[str], scope: dict[str, Any]) -> Any:

@@ -30,6 +30,7 @@ from lazyt.transforms.fused.values import Boundary
 # From the prologue's values to the outputs. It gives None, with nothing done, if they overlap in another way.
 Replay = Callable[[tuple[Any, ...]], tuple[Any, ...] | None]
 
+_FRACTION = 8  # an array is small beside one that is this many times its size
 _POOLED_BYTES = 1 << 15  # a smaller result is an ndarray that owns its memory, which is quicker to make
 # An array's address is the first field after the object's header. `array.ctypes.data` takes 30 times as long.
 _WORDS = memoryview((ctypes.c_char * (sys.maxsize - 15)).from_address(8)).cast("B").cast("Q")
@@ -199,7 +200,42 @@ def can_write(recipe: Recipe, values: tuple[Any, ...]) -> bool:
     return all(each.flags.writeable and not _may_be_one_file(each, *arrays) for each in written)
 
 
+def _small_overlapping(recipe: Recipe, values: tuple[Any, ...]) -> list[int]:
+    """Such as a pivot row. Copies of these let one replay serve, wherever in the written array they lie."""
+    written = [values[place] for place in recipe.written_arrays]
+
+    def is_small_part(array: np.ndarray) -> bool:
+        larger = (each for each in written if _FRACTION * array.size < each.size)
+        return (
+            array.ndim <= 1
+            and all(array.strides)
+            and any(np.may_share_memory(array, each) for each in larger)
+        )
+
+    return [
+        each
+        for each in recipe.arrays
+        if is_small_part(values[each]) and recipe.is_read_before_any_write(each)
+    ]
+
+
+def _with_copies(places: list[int], values: tuple[Any, ...]) -> tuple[Any, ...]:
+    changed = list(values)
+    for place in places:
+        changed[place] = values[place].copy()
+    return tuple(changed)
+
+
 def replay_of(
+    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], left_to_numpy: list[bool]
+) -> Replay:
+    if not (copied := _small_overlapping(recipe, values)):
+        return _rehearsed(recipe, values, sketch, outputs, left_to_numpy)
+    replay = _rehearsed(recipe, _with_copies(copied, values), sketch, outputs, left_to_numpy)
+    return lambda values: replay(_with_copies(copied, values))
+
+
+def _rehearsed(
     recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], left_to_numpy: list[bool]
 ) -> Replay:
     rehearsal = _Rehearsal(recipe, values, sketch)

@@ -137,9 +137,10 @@ def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account
                 purse.credit += signature.saving
             return done
 
-    is_hopeful = signature.saving > costs.ENTERING and not signature.is_refused
+    is_hopeful = signature.saving > costs.WORTH_WATCHING and not signature.is_refused
     if (is_hopeful and not is_new) or _NEARLY * signature.numpy > costs.LARGE:
         account.note_gain(0)
+    if is_hopeful:
         account.allowance = max(account.allowance, 2 * _price(region))
     account.waste += costs.ENTERING - _NEGLIGIBLE * signature.numpy
     signature.rent += signature.saving * is_hopeful

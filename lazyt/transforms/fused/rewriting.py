@@ -7,7 +7,7 @@ into the code, or makes a call and hands the result back for the next number. So
 understand is run by the user's own frame, on its own line and inside its own `try`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from types import CodeType
 from typing import Any
 
@@ -19,14 +19,15 @@ from lazyt.transforms.fused.flow import Flow, Group, Pattern
 
 NULL: Any = type("Null", (), {})()  # stands for the interpreter's, in a list of a stack's values
 _CALL: Pattern = VALUE + CALLABLE + VALUE + VALUE  # what takes the result, a callable, arguments, keywords
+_READ_BACK = {"set_local": "LOAD_FAST", "set_cell": "LOAD_DEREF"}
 _MORE_STACK = len(_CALL) + 3
 
 
 class Placeholder:
-    """A constant of the rewritten code, to be replaced by the site at a position."""
+    """A constant of the rewritten code: for the site at a position, or the alarm of a variable."""
 
-    def __init__(self, position: int) -> None:
-        self.position = position
+    def __init__(self, key: int | str) -> None:
+        self.key = key
 
 
 def packed(stack: Sequence[Any]) -> tuple[Any, ...]:
@@ -59,11 +60,14 @@ def _unpack(out: Assembler, pattern: Pattern) -> None:
 
 
 class _Rewriter:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, dropped: Container[int], alarmed: Iterable[str]) -> None:
         self.flow, self.operations = flow, flow.operations
+        self.alarms = {name: Placeholder(name) for name in alarmed}
         self.labels = [Label() for _ in self.operations]
-        self.groups = [group for group in dict.fromkeys(flow.group_at.values()) if group.sites]
-        positions = [position for group in self.groups for position in group.sites]
+        positions = [
+            each for each, group in flow.group_at.items() if each in group.sites and each not in dropped
+        ]
+        self.groups = list(dict.fromkeys(flow.group_at[each] for each in positions))
         # For each site: its constant, the stub that calls it, and the statement itself.
         self.sites = {position: (Placeholder(position), Label(), Label()) for position in positions}
 
@@ -77,13 +81,19 @@ class _Rewriter:
                 out.add("LOAD_CONST", site)
                 out.jump_forward_if(True, stub)
                 out.append(statement)
-            pieces.append((operation.handler, out + as_written(operation, self.labels)))
+            out += as_written(operation, self.labels)
+            if operation.name in _READ_BACK and operation.argument in self.alarms:
+                out.push_callable(self.alarms[operation.argument])
+                out.add(_READ_BACK[operation.name], operation.instructions[-1].arg)
+                out.call(1)
+                out.add("POP_TOP")
+            pieces.append((operation.handler, out))
         pieces += [(group.handler, self._stubs(group)) for group in self.groups]
         return self.flow.listing.assembled(pieces, self.labels, _MORE_STACK)
 
     def _stubs(self, group: Group) -> Assembler:
         out, dispatch = Assembler(self.operations[group.sites[0]]), Label()
-        for position in group.sites:
+        for position in filter(self.sites.__contains__, group.sites):
             site, stub, statement = self.sites[position]
             out.append(stub)
             out.location = _whole_line(self.operations[position].line)
@@ -137,5 +147,7 @@ def _whole_line(line: int | None) -> InstrLocation:
     return InstrLocation(line, line, None, None)
 
 
-def rewritten(flow: Flow) -> CodeType:
-    return _Rewriter(flow).code()
+def rewritten(flow: Flow, dropped: Container[int] = (), alarmed: Iterable[str] = ()) -> CodeType:
+    """Without the sites at the `dropped` positions, and with a call where the `alarmed` are assigned."""
+    rewriter = _Rewriter(flow, dropped, alarmed)
+    return rewriter.code() if rewriter.sites else flow.listing.code

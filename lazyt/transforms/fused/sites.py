@@ -14,6 +14,7 @@ from numpy._core.umath import _extobj_contextvar as _error_state
 
 from lazyt.transforms.capture.bytecode import VERSION
 from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.alarms import Alarm
 from lazyt.transforms.fused.flow import Flow, Group
 from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.renting import Account, replayed
@@ -36,11 +37,17 @@ def _is_unobserved() -> bool:
         if not {*np.geterr().values()} <= {"ignore", "warn"}:
             return False
         _quiet_states[0] = state
-    if VERSION >= (3, 12):
-        monitoring = sys.monitoring  # type: ignore[attr-defined]
-        if monitoring.get_tool(monitoring.DEBUGGER_ID) or monitoring.get_tool(monitoring.COVERAGE_ID):
-            return False
-    return sys.gettrace() is None
+    return not is_traced()
+
+
+if sys.version_info >= (3, 12):
+
+    def is_traced() -> Any:
+        tool = sys.monitoring.get_tool
+        return sys.gettrace() or tool(sys.monitoring.DEBUGGER_ID) or tool(sys.monitoring.COVERAGE_ID)
+
+else:
+    is_traced = sys.gettrace
 
 
 if VERSION >= (3, 13):
@@ -74,17 +81,47 @@ else:
 _OWN_REFERENCES = 4  # the frame's, the visitor's, and two for passing it on
 
 
+class Watch:
+    """The sites of one code object in one variant."""
+
+    def __init__(self, variant: Variant, flow: Flow, regions: dict[Any, list[Region]]) -> None:
+        self.variant, self.flow, self.regions = variant, flow, regions
+        self.sites = {each: Site(self, each) for each, group in flow.group_at.items() if each in group.sites}
+        self.dropped: set[int] = set()  # the positions of those that are asleep for good
+        self.alarms: dict[str, Alarm] = {}  # for the others that are asleep
+
+    def put_to_sleep(self, site: Site) -> None:
+        # Its latest region stood for these too, so they have never been visited.
+        sleepers = [site, *(each for each in site.covered if not each.account.idle_visits)]
+        sizes = site.region.variable_sizes if site.region and site.region.recipe.steps else {}
+        local = {path: size for path, size in sizes.items() if path[0][1] in self.flow.assigned}
+        for path, size in local.items():
+            self.alarms.setdefault(path[0][1], Alarm(self._wake)).arm(path[1:], size)
+        for each in sleepers:
+            each.clear()
+        if not local:
+            self.dropped.update(each.position for each in sleepers)
+        self.variant.rewrite_for_later_calls()
+
+    def _wake(self) -> None:
+        for position, site in self.sites.items():
+            if not site and position not in self.dropped:
+                site.account, site.skipped_in = Account(), 0
+                site.append(True)
+
+
 class Site(list[bool]):
     """True while its statement is watched. It is a list since nothing else that can change tests faster."""
 
     __hash__, __eq__ = object.__hash__, object.__eq__  # type: ignore[assignment]
 
-    def __init__(self, variant: Variant, flow: Flow, position: int, regions: dict[Any, list[Region]]) -> None:
+    def __init__(self, watch: Watch, position: int) -> None:
         super().__init__([True])
-        self.variant, self.flow, self.position, self._regions = variant, flow, position, regions
-        self.group: Group = flow.group_at[position]
+        self.watch, self.variant, self.flow, self.position = watch, watch.variant, watch.flow, position
+        self.group: Group = self.flow.group_at[position]
         self.account = Account()
-        self.neighbours: dict[int, Site] = {}
+        self.region: Region | None = None  # the latest that was left to NumPy
+        self.covered: list[Site] = []  # by that one
         self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
 
     def __reduce__(self) -> Any:
@@ -97,7 +134,9 @@ class Site(list[bool]):
             return None
         account = self.account
         if account.is_hopeless and not self.variant.always:
-            self.clear()
+            self.watch.put_to_sleep(self)
+            return None
+        if not _is_unobserved():
             return None
         account.idle_visits += 1
         return self._visit(frame, self.position, [])
@@ -108,22 +147,20 @@ class Site(list[bool]):
         if callee:
             self.variant.note_call(self.account, region.argument_paths, *callee)
         position = region.position + 1
-        is_worth_going_on = stack and self.flow.runs_more_code(position)
+        is_worth_going_on = stack and self.flow.runs_more_code(position) and _is_unobserved()
         return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(
             position, stack
         )
 
     def _exit(self, position: int, stack: list[Any]) -> Any:
         if not stack:
-            if following := self.neighbours.get(position):
+            if following := self.watch.sites.get(position):
                 following.skipped_in = 0
             return self.group.exits[position, ()], ()
         return self.group.exits[position, tuple([value is not NULL for value in stack])], packed(stack)
 
     def _visit(self, frame: FrameType, position: int, stack: list[Any]) -> Any:
         """Run the region that starts here, and say how to go on. None leaves the rest as it was written."""
-        if not _is_unobserved():
-            return None
         variables, assigned = frame.f_locals, None
         try:
             region, key, values = self._region_for(frame, position, variables, stack)
@@ -132,12 +169,16 @@ class Site(list[bool]):
                 return None
             done = self._computed(region, key, values)
             if done is None:
-                for covered in region.covered:
-                    self.neighbours[covered].skipped_in = id(frame)
+                if region is not self.region or not self.covered:
+                    self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
+                for site in self.covered:
+                    site.skipped_in = id(frame)
                 return None
             assigned, stack, call = done
         finally:
             _leave(frame, variables, assigned)
+        for name, alarm in [*self.watch.alarms.items()]:
+            alarm.check(assigned.get(name))
         if call is None:
             return self._exit(region.position, stack)
         assert region.call
@@ -148,7 +189,7 @@ class Site(list[bool]):
     def _region_for(self, frame: FrameType, position: int, variables: Any, stack: list[Any]) -> Any:
         place = (position, *[value is NULL for value in stack]) if stack else position
         regions, strictly = (
-            self._regions.get(place) or self._regions.setdefault(place, []),
+            self.watch.regions.get(place) or self.watch.regions.setdefault(place, []),
             _STRICT.copy().run,
         )
         for region in regions:
@@ -183,5 +224,6 @@ class Site(list[bool]):
                 outputs = _STRICT.copy().run(region.recipe.with_numpy, values, region.outputs)
             except Exception:
                 return None
+            self.region = region
             return region.epilogue(values, outputs)
         return done

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import islice
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,13 @@ _A_TENSOR = "tensor"
 def size_class(value: Any, depth: int = 3) -> Any:
     kind = type(value)
     if kind is np.ndarray or kind is np.memmap:
-        return value.size.bit_length()
+        return value.nbytes.bit_length()
     if kind is int:
         return (abs(value) | 15).bit_length()
     if kind is Tensor:
         return _A_TENSOR
+    if kind is FunctionType:
+        return id(value.__code__)
     if not (depth and issubclass(kind, tuple | list | dict)):
         return 0
     # The base class's own iteration, as a subclass's could run any code.
@@ -50,7 +52,7 @@ def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any],
         return name
 
     def class_of(name: str) -> str:
-        return f"{name}.size.bit_length() if type({name}) is ndarray else size_class({name})"
+        return f"{name}.nbytes.bit_length() if type({name}) is ndarray else size_class({name})"
 
     def root(kind: str, *where: Any) -> str:
         if kind == "global":

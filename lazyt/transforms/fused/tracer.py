@@ -59,6 +59,7 @@ class Tracer:
         self.top, self._variables = frame, variables
         self.assigned: dict[str, Traced] = {}  # in the top frame
         self.operation_count = self.depth = 0
+        self._has_read_elements = False
         self._cells_set: set[str] = set()  # by inlined functions, of those that exist
         frame.stack = [
             NULL if value is NULL else self.prologue.read(f"stack[{number}]", value)
@@ -72,7 +73,10 @@ class Tracer:
         if self.operation_count > MAX_OPERATIONS or operation.name == "other":
             raise Boundary("the operation is not understood")
         frame.position += 1
+        step_count = len(steps := self.arrays.recipe.steps)
         result = getattr(self, f"_{operation.name}")(frame, operation, *frame.take(operation.takes))
+        if self._has_read_elements and any(step.written for step in steps[step_count:]):
+            self.objects.change_count += 1
         if result is not None:
             frame.stack += [result if is_value else NULL for is_value in operation.leaves]
 
@@ -255,6 +259,7 @@ class Tracer:
         count = self.objects.key(self.length(value))
         if count > MAX_ITEMS:
             raise Boundary("the loop is long")
+        self._has_read_elements |= self.arrays.sketch_of(value).ndim == 1  # rows are views, and show writes
         return [self.arrays.item(value, self.prologue.constant(number)) for number in range(count)]
 
     def length(self, value: Traced) -> Traced:
@@ -316,14 +321,12 @@ class Tracer:
 
     def _iterate(self, frame: TracedFrame, operation: Operation, value: Traced) -> Traced:
         if isinstance(value, Iteration):
-            return value
+            return self.objects.begun(value)
         is_tuple = isinstance(value, Built) and value.kind is tuple
         return Iteration(iter(self.items(value)), None if is_tuple else self.objects.change_count)
 
     def _next(self, frame: TracedFrame, operation: Operation) -> Traced | None:
-        iteration = frame.stack[-1]
-        if iteration.begun_at not in (None, self.objects.change_count):
-            raise Boundary("the container may have changed during its loop")
+        iteration = self.objects.unchanged(frame.stack[-1])
         if item := next(iteration.remaining, None):
             return item
         frame.stack[-1:] = (

@@ -83,7 +83,9 @@ class Iteration:
     """An iterator inside an inlined helper."""
 
     remaining: Any
-    begun_at: int | None  # how many containers had been changed then, if it is over one that could be
+    begun_at: Any  # the count of changes then, or None if nothing can change what it is over
+    is_view: bool = False  # of a dict, which could be iterated over again
+    is_begun: bool = False
 
 
 Traced: TypeAlias = Real | Pending | Selected | Built | Bound | Cell | Closure | Iteration

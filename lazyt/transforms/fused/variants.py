@@ -1,7 +1,7 @@
 """Copies of a function whose statements are watched, one for each rough size of what it is given.
 
-A statement that has nothing to gain soon stops being watched, and then costs one truth test. Since larger
-arrays get another copy, they are not missed, and their results do not depend on which calls came before.
+A statement that has nothing to gain soon stops being watched, and later calls have it as it was written.
+Larger arrays get another copy, so they are not missed, and their results do not depend on earlier calls.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache, partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
+from weakref import WeakSet
 
 from lazyt.transforms.capture.bytecode import IS_SUPPORTED, listing_of
 from lazyt.transforms.capture.lookup import Author, Found, attribute_of, author_of, special_method
@@ -18,42 +19,26 @@ from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Flow
 from lazyt.transforms.fused.renting import Account
 from lazyt.transforms.fused.rewriting import Placeholder, rewritten
-from lazyt.transforms.fused.sites import Site
+from lazyt.transforms.fused.sites import Watch
 from lazyt.transforms.fused.sizes import has_tensor, is_same_path, key_function
 from lazyt.transforms.fused.values import Path
 
 MAX_FUNCTIONS = 512
 MAX_VARIANTS = 64  # of one function
 MAX_PATHS = 12  # to arrays beyond its arguments
+_MAX_REWRITINGS = 8  # of one code object
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")  # which cannot leave as functions
 
 
-class _Rewritten:
+class _Body:
     """One code object, with the regions that have been found in it. Its variants share those."""
 
     def __init__(self, code: CodeType) -> None:
         self.flow = Flow(listing_of(code))
-        self.code = rewritten(self.flow)
         self.regions: dict[Any, Any] = {}
-        self.inner = {
-            id(each): _Rewritten(each)
-            for each in self.code.co_consts
-            if type(each) is CodeType and each.co_name in _COMPREHENSIONS
-        }
-
-    def with_sites(self, variant: Variant) -> CodeType:
-        sites: dict[int, Site] = {}
-
-        def replaced(constant: Any) -> Any:
-            if type(constant) is not Placeholder:
-                return (
-                    self.inner[id(constant)].with_sites(variant) if id(constant) in self.inner else constant
-                )
-            sites[constant.position] = site = Site(variant, self.flow, constant.position, self.regions)
-            site.neighbours = sites
-            return site
-
-        return self.code.replace(co_consts=tuple(map(replaced, self.code.co_consts)))
+        inner = (each for each in code.co_consts if type(each) is CodeType)
+        self.inner = {id(each): _Body(each) for each in inner if each.co_name in _COMPREHENSIONS}
+        self.rewritten = lru_cache(maxsize=_MAX_REWRITINGS)(partial(rewritten, self.flow))
 
 
 class Captured:
@@ -66,14 +51,13 @@ class Captured:
         self.key_of = key_function(self.code, self.paths)
 
     @cached_property
-    def rewritten(self) -> _Rewritten | None:
-        """None if it cannot be, and so runs as written."""
-        if not IS_SUPPORTED or "getrefcount" in self.code.co_names:  # which would count ours
-            return None
+    def body(self) -> _Body | None:
+        """None if it is to run as written."""
         try:
-            return _Rewritten(self.code)
-        except Exception:
+            body = _Body(self.code) if IS_SUPPORTED else None
+        except Exception:  # code that no compiler of Python's would write
             return None
+        return None if not body or body.flow.would_notice_us else body
 
     def variant(self, key: Any) -> Variant:
         if key not in self.variants:
@@ -167,15 +151,43 @@ class Variant:
         self.captured, self.always, self.has_tensors = captured, captured.always, has_tensors
         self.has_been_called = self.gives_tensors = False
         self.good_visits, self.is_large = 0, False  # of all its sites, and of the helpers that they call
-        rewritten = None if has_tensors else captured.rewritten
-        self.code = rewritten.with_sites(self) if rewritten else captured.code
+        self.entries: WeakSet[Any] = WeakSet()  # which keep copies of its code
+        self._code: CodeType | None = None
+        self._watches: dict[_Body, Watch] = {}
 
     def copy_of(self, function: Any) -> Any:
-        copy = FunctionType(
-            self.code, function.__globals__, None, function.__defaults__, function.__closure__
-        )
+        if (code := self._code) is None:
+            try:
+                code = self._code = (
+                    self._watched(body) if (body := self.captured.body) else self.captured.code
+                )
+            except Exception:
+                code = self._code = self.captured.code
+        copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
         copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
         return copy
+
+    def _watched(self, body: _Body) -> CodeType:
+        watch = self._watches.get(body) or self._watches.setdefault(
+            body, Watch(self, body.flow, body.regions)
+        )
+        code = body.rewritten(frozenset(watch.dropped), frozenset(watch.alarms))
+
+        def replaced(constant: Any) -> Any:
+            if type(constant) is not Placeholder:
+                return self._watched(body.inner[id(constant)]) if id(constant) in body.inner else constant
+            return (
+                watch.alarms[constant.key].check
+                if isinstance(constant.key, str)
+                else watch.sites[constant.key]
+            )
+
+        return code.replace(co_consts=tuple(map(replaced, code.co_consts)))
+
+    def rewrite_for_later_calls(self) -> None:
+        self._code = None
+        for entry in list(self.entries):
+            entry.forget_copies()
 
     def watch(self, flow: Flow, paths: list[Path]) -> None:
         is_own = flow.listing.code is self.captured.code  # and not a comprehension, with variables of its own

@@ -1,0 +1,43 @@
+"""Wakes statements that were given up on for their small arrays, when a variable gets a larger one.
+
+Arguments, attributes and globals need no alarm, as their sizes choose the variant. What a call or a loop
+gives is seen only when it is assigned.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lazyt.transforms.fused.values import Path
+
+_FEW = 256  # elements; nothing is gained on these, even where two such arrays broadcast
+
+
+class Alarm:
+    """Of one variable."""
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self._limits: dict[Path, int] = {}  # by the steps from the variable to an array
+
+    def arm(self, steps: Path, size: int) -> None:
+        self._limits = self._limits | {steps: max(2 * size, _FEW, self._limits.get(steps, 0))}
+
+    def check(self, assigned: Any) -> None:
+        for steps, limit in self._limits.items():
+            value = _reached(assigned, steps) if steps else assigned
+            if (type(value) is np.ndarray or type(value) is np.memmap) and value.size > limit:
+                self.arm(steps, value.size)
+                self._wake()
+
+
+def _reached(value: Any, steps: Path) -> Any:
+    try:
+        for owner, step in steps:
+            if type(value) is not owner:
+                return None
+            value = value[step[0]] if type(step) is tuple else getattr(value, step)
+    except (AttributeError, LookupError):
+        return None
+    return value
