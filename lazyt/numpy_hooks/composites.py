@@ -88,7 +88,7 @@ def flipud(m: Tensor, /) -> Tensor:
 
 @fuses
 def append(arr: Any, values: Any, /, axis: int | None = None) -> Tensor:
-    return concat((arr, values), axis)
+    return concat(tensors(arr, values), axis)  # a Python number counts as an array here
 
 
 @fuses

@@ -24,8 +24,6 @@ class Context:
     observers: tuple[Observer, ...] = ()  # of the profiles
     # What `jit` and `fused` keep while a function runs.
     follower: Any = None  # what instrumented code reports to
-    fused_call: Any = None
-    stays_lazy: bool = False
 
 
 active: ContextVar[Context] = ContextVar("lazyt", default=Context())  # noqa: B039  (it is frozen)

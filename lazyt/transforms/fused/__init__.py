@@ -47,6 +47,3 @@ def fused(function: Any = None, /, *, device: Any = None) -> Any:
     update_wrapper(run, function)
     vars(run)["__lazyt_fused__"] = function if device is None else None
     return run
-
-
-from lazyt.transforms.fused.numpy_module import numpy_translation  # noqa

@@ -114,9 +114,9 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
             numpy += whole.size
     size = max(node.form.size for node in nodes)
     reduces = any(node.form.kind is REDUCTION for node in computed)
-    return Work(
-        numpy, arithmetic, size, all(map(_is_exact, computed)), reduces, target.nbytes if target else 0
-    )
+    has_halves = any(node.form.dtype == np.float16 for node in nodes)  # which NumPy rounds at other points
+    is_exact = all(map(_is_exact, computed)) and not (reduces and has_halves)
+    return Work(numpy, arithmetic, size, is_exact, reduces, target.nbytes if target else 0)
 
 
 def is_large(work: Sequence[Work]) -> bool:

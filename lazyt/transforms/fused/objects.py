@@ -330,7 +330,9 @@ class Objects:
         pairs = [Built(tuple, [self.prologue.constant(key), item]) for key, item in items.items()]
         part = {"keys": 0, "values": 1}.get(name)
         return Iteration(
-            iter([pair if part is None else pair.items[part] for pair in pairs]), self.change_count, is_view=True
+            iter([pair if part is None else pair.items[part] for pair in pairs]),
+            self.change_count,
+            is_view=True,
         )
 
     def length(self, container: Traced) -> Traced:
