@@ -22,7 +22,6 @@ class Context:
     recording: Recording | None = None
     tapes: tuple[Tape, ...] = ()
     observers: tuple[Observer, ...] = ()  # of the profiles
-    # What `jit` and `fused` keep while a function runs.
     follower: Any = None  # what instrumented code reports to
 
 
