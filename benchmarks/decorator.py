@@ -75,11 +75,11 @@ PROGRAMS = {
     "nbody": (lambda: example("nbody", "simulate"), 3),
     "image": (lambda: example("image", "edges"), 3),
     "kmeans": (lambda: example("kmeans", "kmeans"), 3),
-    "blas": (lambda: (power_iteration, (matrix(1500), matrix(1500, 400))), 1 / 1.1),
-    "elements": (lambda: (gauss_seidel, (matrix(300),)), 1 / 5),
-    "bare_copy": (lambda: (copy_elements, (np.zeros(200_000), np.ones(200_000))), 1 / 5),
-    "row_dots": (lambda: (cholesky, (definite(200),)), None),
-    "row_updates": (lambda: (eliminate, (definite(200),)), None),
+    "blas": (lambda: (power_iteration, (matrix(1500), matrix(1500, 400))), 0.9),
+    "elements": (lambda: (gauss_seidel, (matrix(300),)), 0.85),
+    "bare_copy": (lambda: (copy_elements, (np.zeros(200_000), np.ones(200_000))), 0.85),
+    "row_dots": (lambda: (cholesky, (definite(200),)), 0.85),
+    "row_updates": (lambda: (eliminate, (definite(200),)), 0.85),
 }
 
 
@@ -106,7 +106,7 @@ def main(names):
     for name in names or PROGRAMS:
         make, target = PROGRAMS[name]
         first, plain, fused = measure(*make())
-        verdict = f"{target:8.2f}{'  missed' * (plain / fused < target)}" if target else ""
+        verdict = f"{target:8.2f}{'  missed' * (plain / fused < target)}"
         times = f"{plain * 1e3:9.1f}{fused * 1e3:9.1f}{first * 1e3:12.1f}"
         print(f"{name:12}{times}{plain / fused:10.2f}{verdict}", flush=True)
 

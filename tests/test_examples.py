@@ -11,7 +11,7 @@ from tests.support import counted
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
-# The function, and the sizes for `inputs`: small, but large enough to be fused.
+# The function, and the sizes for `inputs`.
 CASES = {
     "heat": ("diffuse", (200, 3)),
     "image": ("edges", (190, 200)),
@@ -26,7 +26,8 @@ def test_every_example_is_listed():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_example(name, capsys):
+def test_example(name, capsys, monkeypatch):
+    monkeypatch.setenv("LAZYT_FUSE", "always")  # one call at these sizes would not repay compiling
     names = runpy.run_path(str(EXAMPLES / f"{name}.py"))
     function, arguments = names[CASES[name][0]], names["inputs"](*CASES[name][1])
     plain, lent = deepcopy(arguments), deepcopy(arguments)

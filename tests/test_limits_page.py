@@ -10,8 +10,7 @@ from lazyt.reports import profile
 from lazyt.runtime import pending, planning, readers, retention
 from lazyt.system import disk_cache, locks
 from lazyt.transforms import vectorize
-from lazyt.transforms.capture import reachable
-from lazyt.transforms.fused import lazy_or_numpy
+from lazyt.transforms.fused import arrays, renting, sites, sizes, tracer, variants
 from lazyt.transforms.jit import MAX_SIGNATURES
 from tests.children import ROOT
 
@@ -35,8 +34,11 @@ ROWS = {
     "softmax-like passes over a few rows": f"{thresholds.WORTH_SPLITTING:,} elements",
     "pieces of `concat` or `stack`": f"{joining.MAX_FUSED_PIECES} |",
     "branches in `lt.vectorize`": f"{vectorize.MAX_PATHS} paths, of {vectorize.MAX_DECISIONS} decisions",
-    "shapes and objects that one call of `lt.fused` follows": f"{lazy_or_numpy.MAX_SHAPES} and "
-    f"{reachable.MAX_OBJECTS:,} |",
+    "one region of `lt.fused`": f"{arrays.MAX_STEPS} array operations, {tracer.MAX_DEPTH} nested helpers and "
+    f"{tracer.MAX_ROUNDS} rounds",
+    "arguments that `lt.fused` searches for tensors": f"{sizes.MAX_OBJECTS:,} objects",
+    "what `lt.fused` keeps": f"{variants.MAX_FUNCTIONS} functions, {variants.MAX_VARIANTS} rough sizes of each, "
+    f"{sites.MAX_REGIONS} regions for a statement and {renting.MAX_SIGNATURES} shapes for a region",
     "kernels and plans in memory": f"{max(size(compiler.load_kernel), size(planning.program_for)):,} each",
     "descriptions of shapes and strides": f"{size(node._interned):,} at most",
     "signatures of one `lt.jit` function": f"{MAX_SIGNATURES} |",

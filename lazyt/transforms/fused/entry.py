@@ -12,10 +12,11 @@ from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.operands import chosen_device, device_among
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.capture.on_tensors import has_tensors, on_tensors
+from lazyt.transforms.capture.on_tensors import on_tensors
 from lazyt.transforms.fused.on_device import call_on_device
 from lazyt.transforms.fused.renting import Purse, first_call
 from lazyt.transforms.fused.sites import is_traced
+from lazyt.transforms.fused.sizes import nearby_tensors
 from lazyt.transforms.fused.variants import MAX_VARIANTS, Variant, captured, python_function
 
 _MODES = ("auto", "always", "never")
@@ -60,8 +61,8 @@ class Entry:
         known = captured(function, self.mode == "always")
         variant = known.variant(key := known.key_of(function, given, more))
         # The key sees only the first items of a container.
-        if variant.has_tensors or (not variant.has_been_called and has_tensors((args, keywords))):
-            return partial(_lazily, self.function, device_among(leaves((args, keywords))))
+        if variant.has_tensors or (not variant.has_been_called and nearby_tensors((args, keywords))):
+            return partial(_lazily, self.function, device_among(nearby_tensors((args, keywords))))
         if (device := chosen_device(self.device)) is not cpu:
             return lambda *args, **keywords: call_on_device(self.function, device, args, keywords)
         if _differentiates_its_own_closure(function.__code__, function.__globals__):
@@ -126,8 +127,9 @@ def _called_for_arrays(function: Any, /, *args: Any, **keywords: Any) -> Any:
 
 def _without_tensors(result: Any) -> Any:
     """A caller who gave no tensors gets none."""
-    if not (tensors := [each for each in leaves(result) if type(each) is Tensor]):
+    if not nearby_tensors(result):
         return result
+    tensors = [each for each in leaves(result) if type(each) is Tensor]
     eval(*tensors)
     arrays = {id(each): each.numpy()[()] if each._node.form.is_scalar else each.numpy() for each in tensors}
     return mapped(lambda value: arrays.get(id(value), value), result)

@@ -36,6 +36,15 @@ class Outcome(NamedTuple):
     view_of: Source | None  # or whose memory it shows
 
 
+def _filled(value: Any, value_of: Callable[[Source], Any]) -> Any:
+    kind = type(value)
+    if kind is Given or kind is Result:
+        return value_of(value)
+    if kind is slice:
+        return slice(*_filled((value.start, value.stop, value.step), value_of))
+    return kind([_filled(each, value_of) for each in value]) if kind is tuple or kind is list else value
+
+
 @dataclass(eq=False)
 class RecipeStep:
     function: Callable[..., Any]
@@ -51,15 +60,8 @@ class RecipeStep:
         self.arguments(self.sources.append)
 
     def arguments(self, value_of: Callable[[Source], Any]) -> tuple[Any, dict[str, Any]]:
-        def filled(value: Any) -> Any:
-            kind = type(value)
-            if kind is Given or kind is Result:
-                return value_of(value)
-            if kind is slice:
-                return slice(filled(value.start), filled(value.stop), filled(value.step))
-            return kind(map(filled, value)) if kind is tuple or kind is list else value
-
-        return filled(self.args), {name: filled(value) for name, value in self.keywords.items()}
+        keywords = {name: _filled(value, value_of) for name, value in self.keywords.items()}
+        return _filled(self.args, value_of), keywords
 
     def run(self, value_of: Callable[[Source], Any], like: Any = None) -> Any:
         args, keywords = self.arguments(value_of)

@@ -1,6 +1,6 @@
 """The rough sizes of what a function is given, which choose its variant."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from types import CodeType, FunctionType
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused.values import Path
 
+MAX_OBJECTS = 4096  # that are searched for tensors
+_CONTAINERS = (tuple, list, dict)
 _ITEMS = 8  # of a container, that are looked at
 _A_TENSOR = "tensor"
 
@@ -24,13 +26,25 @@ def size_class(value: Any, depth: int = 3) -> Any:
         return _A_TENSOR
     if kind is FunctionType:
         return id(value.__code__)
-    if not (depth and issubclass(kind, tuple | list | dict)):
+    if not (depth and issubclass(kind, _CONTAINERS)):
         return 0
-    # The base class's own iteration, as a subclass's could run any code.
-    iterate: Any = (
-        dict.values if issubclass(kind, dict) else (list if issubclass(kind, list) else tuple).__iter__
-    )
-    return frozenset([size_class(item, depth - 1) for item in islice(iterate(value), _ITEMS)])
+    return frozenset([size_class(item, depth - 1) for item in islice(_items(value), _ITEMS)])
+
+
+def _items(container: Any) -> Iterable[Any]:
+    """By the base class's own iteration, as a subclass's could run any code."""
+    if isinstance(container, dict):
+        return dict.values(container)
+    return list.__iter__(container) if isinstance(container, list) else tuple.__iter__(container)
+
+
+def nearby_tensors(value: Any) -> list[Tensor]:
+    """In containers, which may be huge or hold themselves."""
+    found = [value]
+    for each in found:
+        if issubclass(type(each), _CONTAINERS):
+            found += islice(_items(each), MAX_OBJECTS - len(found))
+    return [each for each in found if type(each) is Tensor]
 
 
 def has_tensor(key: Any) -> bool:
