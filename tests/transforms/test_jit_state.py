@@ -201,6 +201,7 @@ def test_the_structure_of_captured_state(jit):
     @jit
     def function(x):
         extra = state.table.get("a", 0) + ("b" in state.flags) + hasattr(state, "late") + len(state.items)
+        extra += state.table.keys() == {"a"}
         return x * sum(state.items) + extra + (state.other is state.items) + (10 if state.table else 0)
 
     changes = [
@@ -403,9 +404,22 @@ def in_place(x, state=SimpleNamespace(u=np.zeros(4))):  # noqa: B008
     return state.u * 1
 
 
+@contextlib.contextmanager
+def quiet():
+    with np.errstate(all="ignore"):
+        yield 2
+
+
 def with_settings(x):
-    with np.errstate(all="ignore"), lt.unfused(), lt.default_device(x.device):
-        return x + lt.ones(4)
+    with quiet() as count, contextlib.suppress(KeyError), lt.unfused(), lt.default_device(x.device):
+        return x + lt.ones(4) * count
+
+
+class Scaler:
+    def scaled(self, gain, x):
+        return x * gain
+
+    doubled = functools.partialmethod(scaled, 2)
 
 
 @pytest.mark.parametrize(
@@ -413,6 +427,9 @@ def with_settings(x):
     [
         in_place,
         with_settings,
+        lambda x: Scaler().doubled(x),
+        functools.lru_cache(maxsize=0)(lambda x: x * 2),
+        lambda x: sum(x[index] for index in np.ndindex(x.shape)) * len(list(filter(None, x.shape))),
         lambda x: x * np.hanning(4) * np.finfo(x.dtype).eps * np.prod(x.shape) / math.sqrt(len(x)),
         lambda x: np.nanargmax(x) + np.r_[0.0, x] + np.mgrid[0:5] + int(np.arange(3).sum()),
         lambda x: np.linalg.solve(np.eye(4) * 2, x) + np.fft.fftfreq(4) + np.add.reduce([x, x]),

@@ -55,7 +55,6 @@ _ITERATING: dict[Any, tuple[slice, slice]] = {
     map: (slice(1, None), slice(1)),
     functools.reduce: (slice(1, 2), slice(1)),
 }
-_OUR_SETTINGS = ("lazyt.runtime.", "lazyt.functions.")  # where `unfused` and `default_device` are
 _MEMOISED = type(functools.cache(len))
 _DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
@@ -168,7 +167,10 @@ class Follower:
             return False
         author = author_of(function.__code__.co_filename)
         if author is Author.LIBRARY:
-            is_wanted = "__wrapped__" in vars(function) or module_of(function).startswith(self._package)
+            inner = vars(function).get("__wrapped__")
+            is_wanted = module_of(function).startswith(self._package) or (
+                inner is not function and self.follows(inner)
+            )
             return IS_SUPPORTED and is_wanted and not is_pure(function)
         return IS_SUPPORTED and author is Author.USER
 
@@ -191,6 +193,9 @@ class Follower:
             return prepared
         if method := self.special(function, "__call__"):
             return self.prepared(method, (function, *args), keywords)
+        if kind is _MEMOISED and function.cache_parameters()["maxsize"] == 0:
+            self.require_identity(function)
+            return self.prepared(self.part(function, "__wrapped__"), args, keywords)
         if kind is _MEMOISED:
             return self.memoised(function, args, keywords)
         if owner := getattr(function, "__objclass__", None) if is_constant(function) and args else None:
@@ -198,7 +203,9 @@ class Follower:
                 return self.on_container(function.__name__, function, args, keywords)
             if function is object.__setattr__ and not self.is_outside(args[0]):
                 return partial(function, *args), unchanged
-            if function is object.__init__ or (owner is GeneratorType and self.iterable(args[0]) is args[0]):
+            if function in (object.__init__, FunctionType.__get__) or (
+                owner is GeneratorType and self.iterable(args[0]) is args[0]
+            ):
                 return partial(function, *args, **keywords), unchanged
         if is_pure(function) and not self.is_outside(function):
             return self.understood(function, args, keywords)
@@ -221,9 +228,6 @@ class Follower:
         if wrapped is not None and not is_constant(function):
             if any(vars(function).get(mark) is wrapped for mark in self.transparent):
                 return self.prepared(self._wrapped(function), args, keywords)
-            if module_of(function) == "contextlib." and module_of(wrapped).startswith(_OUR_SETTINGS):
-                self._wrapped(function)
-                return partial(function, *args, **keywords), unchanged
             if function.__code__ is _DISPATCHING and args:
                 dispatch, kind = vars(function)["dispatch"], self.type_of(args[0])
                 chosen = self.reached(dispatch(kind), "{}.dispatch({})", function, kind)
@@ -234,8 +238,6 @@ class Follower:
                 return self._wrapper(function, args, keywords)
         if self.follows(function):
             return partial(self.copy_of(function), *args, **keywords), unchanged
-        if module_of(function) == "contextlib." and args and _is_our_context(args[0]):
-            return partial(function, *args), unchanged
         if is_pure(function) and not self.is_outside(function):
             return self.understood(function, args, keywords)
         return self.foreign(function, args, keywords)
@@ -345,6 +347,11 @@ class Follower:
             return self.run(getter, owner)
         own = vars(owner) if kind.__dictoffset__ and not issubclass(kind, type) else {}
         is_hidden = name in own and not hasattr(type(shared), "__set__")
+        if not (is_hidden or issubclass(kind, type)) and self.follows(in_class(type(shared), "__get__")):
+            if self.is_outside(owner) and not hasattr(type(shared), "__set__"):
+                self.require("{} not in getattr({}, '__dict__', ())", name, owner)
+            shared = self.reached(shared, "{}({}, {})", in_class, kind, name)
+            return self.run(self.special(shared, "__get__"), shared, owner, kind)
         runs_code = type(shared) is property or special_method(type(shared), "__get__")
         if special_method(kind, "__getattribute__") or (
             runs_code and not is_hidden and not (is_constant(owner) or kind.__module__.startswith("lazyt"))
@@ -458,6 +465,7 @@ _AS_WRITTEN: dict[str, Callable[..., Any]] = {
         ),
         lambda value, *place: value,
     ),
+    "delete_attribute": delattr,
     "set_item": lambda value, owner, key: operator.setitem(owner, key, value),
     "is_same": lambda first, second, is_negated: (first is second) != is_negated,
     "is_in": lambda item, container, is_negated: (item in container) != is_negated,
@@ -479,8 +487,3 @@ def _after(base: type, kind: type, name: str) -> Any:
     """What `super` finds."""
     later: Iterable[type] = kind.__mro__[kind.__mro__.index(base) + 1 :]
     return next((vars(each)[name] for each in later if name in vars(each)), MISSING)
-
-
-def _is_our_context(manager: Any) -> bool:
-    frame = getattr(getattr(manager, "gen", None), "gi_frame", None)
-    return frame is not None and frame.f_globals["__name__"].startswith(_OUR_SETTINGS)

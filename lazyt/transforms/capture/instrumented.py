@@ -25,7 +25,7 @@ _LOOKING = {
     **dict.fromkeys(("FORMAT_WITH_SPEC", "MATCH_KEYS"), ("inspected", 2)),
     "MATCH_CLASS": ("inspected", 3),
 }
-_UNSEEN_EFFECTS = ("DELETE_ATTR", "DELETE_GLOBAL", "DELETE_DEREF", "WITH_EXCEPT_START")
+_UNSEEN_EFFECTS = ("DELETE_GLOBAL", "WITH_EXCEPT_START")
 
 
 @cache
@@ -139,7 +139,12 @@ class _Rewritten(Assembler):
             self += self.written
             self.add("COPY", 2)
             self.hook("imported", 2, self.argument)
-        elif self.opcode in _UNSEEN_EFFECTS:
+        elif self.opcode == "DELETE_ATTR":
+            self.hook("delete_attribute", 1, self.argument)
+            self.add("POP_TOP")
+        elif self.opcode in _UNSEEN_EFFECTS or (
+            self.opcode == "DELETE_DEREF" and type(self.argument) is FreeVar
+        ):
             self.hook("unseen_effect", 0, None)
             self.add("POP_TOP")
             self += self.written

@@ -114,6 +114,8 @@ def is_constant(value: Any) -> bool:
         return True
     if not (kind is FunctionType or kind.__module__.startswith("numpy")) or not is_pure(value):
         return False
+    if kind is FunctionType and not value.__closure__:
+        return True
     # A closure that a library has made for the user holds the user's state.
     is_exported = getattr(sys.modules.get(value.__module__), value.__name__, None) is value
     return is_exported and f"{value.__module__}.".startswith(_PURE_MODULES)

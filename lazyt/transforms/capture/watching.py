@@ -2,9 +2,9 @@
 
 import operator
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import ItemsView, Iterator, KeysView
 from functools import partial
-from types import GeneratorType, MemberDescriptorType, ModuleType
+from types import FunctionType, GeneratorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from lazyt.runtime.recording import Variable
 from lazyt.tensor.containers import refilled
 from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.capture.bytecode import IS_SUPPORTED
 from lazyt.transforms.capture.following import (
     Follower,
     Keywords,
@@ -22,8 +23,15 @@ from lazyt.transforms.capture.following import (
     unchanged,
 )
 from lazyt.transforms.capture.instrumented import is_instrumented
-from lazyt.transforms.capture.lookup import settable_attribute
-from lazyt.transforms.capture.purity import ATOMS, is_constant, is_container, is_plain_array, is_pure
+from lazyt.transforms.capture.lookup import settable_attribute, special_method
+from lazyt.transforms.capture.purity import (
+    ATOMS,
+    is_constant,
+    is_container,
+    is_plain_array,
+    is_pure,
+    module_of,
+)
 
 # Containers' methods. The first kind looks at no item, and the second only at its first argument.
 _MOVING = {"append", "appendleft", "popleft", "popitem", "clear", "reverse", "copy"}
@@ -44,6 +52,8 @@ _READING = {
     ),
     *("__lt__", "__le__", "__gt__", "__ge__", "get", "copy", "index", "count"),
 }
+# Parts of the standard library that stand between the user's functions.
+_GLUE_MODULES = ("functools.", "contextlib.", "typing.")
 _SAMPLES: tuple[Any, ...] = ((), [], range(0), "", set(), {}, {}.values(), {}.items())
 _PLAIN_ITERATORS = {type(iter(each)) for each in _SAMPLES}
 
@@ -62,11 +72,21 @@ def rebuilt(model: Any, items: list[Any]) -> Any:
         return refilled(model, dict(items))
     if isinstance(model, tuple):
         return tuple.__new__(type(model), items)
-    return type(model)(items) if type(model) in (set, frozenset, deque) else items
+    if isinstance(model, KeysView | ItemsView):
+        return dict(items).items() if isinstance(model, ItemsView) else dict.fromkeys(items).keys()
+    if isinstance(model, deque):
+        return deque(items, model.maxlen)
+    if isinstance(model, set | frozenset):
+        return set(items) if isinstance(model, set) else frozenset(items)
+    return items
 
 
 class Watcher(Follower):
     watches_all = True
+
+    def follows(self, function: Any) -> bool:
+        is_glue = type(function) is FunctionType and module_of(function) in _GLUE_MODULES
+        return (is_glue and IS_SUPPORTED and not is_pure(function)) or super().follows(function)
 
     # For subclasses
 
@@ -128,7 +148,8 @@ class Watcher(Follower):
             given, named = self.consumed(args), self.consumed(keywords)
         except _OpaqueError:
             return self.foreign(function, args, keywords)
-        return self.computed(function, given, named)
+        call, finish = self.computed(function, given, named)
+        return call, self.made_iterator if finish is unchanged else finish
 
     def inspected(self, value: Any) -> Any:
         """Before it is formatted, or matched against a pattern."""
@@ -272,6 +293,15 @@ class Watcher(Follower):
             setattr(owner, name, value)
         else:
             completed(self.foreign(setattr, (owner, name, value), {}))
+
+    def delete_attribute(self, owner: Any, name: str) -> None:
+        is_own = not (
+            self.is_outside(owner) or is_constant(owner) or special_method(type(owner), "__delattr__")
+        )
+        if is_own and settable_attribute(owner, name):
+            delattr(owner, name)
+        else:
+            completed(self.foreign(delattr, (owner, name), {}))
 
     def entered(self, manager: Any) -> tuple[Any, Any]:
         enter, leave = (self.context_method(manager, name) for name in ("__enter__", "__exit__"))

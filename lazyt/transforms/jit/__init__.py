@@ -10,6 +10,7 @@ import numpy as np
 from lazyt.runtime.context import active
 from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.evaluation import eval
+from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.lookup import MISSING
 from lazyt.transforms.capture.on_tensors import on_tensors
 from lazyt.transforms.capture.purity import exactly
@@ -17,9 +18,9 @@ from lazyt.transforms.jit.body import is_array, node_of
 from lazyt.transforms.jit.tracing import Invocation, Replay
 
 MAX_SIGNATURES = 256  # for each function
-MAX_REPLAYS = 8  # for each signature
+MAX_REPLAYS = 32  # for each signature
 # A signature that keeps needing new traces runs its body instead, and tries again only so often.
-EAGER_TRACES, RETRACE_EVERY = 16, 64
+EAGER_TRACES, RETRACE_EVERY = 32, 64
 
 
 @dataclass
@@ -45,6 +46,9 @@ class _Jitted:
         self.function = function
         self.signatures: dict[Hashable, _Signature] = {}
         self.latest: Replay = _no_replay
+        self._recent: dict[
+            Hashable, Replay
+        ] = {}  # by a key that is quick to build, for calls that take turns
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Jitted, (self.function,)
@@ -58,6 +62,24 @@ class _Jitted:
         return found
 
     def missed(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        key = tuple(
+            [
+                arg._node.form if type(arg) is Tensor else arg if type(arg) is int else type(arg)
+                for arg in args
+            ]
+        )
+        replay = self._recent.get(key)
+        if replay and replay is not self.latest:
+            self.latest = replay
+            if (result := replay(args, keywords, _Trial(self))) is not MISSING:
+                return result
+        result = self._looked_up(args, keywords)
+        if len(self._recent) >= MAX_SIGNATURES:
+            self._recent.clear()
+        self._recent[key] = self.latest
+        return result
+
+    def _looked_up(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         context = active.get()
         if context.recording or context.tapes:
             if (
@@ -89,7 +111,7 @@ class _Jitted:
 
     def abandoned(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         signature = self._signature(call := Invocation(self.function, args, keywords))
-        signature.replays, self.latest = [], _no_replay
+        signature.replays, self.latest, self._recent = [], _no_replay, {}
         signature.misses = max(signature.misses, EAGER_TRACES)
         return call.run_body()
 

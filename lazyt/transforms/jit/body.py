@@ -78,7 +78,7 @@ class _Moved:
 
 
 class Body(Watcher, OnTensors):
-    simple = Watcher.simple | {TracedFloat}
+    simple = ATOMS | {Tensor, TracedFloat}
     transparent = (*Watcher.transparent, "__lazyt_jit__")
 
     def __init__(self, function: Any, device: Device, has_tensors: bool) -> None:
@@ -304,4 +304,4 @@ class Body(Watcher, OnTensors):
         return super().computed(function, args, keywords)
 
     def iterable(self, value: Any) -> Any:
-        return value if isinstance(value, Tensor) or is_plain_array(value) else super().iterable(value)
+        return value if not is_container(value) and self.is_inert(value) else super().iterable(value)

@@ -214,7 +214,7 @@ class Tracer(Body):
 
     def memoised(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
         """Each replay asks the cache again."""
-        if function.cache_parameters()["maxsize"] == 0 or not is_constant((*args, *keywords.values())):
+        if not is_constant((*args, *keywords.values())):
             return self.foreign(function, args, keywords)
         with changed(recording=None, follower=None):
             value = self.recording.attempted(lambda: function(*args, **keywords))
