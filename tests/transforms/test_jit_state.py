@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import math
 import random
 import sys
@@ -280,6 +279,22 @@ def test_every_source_of_random_numbers(jit):
 
 
 @scenario
+def test_effects_under_a_gradient(jit):
+    rng, log, weights = np.random.default_rng(0), [], {"w": X.copy()}
+
+    def loss(given, rate):
+        kept = given["w"] * rate
+        log.append(len(log))
+        return (kept * given["w"] * (rng.random(4) > 0.5)).sum()
+
+    @jit
+    def step(rate, x):
+        weights["w"] = weights["w"] - lt.grad(loss)(weights, rate)["w"] * x
+
+    return [step(0.25, X) for _ in range(3)], weights, log
+
+
+@scenario
 def test_writes_to_captured_arrays(jit):
     state = SimpleNamespace(u=X.copy(), table={"v": X.copy()})
 
@@ -394,7 +409,6 @@ def test_instances_share_a_trace_and_are_not_kept_alive():
     references = [weakref.ref(each) for layer in layers for each in (layer, layer.weights)]
     assert [forward(layer, X)[0] for layer in layers] == [0, 1, 2] and forward.traces == 1
     layers.clear()
-    gc.collect()
     assert not any(each() is not None for each in references)
 
 

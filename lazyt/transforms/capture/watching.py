@@ -289,7 +289,9 @@ class Watcher(Follower):
             completed(self.understood(setattr, (owner, name, value), {}))
         elif self.is_outside(owner) or isinstance(owner, type | ModuleType) or is_constant(owner):
             completed(self.foreign(setattr, (owner, name, value), {}))
-        elif settable_attribute(owner, name) or type(shared) is MemberDescriptorType:
+        elif (
+            settable_attribute(owner, name) or type(shared) is MemberDescriptorType or type(owner) is partial
+        ):
             setattr(owner, name, value)
         else:
             completed(self.foreign(setattr, (owner, name, value), {}))
