@@ -37,7 +37,8 @@ ROWS = {
     "one region of `lt.fused`": f"{arrays.MAX_STEPS} array operations, {tracer.MAX_DEPTH} nested helpers and "
     f"{tracer.MAX_ROUNDS} rounds",
     "arguments that `lt.fused` searches for tensors": f"{sizes.MAX_OBJECTS:,} objects",
-    "what `lt.fused` keeps": f"{variants.MAX_FUNCTIONS} functions, {variants.MAX_VARIANTS} rough sizes of each, "
+    "what `lt.fused` keeps": f"{variants.MAX_FUNCTIONS} functions, "
+    f"{variants.MAX_VARIANTS} rough sizes of each, "
     f"{sites.MAX_REGIONS} regions for a statement and {renting.MAX_SIGNATURES} shapes for a region",
     "kernels and plans in memory": f"{max(size(compiler.load_kernel), size(planning.program_for)):,} each",
     "descriptions of shapes and strides": f"{size(node._interned):,} at most",

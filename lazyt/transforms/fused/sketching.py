@@ -110,9 +110,11 @@ class Sketch:
         _check_graph(nodes, target.form if writes else None)
         self.work.append(costs.work_of(step.function, nodes, target.form if writes else None))
         if result is None or node is None:
-            return None, written
+            return None, written or step.sources[0]  # one that changes nothing must still be allowed
         same_as = operand_that(lambda tensor: tensor is result)
         view_of = operand_that(lambda tensor: tensor._node.buffer is node.buffer) if not same_as else None
+        if same_as and not node.form.size:  # likewise
+            raise Boundary("it may be a write to no elements")
         if node.form.kind is not DATA:
             if node.form.kind is VIEW and (node.form.readonly or node.form.size != node.args[0].form.size):
                 raise Boundary("it gives a view of an array of its own")
