@@ -3,6 +3,7 @@
 A plan knows no addresses, so it lists what could go wrong, and each run checks that list.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lazyt.ir.graph import Graph
-from lazyt.ir.kernel import Launch, Plan
+from lazyt.ir.kernel import Launch, LibraryStep, Plan
 from lazyt.ir.layout import Shape, Strides, byte_range
 from lazyt.ir.node import DATA, STORE, Form
 
@@ -51,35 +52,37 @@ def _whole(slot: int, form: Form, offset: int = 0) -> Elements:
     return Elements(slot, offset, form.shape, form.strides, form.dtype.itemsize)
 
 
+def _uses(graph: Graph, step: Launch | LibraryStep) -> Iterator[tuple[Elements, set[int]]]:
+    """The memory that a step uses, each part with the slots whose writes keep in step with its reads."""
+    forms = graph.forms
+    if isinstance(step, LibraryStep):
+        for slot in (step.slot, *graph.args[step.slot]):
+            yield _whole(graph.owner(slot), forms[slot], forms[slot].offset), set()
+        return
+    for operand, (slot, offset, strides) in zip(step.kernel.operands, step.operands, strict=True):
+        if operand.gathered:
+            yield _whole(slot, forms[slot]), set()
+            continue
+        size = operand.dtype.itemsize
+        in_step = {
+            store.slot
+            for store in step.outputs
+            if forms[slot].kind is DATA
+            and (store.strides, forms[store.slot].dtype.itemsize) == (strides, size)
+        }
+        yield Elements(slot, offset, step.extents, strides, size), in_step
+
+
 def hazards_of(graph: Graph, plan: Plan) -> list[Hazard]:
     forms, hazards = graph.forms, []
-    written: dict[int, Elements] = {}
+    written: list[Elements] = []
     for step in plan.steps:
-        written |= {slot: _whole(slot, forms[slot]) for slot in step.writes if forms[slot].kind is STORE}
-        if not written:
-            continue
-        in_step: set[tuple[int, Elements]] = set()
-        if isinstance(step, Launch):
-            used = []
-            for operand, (slot, offset, strides) in zip(step.kernel.operands, step.operands, strict=True):
-                size = operand.dtype.itemsize
-                elements = Elements(slot, offset, step.extents, strides, size)
-                used.append(_whole(slot, forms[slot]) if operand.gathered else elements)
-                in_step.update(
-                    (store.slot, elements)
-                    for store in step.outputs
-                    if (store.strides, forms[store.slot].dtype.itemsize) == (strides, size)
-                    and not operand.gathered
-                    and forms[slot].kind is DATA
-                )
-        else:
-            slots = [step.slot, *graph.args[step.slot]]
-            used = [_whole(graph.owner(slot), forms[slot], forms[slot].offset) for slot in slots]
-        for target in written.values():
-            for elements in used:
-                if forms[elements.slot].kind in (DATA, STORE) and elements.slot != target.slot:
-                    gaps = range(target.span[0] - elements.span[1] + 1, target.span[1] - elements.span[0])
-                    hazards.append(Hazard(target, elements, gaps, (target.slot, elements) in in_step))
+        written += [_whole(slot, forms[slot]) for slot in step.writes if forms[slot].kind is STORE]
+        for target in written:
+            for used, in_step in _uses(graph, step):
+                if forms[used.slot].kind in (DATA, STORE) and used.slot != target.slot:
+                    gaps = range(target.span[0] - used.span[1] + 1, target.span[1] - used.span[0])
+                    hazards.append(Hazard(target, used, gaps, target.slot in in_step))
     return hazards
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.ir.ops import UFUNC_OPS
+from lazyt.runtime import shortcuts
 from tests.support import assert_same, check, counted, random_array
 
 
@@ -217,3 +218,26 @@ def test_accumulating_large_bare_arrays_copies_none():
             term += 1
     assert work.bytes_allocated == term.nbytes
     assert_same(total, np.full(100_000, 6.0))
+
+
+@pytest.mark.parametrize("shape", [(1000,), (64, 6), (40, 300)])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x += np.roll(x, 1, 0)",
+        "x[...] = np.roll(x, 1, -1) - x",
+        "x += x[np.arange(len(x))[::-1]]",
+        "x += np.concatenate([x[-2:], x[:-2]])",
+        "x += np.pad(x, 1, 'edge')[(slice(-2),) * x.ndim]",
+        "y = (x + np.roll(x, -1, 0)).T; x[...] = np.roll(x, 1, -1)",
+    ],
+)
+def test_a_write_that_reads_its_target_both_in_place_and_shifted(shape, statement):
+    a = random_array(shape, "int32")
+    x = lt.asarray(a.copy())
+    ours, theirs = ({"np": np, "x": each, "y": each} for each in (x, a))
+    for _ in range(shortcuts.AFTER_RUNS + 2):
+        for scope in (ours, theirs):
+            exec(statement, scope)
+        assert_same(x, a)
+        assert_same(ours["y"], theirs["y"])
