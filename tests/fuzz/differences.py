@@ -4,6 +4,7 @@ They are taken in `longdouble`, whose range shows a derivative even where a floa
 """
 
 import itertools
+import re
 from functools import lru_cache
 from types import SimpleNamespace
 
@@ -74,13 +75,15 @@ def _moves(x, places):
     return moves
 
 
-def _reached(program, x, place):
-    """The elements of the result that depend on one of `x`. Those that do not add no rounding errors."""
+def _reached(program, x, moves):
+    """The elements of the result that depend on those that move. The others add no rounding errors.
+
+    They move together too: `1 ** 0` changes with neither of its operands alone.
+    """
     at_rest, reached = _result(program, x), np.zeros(SHAPE, bool)
-    for value in (np.nan, x[place] * 1.01, 1e150, -1e150):
-        moved = x.copy()
-        moved[place] = value
-        reached |= _result(program, moved) != at_rest
+    for move in (*moves, moves.sum(0)):
+        for value in (np.nan, x + move, x * 1.01, 1e150, -1e150):
+            reached |= _result(program, np.where(move, value, x)) != at_rest
     return reached
 
 
@@ -88,7 +91,7 @@ def derivative(program, x, places):
     """By the elements at one place or two, as an estimate and a bound on its error."""
     x = x.astype(WIDE)
     moves = _moves(x, places)
-    weights = WEIGHTS * np.logical_or.reduce([_reached(program, x, place) for place in places])
+    weights = WEIGHTS * _reached(program, x, moves)
     volume = np.prod([move.sum() for move in moves])
 
     def central(scale):
@@ -122,6 +125,11 @@ def _sides_differ(line, state, move, order):
     return (abs(right - near_right) > np.maximum(abs(right) / 2, 0.5) + noise).any()
 
 
+def _parts(line):
+    """The line, and each `abs` in it by itself, since a power can smooth that kink away."""
+    return [line, *(f"a = {part}" for part in re.findall(r"\babs\(\w\)", line))]
+
+
 def has_kink(program, x, places):
     """Whether some line has no derivative in the way that those elements move its operands.
 
@@ -130,9 +138,10 @@ def has_kink(program, x, places):
     x = x.astype(WIDE)
     moves, at_rest = _moves(x, places), states(program, x)
     return any(
-        _sides_differ(line, state, moved - state, len(places))
+        _sides_differ(part, state, moved - state, len(places))
         for move in (*moves, *-moves, moves.sum(0))
         for line, state, moved in zip(program.lines, at_rest, states(program, x + move), strict=False)
+        for part in _parts(line)
     )
 
 

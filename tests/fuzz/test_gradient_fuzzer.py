@@ -58,3 +58,22 @@ def test_only_the_elements_at_a_kink_are_skipped():
         ("first derivatives", "agreed"): 11,
         ("first derivatives", "skipped, not differentiable"): 1,
     }
+
+
+def verdicts_on_second_derivatives(line, a, b, earlier):
+    """At a point whose first elements are `a` and `b`."""
+    x, counts = np.full((2, 2, 3), 1.25), Counter()
+    x[:, 0, 0] = a, b
+    with quietly():
+        assert not gradients.compare(0, Program((line,), "c"), x, (earlier,), counts)
+    return {verdict: count for (_, verdict), count in counts.items()}
+
+
+def test_a_dependence_that_needs_two_elements_to_move_is_compared():
+    verdicts = verdicts_on_second_derivatives("c = abs(a) ** b", -1, 0, (1, 0, 0))
+    assert all(verdict.startswith("agreed") for verdict in verdicts)
+
+
+def test_a_kink_inside_a_smooth_line_is_skipped():
+    verdicts = verdicts_on_second_derivatives("c = abs(a) ** 2", 0, 1, (0, 0, 0))
+    assert verdicts["skipped, not differentiable"] == 1
