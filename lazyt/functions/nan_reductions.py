@@ -5,6 +5,7 @@ from typing import Any
 
 from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import Axis
+from lazyt.functions.slopes import as_deviation, needs_slopes
 from lazyt.ir.dtypes import FLOAT16, FLOAT32
 from lazyt.tensor.assignment import with_out
 from lazyt.tensor.operands import array_node
@@ -124,7 +125,22 @@ def nanvar(
 
 @fuses
 def nanstd(
-    x: Any, /, axis: Axis = None, dtype: Any = None, out: Any = None, *args: Any, **keywords: Any
+    x: Any,
+    /,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
 ) -> Tensor:
-    """The square root of `nanvar`, with the same arguments."""
-    return _result("nanstd", nanvar(x, axis, dtype, None, *args, **keywords).sqrt(), out)
+    """The square root of `nanvar`."""
+    x = _tensor(x)
+    result = nanvar(x, axis, dtype, None, ddof, keepdims, correction=correction).sqrt()
+    if needs_slopes(x):
+        missing = x.isnan()
+        deviations = where(missing, 0, x - _average(x, missing, axis, dtype, True))
+        freedom = (~missing).sum(axis, keepdims=True) - (ddof if correction is None else correction)
+        result = as_deviation(result, deviations, freedom, axis)
+    return _result("nanstd", result, out)

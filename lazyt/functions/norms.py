@@ -5,6 +5,7 @@ from typing import Any
 
 from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import Axis, checked_axis
+from lazyt.functions.slopes import as_norm, needs_slopes
 from lazyt.ir.dtypes import FLOAT16, FLOAT32, FLOAT64
 from lazyt.tensor.assignment import assign
 from lazyt.tensor.operands import array_node, number
@@ -28,7 +29,8 @@ def _norm(sizes: Tensor, p: float, axis: Axis, keepdims: bool) -> Tensor:
         return (sizes.max if p > 0 else sizes.min)(axis, keepdims=keepdims)
     if p == 0:
         return (sizes != 0).sum(axis, keepdims=keepdims).astype(sizes.dtype)
-    return (sizes**p).sum(axis, keepdims=keepdims) ** (1 / p)
+    value = (sizes**p).sum(axis, keepdims=keepdims) ** (1 / p)
+    return as_norm(value, sizes, p, axis) if not 0 < p <= 1 and needs_slopes(sizes) else value
 
 
 @fuses

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.exceptions import AxisError
 
 from lazyt.devices.cpu.device import cpu
+from lazyt.functions.slopes import as_deviation, needs_slopes
 from lazyt.ir import dtypes, views
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
@@ -329,10 +330,11 @@ def _spread(
     if correction is not None and ddof:
         raise ValueError(f"{name}: ddof and correction cannot be given together")
     ddof = float(ddof if correction is None else correction)
-    if _is_usual(x, axis, dtype, out, where):
+    has_slopes = name == "std" and isinstance(x, Tensor) and needs_slopes(x)
+    if _is_usual(x, axis, dtype, out, where) and not has_slopes:
         return wrap(by_form(_variance_or_root, x._node, name, axis, bool(keepdims), ddof))
     node = array_node(x, device_among((where, out)))
-    result = _variance_or_root(node, name, axis, keepdims, ddof, dtype, out, where)
+    result = _variance_or_root(node, name, axis, keepdims, ddof, dtype, out, where, has_slopes)
     return with_out(name, result, out, "unsafe", broadcasts=False)
 
 
@@ -345,6 +347,7 @@ def _variance_or_root(
     dtype: Any = None,
     out: Any = None,
     where: Any = True,
+    has_slopes: bool = False,
 ) -> Node:
     axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
     deviations = apply(OPS["subtract"], node, _average(node, mask, axes, True, _statistic_dtype(node, dtype)))
@@ -353,6 +356,12 @@ def _variance_or_root(
     squares = apply(OPS["square"], deviations)
     variance = _average(squares, mask, axes, keepdims, _statistic_dtype(squares, dtype, out), out, ddof)
     result = variance if name == "var" else apply(OPS["sqrt"], variance)
+    if has_slopes:
+        counted = wrap(deviations if mask is None else select(mask, deviations, 0))
+        freedom = _counts(node, mask, axes, True, ddof)
+        result = as_deviation(
+            wrap(result), counted, wrap(freedom) if freedom.args else freedom.value, axes
+        )._node
     return result if result.form.dtype is variance.form.dtype else views.copied(result, variance.form.dtype)
 
 

@@ -198,5 +198,8 @@ _define(
 # These pass on a constant that is already computed, and give it derivatives by the other operands.
 _define("sine_ratio", 0, d.zero, d.sine_ratio, expand=lambda k, value, x: value)
 _define("product_gradient", 0, *PRODUCT_GRADIENT, expand=lambda k, value, first, x: value)
+# With these two, `with_slopes` gives a reduction the gradient of a linear function.
+_define("linear", 0, lambda g, y, x, slope: g * slope, lambda *_: None, expand=lambda k, x, slope: x)
+_define("changing_as", 0, d.zero, d.same, expand=lambda k, value, other: value)
 
 UFUNC_OPS = [op for op in OPS.values() if op.typed_like]

@@ -189,3 +189,33 @@ def test_the_gradient_of_a_product_fuses():
 def test_the_curvature_of_a_sum_of_squares_where_one_is_zero(function, wanted):
     curvature = lt.grad(lambda x: lt.grad(function)(x)[0])(np.array([0.0, 3, -4]))
     assert curvature[0] == pytest.approx(wanted)
+
+
+ROOTS_OF_POWERS = {
+    **{f"norm {p}": lambda x, p=p: lt.norm(x, p, -1) for p in (2, 3, 4, -2, -1, 1.5, -0.5)},
+    "std": lambda x: x.std(-1),
+    "std, masked": lambda x: x.std(-1, ddof=1, keepdims=True, where=np.arange(4) != 1),
+    "nanstd": lambda x: np.nanstd(lt.where(np.arange(4) != 1, x, nan), -1, ddof=1),
+}
+
+
+@pytest.mark.parametrize("name", ROOTS_OF_POWERS)
+@pytest.mark.parametrize(("dtype", "power"), [("float64", 900), ("float32", 100)])
+def test_the_derivatives_of_a_norm_follow_its_scale(name, dtype, power):
+    function, row = ROOTS_OF_POWERS[name], np.array([0.5, -1.25, 2.0, 0.75])
+    steps = 1e-4 * np.eye(4)
+
+    def differences(x):
+        return np.ravel(function(lt.asarray(x + steps)) - function(lt.asarray(x - steps))) / 2e-4
+
+    scales = 2.0 ** np.array([[-power], [-power // 2], [0], [power // 2], [power]])
+    x, gradient = (row * scales).astype(dtype), derivative(function)
+    assert_allclose(gradient(x), np.tile(differences(row), (5, 1)), rtol=1e-5, atol=1e-6)
+    curvature = (differences(row + steps[0]) - differences(row - steps[0])) / 2e-4
+    found = derivative(lambda x: gradient(x)[:, 0])(x)
+    assert_allclose(found * scales, np.tile(curvature, (5, 1)), rtol=1e-4, atol=1e-5)
+
+
+def test_a_negative_norm_follows_its_tiny_element():
+    value, gradient = lt.value_and_grad(lambda x: lt.norm(x, -2))(np.array([-1e-110, 1e-10, 1.0]))
+    assert_allclose([value, *gradient], [1e-110, -1, 1e-300, 0], rtol=1e-14)

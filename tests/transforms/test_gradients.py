@@ -68,6 +68,8 @@ INTERNAL = {
     "sech_squared": lt.grad(lambda x: x.tanh().sum()),
     "one_minus_square": lt.grad(lambda x: x.sin().atanh().sum()),
     "product_gradient": lt.grad(lambda x: x.prod(axis=1).sin().sum()),
+    "linear": lambda x: x.norm(3, axis=0),
+    "changing_as": lambda x: x.std(axis=1),
 }
 
 

@@ -32,7 +32,7 @@ class Flow(NamedTuple):
 
     def if_taken(self, gradient: Any, derived: Any) -> Any:
         """The branch of a `where` that was not taken may have no derivative."""
-        if derived is gradient or not self.is_selected:
+        if derived is None or derived is gradient or not self.is_selected:
             return derived
         return where((gradient == 0) & derived.isnan(), 0, derived)
 
