@@ -76,15 +76,10 @@ def gathered(name: str, node: Node, indices: dict[int, Node], place: int, key: S
     follows = [moved.get(axis) for axis in range(len(form.shape))]
     arrays = [_with_axes(indices[axis], trailing) for axis in sorted(indices)]
     # NumPy puts the indexed axes outermost in memory, wherever they stand.
-    outer = _common_order(len(common), key) if prod(extents) == 1 else range(len(common))
+    # Where each index selects one element, they are laid out as a ufunc of the indices would be.
+    outer = layout.result_order(*key) if prod(extents) == 1 else range(len(common))
     order = (*(place + axis for axis in outer), *(moved[axis] for axis in form.order() if axis in moved))
     return gather(node, follows, arrays, shape, order if key else layout.c_order(len(shape)))
-
-
-def _common_order(rank: int, indices: Sequence[Form]) -> layout.Order:
-    """Where each index selects one element, the result is laid out as a ufunc of the indices would be."""
-    strides = [layout.broadcast_strides(index.shape, index.strides, rank) for index in indices]
-    return layout.result_order(rank, strides)
 
 
 def _with_axes(node: Node, trailing: Sequence[int]) -> Node:
@@ -132,7 +127,7 @@ def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Tensor:
         raise IndexError(f"{name}({form}, {index.form}): the other axes could not be broadcast together")
     follows = [None if each == axis else each for each in range(len(shape))]
     position = checked_positions(name, index, form, axis, 0 in shape)
-    return wrap(gather(node, follows, [position], shape, _common_order(len(shape), [index.form])))
+    return wrap(gather(node, follows, [position], shape, layout.result_order(index.form)))
 
 
 @method()

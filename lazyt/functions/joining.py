@@ -51,10 +51,8 @@ def joined(name: str, nodes: Sequence[Node], axis: int, dtype: DType | None = No
     for form in forms:
         if len(form.shape) != rank or any(form.shape[n] != first[n] for n in range(rank) if n != axis):
             raise ValueError(f"{name}({forms[0]}, {form}): the shapes must match, except along axis {axis}")
-    device, dtype = (
-        promotion.common_device(name, forms, None),
-        common_dtype(nodes) if dtype is None else dtype,
-    )
+    device = promotion.common_device(name, forms, None)
+    dtype = common_dtype(nodes) if dtype is None else dtype
     ends = list(accumulate(form.shape[axis] for form in forms))
     shape = (*first[:axis], ends[-1], *first[axis + 1 :])
     order = _joined_order(forms)

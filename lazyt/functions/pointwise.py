@@ -159,9 +159,8 @@ def clip(
     forms = [each.form for each in (node, *bounds.values()) if isinstance(each, Node)]
     for op, bound in bounds.items():
         node = apply(op, *((bound, node) if keeps_value else (node, bound)), dtype=dtype)
-    if len(forms) == 3 and (rank := len(node.form.shape)) > 1:  # all three decide the layout together
-        strides = [layout.broadcast_strides(form.shape, form.strides, rank) for form in forms]
-        node = _laid_out(node, node.form.dtype, layout.result_order(rank, strides))
+    if len(forms) == 3 and len(node.form.shape) > 1:  # all three decide the layout together
+        node = _laid_out(node, node.form.dtype, layout.result_order(*forms))
     return with_out("clip", node if bounds else apply(OPS["positive"], node), out)
 
 

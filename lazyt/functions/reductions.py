@@ -10,12 +10,12 @@ from numpy.exceptions import AxisError
 
 from lazyt.devices.cpu.device import cpu
 from lazyt.functions.slopes import as_deviation, needs_slopes
-from lazyt.ir import dtypes, views
+from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS
 from lazyt.ir.reduction_nodes import reduced
-from lazyt.ir.reductions import REDUCTIONS, Accumulation, iteration_order, operand_dtype
+from lazyt.ir.reductions import REDUCTIONS, Accumulation, operand_dtype
 from lazyt.ir.templates import by_form, is_plain
 from lazyt.tensor.assignment import assigned_node, with_out
 from lazyt.tensor.library import library_call
@@ -81,7 +81,7 @@ def _reduced_where(
     """What the mask leaves out counts as the identity, or as `start` if the reduction has none."""
     if mask is None:
         return reduced(name, node, axes, bool(keepdims), dtype)
-    order = iteration_order(node.form, mask.form)  # an empty selection would have no strides to tell it
+    order = layout.result_order(node.form, mask.form)  # an empty selection would have no strides to tell it
     reduction, source = REDUCTIONS[name], node.form.dtype
     dtype = operand_dtype(name, node.form, dtype)
     if dtype is not source and (start or reduction.start(source) != reduction.start(dtype)):

@@ -7,7 +7,6 @@ from lazyt.functions.inspection import broadcast_shapes
 from lazyt.functions.reductions import checked_axes, checked_axis
 from lazyt.ir import layout, views
 from lazyt.ir.node import VIEW, Node
-from lazyt.ir.reductions import iteration_order
 from lazyt.ir.templates import by_form
 from lazyt.tensor.library import described, tensor, tensors
 from lazyt.tensor.operands import array_node
@@ -39,7 +38,7 @@ def _in_reading_order(node: Node, order: str) -> Node:
     """With the axes rearranged so that C order visits the elements as `order` does."""
     if order == "C":
         return node
-    return views.transposed(node, iteration_order(node.form) if order == "K" else node.form.order(order))
+    return views.transposed(node, layout.result_order(node.form) if order == "K" else node.form.order(order))
 
 
 @is_view

@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 class Access(NamedTuple):
     offset: int
     strides: Strides
-    mapped: tuple[
-        tuple[int, int], ...
-    ] = ()  # the number of each mapped axis that it moves on, and the stride
+    mapped: tuple[tuple[int, int], ...] = ()  # each mapped axis that it moves on: its number and stride
 
     def moved(self, distance: int) -> Access:
         return self._replace(offset=self.offset + distance)

@@ -1,9 +1,12 @@
 """Shapes and byte strides, by NumPy's rules."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from math import prod
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from lazyt.ir.node import Form
 
 Shape: TypeAlias = tuple[int, ...]
 Strides: TypeAlias = tuple[int, ...]
@@ -64,11 +67,13 @@ def is_dense(shape: Shape, strides: Strides, order: Order, itemsize: int) -> boo
     return 0 in shape or all(n == 1 or a == b for n, a, b in zip(shape, strides, wanted, strict=True))
 
 
-def result_order(rank: int, operands: Sequence[Strides]) -> Order:
-    """The layout of a ufunc's result, given broadcast strides.
+def result_order(*forms: "Form") -> Order:
+    """The layout of a ufunc's result, and the order in which a reduction visits its operand and mask.
 
     An axis goes inside another only if every operand that moves along both agrees.
     """
+    rank = max((len(form.shape) for form in forms), default=0)
+    operands = [broadcast_strides(form.shape, form.strides, rank) for form in forms]
     fastest_first: list[int] = []
     for axis in reversed(range(rank)):
         place = len(fastest_first)

@@ -50,8 +50,7 @@ def result_form(
         raise ValueError(
             f"{describe(op.name, operands)}: operands could not be broadcast together with shapes {shapes}"
         )
-    strides = [layout.broadcast_strides(form.shape, form.strides, len(shape)) for form in forms]
-    order = layout.result_order(len(shape), strides)
+    order = layout.result_order(*forms)
     device = common_device(op.name, forms, device)
     *inputs, output = signature
     return computed_form(

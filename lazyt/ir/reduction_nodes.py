@@ -5,7 +5,7 @@ from functools import lru_cache
 from lazyt.ir import layout
 from lazyt.ir.dtypes import BOOL, INT64, DType
 from lazyt.ir.node import FORM_CACHE_SIZE, POINTWISE, REDUCTION, Form, Node, computed_form, derived, scalar
-from lazyt.ir.reductions import REDUCTIONS, iteration_order, operand_dtype
+from lazyt.ir.reductions import REDUCTIONS, operand_dtype
 
 
 def reduced(
@@ -39,7 +39,7 @@ def _reduction_form(
     rank = len(source.shape)
     kept = [axis for axis in range(rank) if keepdims or axis not in axes]
     shape = tuple(1 if axis in axes else source.shape[axis] for axis in kept)
-    order = layout.c_order(rank) if reduction.finds_position else order or iteration_order(source)
+    order = layout.c_order(rank) if reduction.finds_position else order or layout.result_order(source)
     order = tuple(kept.index(axis) for axis in order if axis in kept)
     result = INT64 if reduction.finds_position else dtype
     if source.size:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lazyt.ir import derivatives, layout, product_derivatives
+from lazyt.ir import derivatives, product_derivatives
 from lazyt.ir.dtypes import BOOL, DType, integer_range, supported
 
 if TYPE_CHECKING:
@@ -159,9 +159,3 @@ def operand_dtype(name: str, source: Form, dtype: DType | None = None, out: DTyp
     except TypeError as error:
         raise TypeError(f"{name}({source}): {error}") from None
     return supported(resolved[0])
-
-
-def iteration_order(*forms: Form) -> layout.Order:
-    """The order in which NumPy's reductions visit the axes of an operand, and of its mask."""
-    rank = len(forms[0].shape)
-    return layout.result_order(rank, [layout.broadcast_strides(f.shape, f.strides, rank) for f in forms])

@@ -17,6 +17,7 @@ from lazyt.ir.reductions import UFUNC_REDUCTIONS
 from lazyt.numpy_hooks import functions, ndarray_methods  # noqa: F401  (they attach the other hooks)
 from lazyt.tensor.library import NEEDS_LIBRARY, NoCounterpartError, counterpart, library_call, tensors
 from lazyt.tensor.operands import array_node, device_among, operands
+from lazyt.tensor.operators import has_own_ufuncs
 from lazyt.tensor.pointwise import POW, apply
 from lazyt.tensor.tensor import Tensor, method, wrap
 
@@ -104,19 +105,13 @@ def _through_library(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, A
     return results if len(results) > 1 else results[0]
 
 
-_NUMPYS_OWN = np.ndarray.__array_ufunc__
-
-
 @method("__array_ufunc__")
 def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
     is_plain = how == "__call__" and not keywords
     if is_plain and len(args) == 1 and ufunc in _FUNCTIONS:
         return _FUNCTIONS[ufunc](self)
     for each in (*args, *keywords.get("out", ())):
-        if (
-            type(each) is not Tensor
-            and getattr(type(each), "__array_ufunc__", _NUMPYS_OWN) is not _NUMPYS_OWN
-        ):
+        if type(each) is not Tensor and has_own_ufuncs(each):
             # pandas would decline too. Given arrays, it keeps its labels as it does with NumPy.
             is_pandas = hasattr(each, "__pandas_priority__") and self._node.form.device is cpu
             return _through_library(ufunc, how, args, keywords) if is_pandas else NotImplemented

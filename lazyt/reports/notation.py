@@ -32,7 +32,7 @@ class Notation:
 
     def describe(self, launch: Launch) -> tuple[tuple[str, ...], tuple[PictureStep, ...]]:
         """As assignments, with a name for each value that is shared or long; and step by step."""
-        outputs = {reference.slot for reference in launch.operands[launch.kernel.input_count :]}
+        outputs = set(launch.writes)
         operations = self._operations(outputs)
         uses = Counter(arg for operation in operations.values() for arg in operation.args)
         terms = {slot: (name, ATOM) for slot, name in self.names.items()}
@@ -41,20 +41,20 @@ class Notation:
         steps: list[PictureStep] = []
         counts: Counter[str] = Counter()
 
-        def fresh(prefix: str) -> str:
+        def new_name(prefix: str) -> str:
             counts[prefix] += 1
             return f"{prefix}{counts[prefix] - 1}"
 
         for slot, operation in operations.items():
             if self.forms[slot].kind is SCALAR:
-                text = str(self.scalars[slot]) if slot in self.scalars else fresh("s")
+                text = str(self.scalars[slot]) if slot in self.scalars else new_name("s")
                 terms[slot] = text, UNARY if text.startswith("-") else ATOM
                 continue
             text = operation.spelled([terms[arg] for arg in operation.args])
             terms[slot] = text, operation.precedence
             is_shared = uses[slot] > 1 and operation.args
             if slot in outputs or is_shared or len(text) > _LONGEST_TERM:
-                name = self.names[slot] if slot in outputs else fresh("v")
+                name = self.names[slot] if slot in outputs else new_name("v")
                 lines.append(f"{name} = {text}")
                 terms[slot] = name, ATOM
             label = _label(operation, [None if arg in sources else terms[arg] for arg in operation.args])

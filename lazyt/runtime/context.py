@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -60,13 +60,6 @@ def tracing(trace: Any, **fields: Any) -> Iterator[None]:
             yield
     finally:
         open_traces.remove(trace)
-
-
-def is_traced_elsewhere(is_relevant: Callable[[Any], bool]) -> bool:
-    """Whether another context has a trace of some kind open."""
-    context = active.get()
-    own = (context.recording, *context.tapes, *context.observers)
-    return any(is_relevant(trace) and trace not in own for trace in open_traces.copy())
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from lazyt.runtime.evaluate import evaluate_pending, materialized, save_for_grad
 from lazyt.runtime.handles import registry
 from lazyt.runtime.pending import evaluate_in_batches
 from lazyt.runtime.retention import SMALL_BYTES, may_evaluate_any
-from lazyt.system.locks import alone
+from lazyt.system.locks import run_alone
 
 MAX_PENDING = 32
 WRITES_BEFORE_FLUSH = 16
@@ -18,7 +18,7 @@ _crowded_writes = 0
 
 
 class Exposure(NamedTuple):
-    held: list[Node]  # the readers that users hold
+    visible: list[Node]  # the readers that users hold
     readers: set[Node]  # those, and the nodes between them and the memory
     data: list[Node]  # through which they read it
 
@@ -100,11 +100,11 @@ def _snapshot(node: Node) -> Node:
 def protect(target: Node) -> None:
     """Call this before something else writes to the memory of a DATA node."""
     exposed = exposure(target)
-    if exposed.held:
-        alone(_settle, exposed)
+    if exposed.visible:
+        run_alone(_settle, exposed)
     save_for_gradients(target)
 
 
 def _settle(exposed: Exposure) -> None:
-    if not copy_if_cheaper(exposed, exposed.held):
-        evaluate_in_batches(exposed.held)
+    if not copy_if_cheaper(exposed, exposed.visible):
+        evaluate_in_batches(exposed.visible)

@@ -2,7 +2,7 @@
 
 from lazyt.ir.graph import flatten
 from lazyt.ir.node import DATA, Node
-from lazyt.runtime.context import is_traced_elsewhere
+from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.handles import registry
 from lazyt.runtime.recording import Recording
 
@@ -13,7 +13,8 @@ FEW_INPUTS = 8
 
 def may_evaluate_any() -> bool:
     """Not while another thread records: its expressions must run there, or its replay would lack them."""
-    return not is_traced_elsewhere(lambda trace: type(trace) is Recording)
+    own = active.get().recording
+    return all(type(trace) is not Recording or trace is own for trace in open_traces.copy())
 
 
 def retains_too_much(data: list[Node]) -> bool:

@@ -14,7 +14,7 @@ from lazyt.runtime.planning import Program, graph_to_run, program_for
 from lazyt.runtime.program import Run
 from lazyt.runtime.readers import Exposure, addresses, copy_if_cheaper, exposure
 from lazyt.system.interrupts import uninterrupted
-from lazyt.system.locks import alone
+from lazyt.system.locks import run_alone
 
 
 def write(target: Node, value: Node) -> None:
@@ -22,8 +22,8 @@ def write(target: Node, value: Node) -> None:
     if not target.form.size:
         return
     exposed = exposure(target)
-    if exposed.held:
-        alone(_write_under_readers, target, value, exposed)
+    if exposed.visible:
+        run_alone(_write_under_readers, target, value, exposed)
         return
     if not _overlaps_itself(target.form):
         try:
@@ -56,8 +56,8 @@ def _in_own_memory(value: Node, target: Node) -> Node:
 
 
 def _write_under_readers(target: Node, value: Node, exposed: Exposure) -> None:
-    spares_value = value in exposed.held and _target_can_stand_in(target, value)
-    readers = [node for node in exposed.held if node.args and not (spares_value and node is value)]
+    spares_value = value in exposed.visible and _target_can_stand_in(target, value)
+    readers = [node for node in exposed.visible if node.args and not (spares_value and node is value)]
     if copy_if_cheaper(exposed, readers):
         readers, spares_value = [], False
     if not (prepared := _with_readers(target, value, readers)):

@@ -39,7 +39,7 @@ def _every_lock() -> list[RLock]:
     return [lock for reference in _locks.copy() if (lock := reference())]
 
 
-def alone(function: Callable[..., Result], *args: Any) -> Result:
+def run_alone(function: Callable[..., Result], *args: Any) -> Result:
     """Call `function`. The caller must not hold its own lock, or two of them could wait for each other.
 
     Taking the locks is one call into C, and so is releasing them: a Ctrl-C cannot come in between.

@@ -84,7 +84,7 @@ def _builder(op: Op) -> Callable[..., Node]:
     return power_operator if op is POW else partial(apply, op)
 
 
-def _has_own_ufuncs(value: Any) -> bool:
+def has_own_ufuncs(value: Any) -> bool:
     return not isinstance(value, Tensor) and getattr(type(value), "__array_ufunc__", _NUMPYS) is not _NUMPYS
 
 
@@ -99,7 +99,7 @@ def _binary_operator(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:
         if not is_array_like(other):
             return NotImplemented
         pair = (other, self) if reflected else (self, other)
-        if op.typed_like and _has_own_ufuncs(other):
+        if op.typed_like and has_own_ufuncs(other):
             return op.typed_like(*pair)  # as for an ndarray, which lets that type keep its labels
         return wrap(build(*operands(pair)))
 

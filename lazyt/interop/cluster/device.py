@@ -31,7 +31,7 @@ from lazyt.runtime.evaluate import materialized, owner
 from lazyt.runtime.handles import registry
 from lazyt.runtime.recording import cannot_replay
 from lazyt.runtime.timing import Work, timed
-from lazyt.system.locks import alone, this_thread
+from lazyt.system.locks import run_alone, this_thread
 from lazyt.tensor.operands import host_array
 
 KEPT_SHARE = 3  # a result is kept if it takes up to a third of the memory, as its successor needs room too
@@ -154,7 +154,7 @@ class Cluster(RemoteDevice):
         stored = materialized(target).buffer
         new = self._planned(value, stored.form, grids.from_chunks(stored.array.chunks))
         self._keep_what_fits([new], self._capacity())
-        alone(self._replace_chunks, stored, new)
+        run_alone(self._replace_chunks, stored, new)
 
     def _is_whole(self, node: Node) -> bool:
         base, form = owner(node), node.form

@@ -15,8 +15,8 @@ from lazyt.ir.body import Body, Term
 from lazyt.ir.dtypes import INT64
 from lazyt.ir.float16 import accumulated_in
 from lazyt.ir.kinds import Flow, Kind
-from lazyt.ir.layout import Order
-from lazyt.ir.reductions import REDUCTIONS, Accumulation, iteration_order
+from lazyt.ir.layout import Order, result_order
+from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
 if TYPE_CHECKING:
     from lazyt.ir.node import Form
@@ -75,7 +75,7 @@ def source_axes(form: Form, source: Form) -> list[int]:
 
 def source_order(form: Form, source: Form) -> Order:
     """A position counts in C order; other reductions follow the memory."""
-    order = iteration_order(source)
+    order = result_order(source)
     if not REDUCTIONS[form.op].finds_position:
         return order
     in_c_order = iter(form.axes)
