@@ -67,6 +67,13 @@ def has_value(program, x):
     return np.isfinite(sizes).all() and np.isfinite(states(program, x)[:-1]).all() and not is_lost.any()
 
 
+def has_extreme_operands(program, x, order):
+    """Whether a line takes a value so large or small that a derivative of its reciprocal is out of range."""
+    sizes = abs(np.array(states(program, x.astype(WIDE))[:-1]))
+    limit = _FLOAT64.smallest_normal ** (1 / (order + 1))
+    return ((sizes > 1 / limit) | ((sizes > 0) & (sizes < limit))).any()
+
+
 def _moves(x, places):
     """A small move of each of those elements. A zero moves by less than any other element would."""
     moves = np.zeros((len(places), *x.shape), WIDE)
@@ -82,7 +89,7 @@ def _reached(program, x, moves):
     """
     at_rest, reached = _result(program, x), np.zeros(SHAPE, bool)
     for move in (*moves, moves.sum(0)):
-        for value in (np.nan, x + move, x * 1.01, 1e150, -1e150):
+        for value in (np.nan, np.inf, x + move, x * 1.01, 1e150, -1e150):
             reached |= _result(program, np.where(move, value, x)) != at_rest
     return reached
 
@@ -125,9 +132,19 @@ def _sides_differ(line, state, move, order):
     return (abs(right - near_right) > np.maximum(abs(right) / 2, 0.5) + noise).any()
 
 
+# The steps inside a line whose kinks the rest of it can smooth away, as `abs(x) ** 2` does.
+_INNER_KINKS = {
+    r"\b(?:abs|copysign)\((\w)": "abs({})",
+    r"\bclip\((\w, [^,]+)": "np.maximum({})",
+    r"np\.[\w.]+\([^()]*keepdims=True[^()]*\)": "{}",
+}
+
+
 def _parts(line):
-    """The line, and each `abs` in it by itself, since a power can smooth that kink away."""
-    return [line, *(f"a = {part}" for part in re.findall(r"\babs\(\w\)", line))]
+    """The line, and each of those steps by itself."""
+    yield line
+    for pattern, step in _INNER_KINKS.items():
+        yield from (f"a[...] = {step.format(found)}" for found in re.findall(pattern, line))
 
 
 def has_kink(program, x, places):
@@ -150,7 +167,8 @@ def has_kink_anywhere(program, x, order):
     random = np.random.default_rng(0)
     return any(
         _sides_differ(
-            line, state, _STEPS[2] * np.where(state, state, 1) * random.normal(size=state.shape), order
+            part, state, _STEPS[2] * np.where(state, state, 1) * random.normal(size=state.shape), order
         )
         for line, state in zip(program.lines, states(program, x.astype(WIDE)), strict=False)
+        for part in _parts(line)
     )

@@ -48,7 +48,9 @@ def _verdict(program, x, places, found, wanted, tolerance):
         return "skipped, not differentiable"
     if not np.isfinite(found) and differences.has_kink_anywhere(program, x, len(places)):
         return "skipped, NaN from a kink elsewhere"
-    return "wrong" if np.isfinite(tolerance) else "skipped, no finite differences"
+    if differences.has_extreme_operands(program, x, len(places)):
+        return "skipped, out of the chain rule's range"
+    return "wrong" if np.isfinite(np.float64(tolerance)) else "skipped, no finite differences"
 
 
 def compare(number, program, x, earlier, counts):

@@ -74,6 +74,38 @@ def test_a_dependence_that_needs_two_elements_to_move_is_compared():
     assert all(verdict.startswith("agreed") for verdict in verdicts)
 
 
-def test_a_kink_inside_a_smooth_line_is_skipped():
-    verdicts = verdicts_on_second_derivatives("c = abs(a) ** 2", 0, 1, (0, 0, 0))
-    assert verdicts["skipped, not differentiable"] == 1
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [("c = abs(a) ** 2", 0), ("c = np.copysign(a, a) * a", 0), ("c = np.clip(a, b, 2) * a", 2)],
+)
+def test_a_kink_inside_a_smooth_line_is_skipped(line, value):
+    verdicts = verdicts_on_second_derivatives(line, value, value, (0, 0, 0))
+    assert verdicts["skipped, not differentiable"] >= 1
+    assert sum(count for verdict, count in verdicts.items() if verdict.startswith("agreed")) >= 10
+
+
+def test_the_kink_of_a_norm_is_skipped_though_a_factor_smooths_it():
+    x, counts = np.full((2, 2, 3), 1.25), Counter()
+    x[0, 0] = 0
+    line = "c = np.linalg.vector_norm(a, axis=1, keepdims=True, ord=3) * a"
+    with quietly():
+        assert not gradients.compare(0, Program((line,), "c"), x, (), counts)
+    assert counts["first derivatives", "skipped, not differentiable"] == 3
+
+
+def test_a_term_of_the_chain_rule_that_underflows_is_skipped():
+    x, counts = np.full((2, 2, 3), 1.25), Counter()
+    x[0, 0, 0] = 400
+    with quietly():
+        assert not gradients.compare(0, Program(("c = np.exp(a)", "c = 1 / c"), "c"), x, (), counts)
+    assert counts["first derivatives", "skipped, out of the chain rule's range"] == 1
+    assert counts["first derivatives", "agreed"] == 11
+
+
+def test_terms_that_cancel_may_leave_a_rounding_error():
+    x, counts = np.full((2, 2, 3), 1.25), Counter()
+    x[0, 1, 0] = 2.1007
+    program = Program(("np.multiply(a, b, out=b, where=a > 0.75)", "b /= b"), "b")
+    with quietly():
+        assert not gradients.compare(0, program, x, (), counts)
+    assert counts["first derivatives", "agreed"] == 12
