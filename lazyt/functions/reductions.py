@@ -9,12 +9,13 @@ import numpy as np
 from numpy.exceptions import AxisError
 
 from lazyt.devices.cpu.device import cpu
-from lazyt.ir import dtypes, views
+from lazyt.functions.slopes import as_deviation, needs_slopes
+from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import Node, scalar
 from lazyt.ir.ops import OPS
 from lazyt.ir.reduction_nodes import reduced
-from lazyt.ir.reductions import REDUCTIONS, Accumulation, iteration_order, operand_dtype
+from lazyt.ir.reductions import REDUCTIONS, Accumulation, operand_dtype
 from lazyt.ir.templates import by_form, is_plain
 from lazyt.tensor.assignment import assigned_node, with_out
 from lazyt.tensor.library import library_call
@@ -80,7 +81,7 @@ def _reduced_where(
     """What the mask leaves out counts as the identity, or as `start` if the reduction has none."""
     if mask is None:
         return reduced(name, node, axes, bool(keepdims), dtype)
-    order = iteration_order(node.form, mask.form)  # an empty selection would have no strides to tell it
+    order = layout.result_order(node.form, mask.form)  # an empty selection would have no strides to tell it
     reduction, source = REDUCTIONS[name], node.form.dtype
     dtype = operand_dtype(name, node.form, dtype)
     if dtype is not source and (start or reduction.start(source) != reduction.start(dtype)):
@@ -329,10 +330,11 @@ def _spread(
     if correction is not None and ddof:
         raise ValueError(f"{name}: ddof and correction cannot be given together")
     ddof = float(ddof if correction is None else correction)
-    if _is_usual(x, axis, dtype, out, where):
+    has_slopes = name == "std" and isinstance(x, Tensor) and needs_slopes(x)
+    if _is_usual(x, axis, dtype, out, where) and not has_slopes:
         return wrap(by_form(_variance_or_root, x._node, name, axis, bool(keepdims), ddof))
     node = array_node(x, device_among((where, out)))
-    result = _variance_or_root(node, name, axis, keepdims, ddof, dtype, out, where)
+    result = _variance_or_root(node, name, axis, keepdims, ddof, dtype, out, where, has_slopes)
     return with_out(name, result, out, "unsafe", broadcasts=False)
 
 
@@ -345,6 +347,7 @@ def _variance_or_root(
     dtype: Any = None,
     out: Any = None,
     where: Any = True,
+    has_slopes: bool = False,
 ) -> Node:
     axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
     deviations = apply(OPS["subtract"], node, _average(node, mask, axes, True, _statistic_dtype(node, dtype)))
@@ -353,6 +356,12 @@ def _variance_or_root(
     squares = apply(OPS["square"], deviations)
     variance = _average(squares, mask, axes, keepdims, _statistic_dtype(squares, dtype, out), out, ddof)
     result = variance if name == "var" else apply(OPS["sqrt"], variance)
+    if has_slopes:
+        counted = wrap(deviations if mask is None else select(mask, deviations, 0))
+        freedom = _counts(node, mask, axes, True, ddof)
+        result = as_deviation(
+            wrap(result), counted, wrap(freedom) if freedom.args else freedom.value, axes
+        )._node
     return result if result.form.dtype is variance.form.dtype else views.copied(result, variance.form.dtype)
 
 

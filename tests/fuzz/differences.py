@@ -4,6 +4,7 @@ They are taken in `longdouble`, whose range shows a derivative even where a floa
 """
 
 import itertools
+import re
 from functools import lru_cache
 from types import SimpleNamespace
 
@@ -66,6 +67,13 @@ def has_value(program, x):
     return np.isfinite(sizes).all() and np.isfinite(states(program, x)[:-1]).all() and not is_lost.any()
 
 
+def has_extreme_operands(program, x, order):
+    """Whether a line takes a value so large or small that a derivative of its reciprocal is out of range."""
+    sizes = abs(np.array(states(program, x.astype(WIDE))[:-1]))
+    limit = _FLOAT64.smallest_normal ** (1 / (order + 1))
+    return ((sizes > 1 / limit) | ((sizes > 0) & (sizes < limit))).any()
+
+
 def _moves(x, places):
     """A small move of each of those elements. A zero moves by less than any other element would."""
     moves = np.zeros((len(places), *x.shape), WIDE)
@@ -74,13 +82,15 @@ def _moves(x, places):
     return moves
 
 
-def _reached(program, x, place):
-    """The elements of the result that depend on one of `x`. Those that do not add no rounding errors."""
+def _reached(program, x, moves):
+    """The elements of the result that depend on those that move. The others add no rounding errors.
+
+    They move together too: `1 ** 0` changes with neither of its operands alone.
+    """
     at_rest, reached = _result(program, x), np.zeros(SHAPE, bool)
-    for value in (np.nan, x[place] * 1.01, 1e150, -1e150):
-        moved = x.copy()
-        moved[place] = value
-        reached |= _result(program, moved) != at_rest
+    for move in (*moves, moves.sum(0)):
+        for value in (np.nan, np.inf, x + move, x * 1.01, 1e150, -1e150):
+            reached |= _result(program, np.where(move, value, x)) != at_rest
     return reached
 
 
@@ -88,7 +98,7 @@ def derivative(program, x, places):
     """By the elements at one place or two, as an estimate and a bound on its error."""
     x = x.astype(WIDE)
     moves = _moves(x, places)
-    weights = WEIGHTS * np.logical_or.reduce([_reached(program, x, place) for place in places])
+    weights = WEIGHTS * _reached(program, x, moves)
     volume = np.prod([move.sum() for move in moves])
 
     def central(scale):
@@ -122,6 +132,21 @@ def _sides_differ(line, state, move, order):
     return (abs(right - near_right) > np.maximum(abs(right) / 2, 0.5) + noise).any()
 
 
+# The steps inside a line whose kinks the rest of it can smooth away, as `abs(x) ** 2` does.
+_INNER_KINKS = {
+    r"\b(?:abs|copysign)\((\w)": "abs({})",
+    r"\bclip\((\w, [^,]+)": "np.maximum({})",
+    r"np\.[\w.]+\([^()]*keepdims=True[^()]*\)": "{}",
+}
+
+
+def _parts(line):
+    """The line, and each of those steps by itself."""
+    yield line
+    for pattern, step in _INNER_KINKS.items():
+        yield from (f"a[...] = {step.format(found)}" for found in re.findall(pattern, line))
+
+
 def has_kink(program, x, places):
     """Whether some line has no derivative in the way that those elements move its operands.
 
@@ -130,9 +155,10 @@ def has_kink(program, x, places):
     x = x.astype(WIDE)
     moves, at_rest = _moves(x, places), states(program, x)
     return any(
-        _sides_differ(line, state, moved - state, len(places))
+        _sides_differ(part, state, moved - state, len(places))
         for move in (*moves, *-moves, moves.sum(0))
         for line, state, moved in zip(program.lines, at_rest, states(program, x + move), strict=False)
+        for part in _parts(line)
     )
 
 
@@ -141,7 +167,8 @@ def has_kink_anywhere(program, x, order):
     random = np.random.default_rng(0)
     return any(
         _sides_differ(
-            line, state, _STEPS[2] * np.where(state, state, 1) * random.normal(size=state.shape), order
+            part, state, _STEPS[2] * np.where(state, state, 1) * random.normal(size=state.shape), order
         )
         for line, state in zip(program.lines, states(program, x.astype(WIDE)), strict=False)
+        for part in _parts(line)
     )
