@@ -370,6 +370,20 @@ def test_floats_in_containers_of_arguments(jit):
     return [function(X, (n + 0.5, np.float32(n)), {"a": n / 4}) for n in range(3)]
 
 
+@scenario
+def test_floats_as_keys(jit):
+    function = jit(lambda x, table, levels: sum(x * table[key] * key for key in table) + max(levels))
+    return [function(X, {0.5: X, n + 0.25: n / 2}, {n / 4}) for n in range(4)]
+
+
+@scenario
+def test_deep_recursion(jit):
+    def nested(x, depth):
+        return nested(x + 1, depth - 1) if depth else x
+
+    return jit(nested)(X, 300)
+
+
 @pytest.mark.filterwarnings("ignore:the matrix subclass")
 @scenario
 def test_subclasses(jit):

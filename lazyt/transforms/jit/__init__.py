@@ -62,7 +62,7 @@ class _Jitted:
         return found
 
     def missed(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        key = tuple(
+        key: Any = tuple(
             [
                 arg._node.form if type(arg) is Tensor else arg if type(arg) is int else type(arg)
                 for arg in args

@@ -139,7 +139,8 @@ class Tracer(Body):
             seen = self._array_input(value, variable, is_argument)
         else:
             seen = self._outside[id(value)] = value
-            if is_argument and is_container(value):
+            has_float_keys = isinstance(value, dict | set | frozenset) and _has_floats(tuple(value))
+            if is_argument and is_container(value) and not has_float_keys:  # a look-up needs their values
                 self._argument_containers.add(id(value))
         guards.bind(seen, variable)
         self._variables[id(value)] = variable, seen
