@@ -1,12 +1,13 @@
 """What the tests of `lt.fused` share."""
 
 import os
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 
 import lazyt as lt
-from tests.support import assert_same
+from tests.support import assert_same, counted
 
 LARGE = 1 << 20  # float64 elements, with which a short region is compiled without renting
 
@@ -36,3 +37,28 @@ def assert_alike(got, want):
         assert_same(got, want)
     else:
         assert got == want
+
+
+def launches(function, *args):
+    with counted() as work:
+        function(*args)
+    return work.launches
+
+
+def compared(function, make_arguments, mode="always", calls=3):
+    """Calls it with and without the decorator, on arguments made anew. Gives the last call's launches."""
+    decorated = fused(function, mode)
+    for _ in range(calls):
+        plain, lent = make_arguments(), make_arguments()
+        with counted() as work:
+            result = decorated(*lent)
+        assert_alike(result, function(*plain))
+        assert_alike(lent, plain)
+    return work.launches
+
+
+def defined(source, **variables):
+    """The namespace in which `source` has run. Each has code of its own, which nothing has called yet."""
+    scope = {"np": np, **variables}
+    exec(source, scope)
+    return SimpleNamespace(**scope)
