@@ -56,6 +56,16 @@ def view_of_a_dict_is_used_twice(a, b):
     return twice_over({"a": a, "b": b})
 
 
+def after_a_match(items):
+    pairs = enumerate(items)
+    return (0, 1) in pairs, list(pairs)
+
+
+@program
+def search_stops_at_its_match(a, b):
+    return a * 2, after_a_match((1, 2, 3))
+
+
 def grown(items):
     for item in items:
         if len(items) < 4:

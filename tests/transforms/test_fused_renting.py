@@ -142,6 +142,26 @@ def test_bits_do_not_depend_on_earlier_small_calls(name):
 
 
 @pytest.mark.parametrize(
+    "body",
+    [
+        "return inlined(box.load())",
+        "x = box.load(); return called(x)",
+        "box.x = box.load(); return inlined(box.x)",
+    ],
+)
+def test_bits_do_not_depend_on_earlier_small_loads(body):
+    source = f"def inlined(x): return {MATH}\ndef called(x): repr(0); return {MATH}\ndef f(box): {body}"
+    x = random_array(1 << 17, float)
+    fresh, used = (by_default(defined(source).f) for _ in range(2))
+    for _ in range(30):
+        used(SimpleNamespace(load=x[:10].copy))
+    with counted() as work:
+        result = used(SimpleNamespace(load=x.copy))
+    assert_same(result, fresh(SimpleNamespace(load=x.copy)))
+    assert work.launches
+
+
+@pytest.mark.parametrize(
     "earlier",
     [lambda f, x: f(x + 0j), np.errstate(all="raise")(lambda f, x: f(x))],
     ids=["complex", "errstate"],
