@@ -1,21 +1,20 @@
 """Finds the region that starts at a position, and writes the code before and after its array work."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
 from math import prod
-from types import MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lazyt.transforms.capture.bytecode import Operation
 from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
-from lazyt.transforms.fused.recipe import Given, Recipe, Result, Source
-from lazyt.transforms.fused.rewriting import NULL
+from lazyt.transforms.fused.recipe import Given, Recipe, Result
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
-from lazyt.transforms.fused.values import Bound, Built, Path, Pending, Real, Selected, Traced
+from lazyt.transforms.fused.values import Bound, Built, Path, Real, Selected
 
 
 @dataclass(eq=False)
@@ -54,75 +53,6 @@ class Region:
         )
 
 
-class _Epilogue:
-    """Source that makes real what the tracer has."""
-
-    def __init__(self, tracer: Tracer) -> None:
-        self.tracer, self.prologue, self.recipe = tracer, tracer.prologue, tracer.arrays.recipe
-        self.lines: list[str] = []
-        self.outputs: list[int] = []
-        self._names: dict[Any, str] = {}
-
-    def spelled(self, value: Any) -> str:
-        if value is NULL:
-            return self.prologue.constant(NULL).name
-        if isinstance(value, Real):
-            return f"values[{self.prologue.export(value)}]"
-        if value not in self._names:
-            made = self._made(value)
-            self._names[value] = f"made{len(self.lines)}"
-            self.lines.append(f"{self._names[value]} = {made}")
-        return self._names[value]
-
-    def _made(self, value: Traced) -> str:
-        constant = self.prologue.constant
-        if isinstance(value, Bound):
-            if isinstance(value.function, str):
-                return f"{self.spelled(value.owner)}.{value.function}"
-            bind = MethodType if not hasattr(value.function.value, "__objclass__") else _bound_builtin  # type: ignore[union-attr]
-            return f"{constant(bind).name}({self.spelled(value.function)}, {self.spelled(value.owner)})"
-        if isinstance(value, Built):
-            if value.kind is dict:
-                pairs = (f"{constant(key).name}: {self.spelled(item)}" for key, item in value.items.items())
-                return f"{{{', '.join(pairs)}}}"
-            listed = "".join(f"{self.spelled(item)}, " for item in value.items)
-            return {tuple: "({})", list: "[{}]", slice: "slice({})"}[value.kind].format(listed)
-        assert isinstance(value, Pending)
-        step = self.recipe.steps[value.step]
-        if not (step.outcome and step.outcome.view_of):
-            self.outputs.append(value.step)
-            return f"outputs[{len(self.outputs) - 1}]"
-        # NumPy makes the view, so that its base, flags and type are NumPy's.
-        sources = ", ".join(f"{constant(source).name}: {self._source(source)}" for source in step.sources)
-        return f"{constant(step).name}.run({{{sources}}}.__getitem__)"
-
-    def _source(self, source: Source) -> str:
-        return (
-            f"values[{source.place}]"
-            if isinstance(source, Given)
-            else self.spelled(self.tracer.arrays.traced[source])
-        )
-
-
-def _bound_builtin(descriptor: Any, owner: Any) -> Any:
-    return descriptor.__get__(owner)
-
-
-def _parts(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
-        if isinstance(value, Built):
-            yield from _parts(value.items.values() if value.kind is dict else value.items)
-        else:
-            yield from _parts([value.owner]) if isinstance(value, Bound) else [value]
-
-
-def _held_memory(tracer: Tracer, values: list[Any]) -> set[int]:
-    """The steps that made the memory which these values hold on to."""
-    recipe = tracer.arrays.recipe
-    owners = (recipe.memory_of(Result(each.step)) for each in _parts(values) if isinstance(each, Pending))
-    return {owner.step for owner in owners if isinstance(owner, Result)}
-
-
 class _Candidate(NamedTuple):
     """An ending, with what is needed to weigh it once it is known which variables are live."""
 
@@ -149,12 +79,14 @@ class RegionFinder:
 
     def _candidate(self, tracer: Tracer, makes_call: bool) -> _Candidate | None:
         """None while there are values that cannot be made for real."""
-        if any(isinstance(each, Selected) for each in _parts([*tracer.top.stack, *tracer.assigned.values()])):
+        if any(
+            isinstance(each, Selected) for each in parts_of([*tracer.top.stack, *tracer.assigned.values()])
+        ):
             return None
         held: dict[str | None, set[int]] = {
-            name: _held_memory(tracer, [value]) for name, value in tracer.assigned.items()
+            name: held_memory(tracer, [value]) for name, value in tracer.assigned.items()
         }
-        held[None] = _held_memory(
+        held[None] = held_memory(
             tracer, [*tracer.top.stack, *(store.value for store in tracer.objects.stores)]
         )
         recipe = tracer.arrays.recipe
@@ -240,7 +172,7 @@ class RegionFinder:
 
     def _finished(self, tracer: Tracer, ending: _Candidate, live: int, saving: float) -> Region:
         frame, prologue, recipe = tracer.top, tracer.prologue, tracer.arrays.recipe
-        epilogue, operation = _Epilogue(tracer), frame.operations[frame.position]
+        epilogue, operation = Epilogue(tracer), frame.operations[frame.position]
         call, argument_paths = "None", []
         if ending.makes_call:
             function, args, keywords = tracer.as_call(operation, taken := frame.take(operation.takes))
@@ -252,7 +184,7 @@ class RegionFinder:
             argument_paths = [getattr(each, "path", None) for each in given]
         names, variables = frame.code.co_varnames, []
         for name, value in tracer.assigned.items():
-            is_skipped = _held_memory(tracer, [value]) and not self._is_live(name, live, names)
+            is_skipped = held_memory(tracer, [value]) and not self._is_live(name, live, names)
             variables.append(
                 f"{prologue.constant(name).name}: {'None' if is_skipped else epilogue.spelled(value)}"
             )
