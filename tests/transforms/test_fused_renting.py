@@ -122,6 +122,7 @@ SIZE_ARRIVES = {
     "converted": ("x = np.asarray(given.u)", lambda x: SimpleNamespace(u=x)),
     "loop": ("for x in given.items: pass", lambda x: SimpleNamespace(items=[x])),
     "library": ("x = given()", lambda x: x.copy),
+    "count": ("x = np.arange(given) / given", len),
     "step": ("x = np.arange(0, 1, given)", lambda x: 1 / len(x)),
 }
 
@@ -147,6 +148,9 @@ def test_bits_do_not_depend_on_earlier_small_calls(name):
         "return inlined(box.load())",
         "x = box.load(); return called(x)",
         "box.x = box.load(); return inlined(box.x)",
+        "return called(box.load())",
+        "return {0: 1}.get(1, abs(2 - np.add(1, inlined(box.load()))))",
+        "return ' '.join(['a']) and {}.setdefault(f'{1}', [box][0].__dict__.get('', inlined(box.load())))",
     ],
 )
 def test_bits_do_not_depend_on_earlier_small_loads(body):

@@ -279,6 +279,18 @@ class Assembler(list[Any]):
         for is_value in CALLABLE:
             self.add("LOAD_CONST", function) if is_value else self.add("PUSH_NULL")
 
+    def bound_method(self, operation: Operation) -> None:
+        """An attribute that is to be called, always with a NULL and never with its owner."""
+        instruction = operation.instructions[-1]
+        argument: Any = instruction.arg
+        if instruction.name == "LOAD_METHOD":
+            self.add("LOAD_ATTR", argument)
+        else:
+            self.add(instruction.name, (False, *argument[1:]))
+        self.add("PUSH_NULL")
+        if not CALLABLE[0]:
+            self.add("SWAP", 2)
+
     def call(self, count: int) -> None:
         if VERSION < (3, 12):
             self.add("PRECALL", count)

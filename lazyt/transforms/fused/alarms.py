@@ -1,7 +1,7 @@
-"""Wakes statements that were given up on for their small arrays, when a variable gets a larger one.
+"""Wakes statements that were given up on for their small arrays, when a larger one arrives.
 
 Arguments, attributes and globals need no alarm, as their sizes choose the variant. What a call or a loop
-gives is seen only when it is assigned.
+gives is seen when it is assigned, or used in the same statement.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _FEW = 256  # elements; nothing is gained on these, even where two such arrays b
 
 
 class Alarm:
-    """Of one variable."""
+    """Of one variable, attribute or call."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
@@ -24,12 +24,14 @@ class Alarm:
     def arm(self, steps: Path, size: int) -> None:
         self._limits = self._limits | {steps: max(2 * size, _FEW, self._limits.get(steps, 0))}
 
-    def check(self, assigned: Any) -> None:
+    def check(self, assigned: Any) -> bool:
         for steps, limit in self._limits.items():
             value = _reached(assigned, steps) if steps else assigned
             if (type(value) is np.ndarray or type(value) is np.memmap) and value.size > limit:
                 self.arm(steps, value.size)
                 self._wake()
+                return True
+        return False
 
 
 def _reached(value: Any, steps: Path) -> Any:

@@ -1,7 +1,8 @@
 """Where in a function regions may start and end, from its code alone.
 
 A *stretch* begins where nothing on the stack concerns it, usually at a statement, and goes on through
-operations that the tracer can follow. Stacks here are only the part that a stretch has pushed.
+operations that the tracer can follow. Stacks here are only the part that a stretch has pushed. A call whose
+arguments cut its stretch, as a lambda or an f-string does, begins another with its operands in hand.
 """
 
 import builtins
@@ -9,11 +10,12 @@ import math
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
 from lazyt.numpy_hooks.table import METHODS
-from lazyt.transforms.capture.bytecode import VERSION, Handler, Listing, Operation
+from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, VERSION, Handler, Listing, Operation
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS
 
 # These may run any code. If the tracer cannot follow one, the function's own frame does it as a call.
@@ -52,7 +54,9 @@ class Flow:
         self.loop_heads = {target for number, target in jumps if target <= number}
         self.group_at: dict[int, Group] = {}  # by the start of each stretch
         self._callees: dict[int, tuple[str, ...]] = {}
+        self.operands_at: dict[int, int] = {}  # how many values a stretch starts with, if any
         self._find_groups()
+        self.stored_attributes = {each.argument for each in self.operations if each.name == "set_attribute"}
         self.assigned = {each.argument for each in self.operations if each.name in ("set_local", "set_cell")}
         # An inlined comprehension puts these back, even if they were not bound.
         self.assigned -= {each.argument for each in self.operations if each.name == "save_local"}
@@ -110,7 +114,13 @@ class Flow:
                         joined[leader(position)] = leader(start)
                 else:
                     going_on.add((start, stack))
-            for start, stack in going_on | ({(position, ())} if position in starts else set()):
+            going_on |= {(position, ())} if position in starts else set()
+            if operands := self._operands_of_cut_call(position, going_on):
+                exits += [(start, position, stack) for start, stack in going_on if start != position]
+                exits.append((position, position, operands))
+                starts.add(position)
+                going_on, self.operands_at[position] = {(position, operands)}, len(operands)
+            for start, stack in going_on:
                 if self.must_stop(position, len(stack), start):
                     exits.append((start, position, stack))
                     starts.update(self.successors(position))
@@ -137,6 +147,32 @@ class Flow:
             group = self.group_at[start]
             group.calls.setdefault(line, len(group.exits) + len(group.calls))
 
+    def _operands_of_cut_call(self, position: int, stretches: set[tuple[int, _Sources]]) -> _Sources:
+        operation = self.operations[position]
+        if operation.name != "call" or any(len(stack) >= operation.takes for _, stack in stretches):
+            return ()
+        pattern = tuple(each is None for each in self.null_makers(position, operation.takes))
+        is_ordinary = stretches and pattern == CALLABLE + VALUE * (operation.takes - 2)
+        return tuple(() if is_value else None for is_value in pattern) if is_ordinary else ()
+
+    def null_makers(self, position: int, count: int) -> tuple[int | None, ...]:
+        """For the top values of the stack here, None, or the position of the operation that left a NULL."""
+        return self._whole_stacks.get(position, ())[-count:]
+
+    @cached_property
+    def _whole_stacks(self) -> dict[int, tuple[int | None, ...]]:
+        # Only the top matters, so each stack starts with room for whatever the interpreter has put there.
+        room = (None,) * (self.listing.code.co_stacksize + 2)
+        stacks: dict[int, tuple[int | None, ...]] = {}
+        for position, operation in enumerate(self.operations):
+            stack = stacks.setdefault(position, room)
+            for successor in self.successors(position):
+                jumps = successor == operation.target
+                depth = len(stack) + sum(each.stack_effect(jumps) for each in operation.instructions)
+                left = tuple(None if is_value else position for is_value in operation.leaves)
+                stacks.setdefault(successor, (stack + room)[: max(depth - len(left), 0)] + left)
+        return stacks
+
     def _after(self, position: int, stack: _Sources) -> _Sources:
         operation = self.operations[position]
         name, kept = operation.name, len(stack) - operation.takes
@@ -156,6 +192,9 @@ class Flow:
         operation = self.operations[position]
         following = [position + 1] if operation.falls_through and position + 1 < len(self.operations) else []
         return following + ([] if operation.target is None else [operation.target])
+
+    def starts_statement(self, position: int, group: Group) -> bool:
+        return position in group.sites and position not in self.operands_at
 
     def runs_more_code(self, position: int) -> bool:
         """Whether the rest of the stretch, from this position on, may."""

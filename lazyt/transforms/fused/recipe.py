@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,6 +88,10 @@ class Recipe:
     @property
     def written_arrays(self) -> list[int]:
         return sorted({step.written.place for step in self.steps if type(step.written) is Given})
+
+    @cached_property
+    def range_arguments(self) -> list[Source]:
+        return [source for step in self.steps if step.function is np.arange for source in step.sources]
 
     def is_read_before_any_write(self, place: int) -> bool:
         """A step reads all of its operands before it writes."""

@@ -13,8 +13,9 @@ from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
+from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
-from lazyt.transforms.fused.values import Bound, Built, Path, Real, Selected
+from lazyt.transforms.fused.values import MAGNITUDE, Bound, Built, Path, Real, Selected
 
 
 @dataclass(eq=False)
@@ -41,14 +42,14 @@ class Region:
     is_compiled: bool = False
 
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
-        counts = (
-            abs(int(values[place])) for place in self.recipe.settings if hasattr(values[place], "__index__")
-        )
+        settings = (values[place] for place in self.recipe.settings)
+        counts = (abs(int(each)) for each in settings if hasattr(each, "__index__"))
         return [*(values[place].size for place in self.recipe.arrays), *counts]
 
     def growth(self, values: tuple[Any, ...]) -> float:
         """A bound on how much more work these values are than those of the trace."""
-        return prod(
+        # Each float that decides a length is guarded to within a factor of two.
+        return 2 ** len(self.recipe.range_arguments) * prod(
             max(1, now / (then or 1)) for now, then in zip(self.sizes_of(values), self.sizes, strict=True)
         )
 
@@ -165,7 +166,11 @@ class RegionFinder:
             gains = (max(savings[number:]) - each for number, each in enumerate(savings))
             barren = [*takewhile(lambda gain: gain <= 2 * costs.WORTH_WATCHING, gains)]
             ending = candidates[max(chosen, min(len(barren), len(candidates) - 1))]
-        region.covered = [each for each in self.visited[1 : ending.operations] if each in self.group.sites]
+        region.covered = [
+            each
+            for each in self.visited[1 : ending.operations]
+            if self.flow.starts_statement(each, self.group)
+        ]
         if ending.makes_call and region.covered and ending.position not in self.flow.group_at:
             region.covered.pop()  # that statement may go on to gain by itself
         return region
@@ -196,6 +201,7 @@ class RegionFinder:
             stores.append(forms.get(how) or f"{target}[{prologue.constant(key).name}] = {stored}")
         epilogue.lines += [*stores, f"return {{{', '.join(variables)}}}, [{stack}], {call}"]
 
+        spacings = _guard_extents(tracer)
         exported = [real.name for real in prologue.exported]
         signature = [f"{exported[place]}.shape, {exported[place]}.strides" for place in recipe.arrays]
         for place, real in enumerate(prologue.exported):
@@ -215,7 +221,8 @@ class RegionFinder:
             is_pure,
             not recipe.steps and not ending.makes_call,
             tracer.operation_count,
-            [real.path for real in prologue.reads if real.path and (_is_array(real) or _is_count(real))],
+            [real.path for real in prologue.reads if real.path and (_is_array(real) or _is_count(real))]
+            + spacings,
             {path: array.size for path, array in arrays if path[0][0] == "variable"},
             argument_paths,
             tracer.arrays.sketch.work,
@@ -224,6 +231,21 @@ class RegionFinder:
         )
         region.sizes = region.sizes_of(tuple(real.value for real in prologue.exported))
         return region
+
+
+def _guard_extents(tracer: Tracer) -> list[Path]:
+    """Where a region ends depends on the rough sizes of the arrays that it makes, as from `np.arange`.
+
+    Gives the paths to the floats that decide those.
+    """
+    prologue, recipe, paths = tracer.prologue, tracer.arrays.recipe, []
+    for real, place in prologue.exported.items():
+        if place in recipe.settings and hasattr(real.value, "__index__"):
+            prologue.guard(f"(abs(int({real.name})) | 15).bit_length() == {size_class(int(real.value))}")
+        elif place in recipe.settings and Given(place) in recipe.range_arguments:
+            prologue.guard(f"{prologue.constant(magnitude).name}({real.name}) == {magnitude(real.value)}")
+            paths += [(*real.path, MAGNITUDE)] if real.path else []
+    return paths
 
 
 def _is_array(real: Real) -> bool:

@@ -5,16 +5,18 @@ It gives None to have the statement run as written, or else a number and a paylo
 of the stubs after the function's own code. A stub unpacks the payload onto the stack, and then either jumps
 into the code, or makes a call and hands the result back for the next number. So whatever we do not
 understand is run by the user's own frame, on its own line and inside its own `try`.
+
+A site may also be entered in the middle of a statement. Its stub then packs the stack for it.
 """
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from types import CodeType
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from bytecode import Compare, Label
 from bytecode.instr import InstrLocation
 
-from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, Piece, as_written
+from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, as_written
 from lazyt.transforms.fused.flow import Flow, Group, Pattern
 
 NULL: Any = type("Null", (), {})()  # stands for the interpreter's, in a list of a stack's values
@@ -23,11 +25,23 @@ _READ_BACK = {"set_local": "LOAD_FAST", "set_cell": "LOAD_DEREF"}
 _MORE_STACK = len(_CALL) + 3
 
 
-class Placeholder:
-    """A constant of the rewritten code: for the site at a position, or the alarm of a variable."""
+class Entrance(NamedTuple):
+    """A place in the middle of a site's statement."""
 
-    def __init__(self, key: int | str) -> None:
-        self.key = key
+    site: int
+    position: int
+    depth: int  # of the stack that the site takes over there
+
+
+# What an alarm looks at: a variable, an attribute after a dot, or the result of the call before an entrance.
+Alarmed: TypeAlias = str | Entrance
+
+
+class Placeholder:
+    """A constant of the rewritten code."""
+
+    def __init__(self, role: Literal["site", "alarm", "entrance"], key: Any) -> None:
+        self.role, self.key = role, key
 
 
 def packed(stack: Sequence[Any]) -> tuple[Any, ...]:
@@ -47,6 +61,28 @@ def packed_call(resume: Any, function: Any, args: Any, keywords: dict[str, Any])
     return (keywords, args, function), resume
 
 
+def _with_null(above: tuple[Any, ...], function: Any) -> tuple[Any, ...]:
+    return (*[function if is_value else NULL for is_value in CALLABLE], *_joined(above))
+
+
+def _joined(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (*values[:-1], *values[-1])
+
+
+def _pack(out: Assembler, pattern: Pattern) -> None:
+    """Replace the stack by a tuple of it. Only a call can take a NULL off."""
+    out.add("BUILD_TUPLE", 0)
+    while not all(pattern):
+        callable_at = max(place for place, is_value in enumerate(pattern) if not is_value) - CALLABLE[0]
+        out.add("BUILD_TUPLE", len(pattern) - callable_at - 1)
+        out.add("LOAD_CONST", _with_null)
+        out.add("SWAP", 3 + CALLABLE[0])
+        out.call(2)
+        pattern = pattern[:callable_at]
+    out.add("BUILD_TUPLE", len(pattern) + 1)
+    out.call_on_top(_joined)
+
+
 def _unpack(out: Assembler, pattern: Pattern) -> None:
     count = 0
     for is_value in pattern:
@@ -60,40 +96,61 @@ def _unpack(out: Assembler, pattern: Pattern) -> None:
 
 
 class _Rewriter:
-    def __init__(self, flow: Flow, dropped: Container[int], alarmed: Iterable[str]) -> None:
+    def __init__(self, flow: Flow, dropped: Container[int], alarmed: Iterable[Alarmed]) -> None:
         self.flow, self.operations = flow, flow.operations
-        self.alarms = {name: Placeholder(name) for name in alarmed}
+        self.alarms = {key: Placeholder("alarm", key) for key in alarmed}
         self.labels = [Label() for _ in self.operations]
         positions = [
             each for each, group in flow.group_at.items() if each in group.sites and each not in dropped
         ]
         self.groups = list(dict.fromkeys(flow.group_at[each] for each in positions))
         # For each site: its constant, the stub that calls it, and the statement itself.
-        self.sites = {position: (Placeholder(position), Label(), Label()) for position in positions}
+        self.sites = {position: (Placeholder("site", position), Label(), Label()) for position in positions}
+        self.entrances = {key: Label() for key in self.alarms if isinstance(key, Entrance)}
+        self._after_calls = {key.position - 1: key for key in self.entrances}
+        for position in filter(flow.operands_at.__contains__, positions):
+            self.entrances[Entrance(position, position, flow.operands_at[position])] = self.sites[position][1]
+        self._packed_nulls = {each for key in self.entrances for each in flow.null_makers(*key[1:])}
 
     def code(self) -> CodeType:
-        pieces: list[Piece] = []
-        for position, operation in enumerate(self.operations):
-            out = Assembler(operation)
-            out.append(self.labels[position])
-            if position in self.sites:
-                site, stub, statement = self.sites[position]
-                out.add("LOAD_CONST", site)
-                out.jump_forward_if(True, stub)
-                out.append(statement)
-            out += as_written(operation, self.labels)
-            if operation.name in _READ_BACK and operation.argument in self.alarms:
-                out.push_callable(self.alarms[operation.argument])
-                out.add(_READ_BACK[operation.name], operation.instructions[-1].arg)
-                out.call(1)
-                out.add("POP_TOP")
-            pieces.append((operation.handler, out))
+        pieces = [(each.handler, self._operation(position)) for position, each in enumerate(self.operations)]
         pieces += [(group.handler, self._stubs(group)) for group in self.groups]
         return self.flow.listing.assembled(pieces, self.labels, _MORE_STACK)
+
+    def _operation(self, position: int) -> Assembler:
+        out = Assembler(operation := self.operations[position])
+        out.append(self.labels[position])
+        if position in self.sites:
+            site, stub, statement = self.sites[position]
+            out.add("LOAD_CONST", site)
+            out.jump_forward_if(True, stub)
+            out.append(statement)
+        if operation.name == "set_attribute" and (alarm := self.alarms.get(f".{operation.argument}")):
+            out.push_callable(alarm)
+            out.add("COPY", 4)
+            out.call(1)
+            out.add("POP_TOP")
+        if position in self._packed_nulls and operation.name.endswith("attribute"):
+            out.bound_method(operation)
+        else:
+            out += as_written(operation, self.labels)
+        if operation.name in _READ_BACK and operation.argument in self.alarms:
+            out.push_callable(self.alarms[operation.argument])
+            out.add(_READ_BACK[operation.name], operation.instructions[-1].arg)
+            out.call(1)
+            out.add("POP_TOP")
+        if entrance := self._after_calls.get(position):
+            out.push_callable(self.alarms[entrance])
+            out.add("COPY", 3)
+            out.call(1)
+            out.jump_forward_if(True, self.entrances[entrance], is_bool=True)
+        return out
 
     def _stubs(self, group: Group) -> Assembler:
         out, dispatch = Assembler(self.operations[group.sites[0]]), Label()
         for position in filter(self.sites.__contains__, group.sites):
+            if position in self.flow.operands_at:
+                continue
             site, stub, statement = self.sites[position]
             out.append(stub)
             out.location = _whole_line(self.operations[position].line)
@@ -103,10 +160,17 @@ class _Rewriter:
             out.jump_forward_if(True, dispatch)
             out.add("POP_TOP")
             out.add("JUMP_BACKWARD_NO_INTERRUPT", statement)
+        for entrance, stub in self.entrances.items():
+            if self.flow.group_at[entrance.site] is group:
+                out.append(stub)
+                out.location = _whole_line(self.operations[entrance.position].line)
+                _pack(out, tuple(each is None for each in self.flow.null_makers(*entrance[1:])))
+                out.call_on_top(Placeholder("entrance", entrance))
+                out.add("JUMP_FORWARD", dispatch)
 
         def leave(position: int, pattern: Pattern) -> None:
             _unpack(out, pattern)
-            is_inside = pattern and position in self.sites
+            is_inside = position in self.sites and len(pattern) >= self.flow.operands_at.get(position, 1)
             out.add(
                 "JUMP_BACKWARD_NO_INTERRUPT", self.sites[position][2] if is_inside else self.labels[position]
             )
@@ -147,7 +211,7 @@ def _whole_line(line: int | None) -> InstrLocation:
     return InstrLocation(line, line, None, None)
 
 
-def rewritten(flow: Flow, dropped: Container[int] = (), alarmed: Iterable[str] = ()) -> CodeType:
-    """Without the sites at the `dropped` positions, and with a call where the `alarmed` are assigned."""
+def rewritten(flow: Flow, dropped: Container[int] = (), alarmed: Iterable[Alarmed] = ()) -> CodeType:
+    """Without the sites at the `dropped` positions, and with a call where the `alarmed` get their values."""
     rewriter = _Rewriter(flow, dropped, alarmed)
     return rewriter.code() if rewriter.sites else flow.listing.code

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as _error_state
 
-from lazyt.transforms.capture.bytecode import VERSION
+from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
-from lazyt.transforms.fused.alarms import Alarm
-from lazyt.transforms.fused.flow import Flow, Group
+from lazyt.transforms.fused.flow import Group
 from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.renting import Account, replayed
-from lazyt.transforms.fused.rewriting import NULL, packed, packed_call
+from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
+from lazyt.transforms.fused.values import Path
 
 if TYPE_CHECKING:
-    from lazyt.transforms.fused.variants import Variant
+    from lazyt.transforms.fused.watch import Watch
 
 MAX_REGIONS = 12  # for one position; they differ in what they guard
 
@@ -81,35 +81,6 @@ else:
 _OWN_REFERENCES = 4  # the frame's, the visitor's, and two for passing it on
 
 
-class Watch:
-    """The sites of one code object in one variant."""
-
-    def __init__(self, variant: Variant, flow: Flow, regions: dict[Any, list[Region]]) -> None:
-        self.variant, self.flow, self.regions = variant, flow, regions
-        self.sites = {each: Site(self, each) for each, group in flow.group_at.items() if each in group.sites}
-        self.dropped: set[int] = set()  # the positions of those that are asleep for good
-        self.alarms: dict[str, Alarm] = {}  # for the others that are asleep
-
-    def put_to_sleep(self, site: Site) -> None:
-        # Its latest region stood for these too, so they have never been visited.
-        sleepers = [site, *(each for each in site.covered if not each.account.idle_visits)]
-        sizes = site.region.variable_sizes if site.region and site.region.recipe.steps else {}
-        local = {path: size for path, size in sizes.items() if path[0][1] in self.flow.assigned}
-        for path, size in local.items():
-            self.alarms.setdefault(path[0][1], Alarm(self._wake)).arm(path[1:], size)
-        for each in sleepers:
-            each.clear()
-        if not local:
-            self.dropped.update(each.position for each in sleepers)
-        self.variant.rewrite_for_later_calls()
-
-    def _wake(self) -> None:
-        for position, site in self.sites.items():
-            if not site and position not in self.dropped:
-                site.account, site.skipped_in = Account(), 0
-                site.append(True)
-
-
 class Site(list[bool]):
     """True while its statement is watched. It is a list since nothing else that can change tests faster."""
 
@@ -123,6 +94,9 @@ class Site(list[bool]):
         self.region: Region | None = None  # the latest that was left to NumPy
         self.covered: list[Site] = []  # by that one
         self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
+        # The arrays that its work, or its helper's, has had: from variables, and from calls on the way.
+        self.array_sizes: dict[Path, int] = {}
+        self.result_sizes: dict[Entrance, int] = {}
 
     def __reduce__(self) -> Any:
         return tuple, ()
@@ -141,13 +115,26 @@ class Site(list[bool]):
         account.idle_visits += 1
         return self._visit(frame, self.position, [])
 
+    def enter(self, position: int, values: tuple[Any, ...]) -> Any:
+        """In the middle of its statement, with the stack so far."""
+        stack = list(values)
+        if self.account.is_hopeless and not self.variant.always:
+            self.watch.put_to_sleep(self)
+        elif _is_unobserved():
+            self.account.idle_visits += 1
+            return self._visit(sys._getframe(1), position, stack) or self._exit(position, stack)
+        return self._exit(position, stack)
+
     def _resume(self, stack: list[Any], region: Region, callee: Any, result: Any) -> Any:
         assert region.call
         stack += [result if is_value else NULL for is_value in region.call.leaves]
         if callee:
             self.variant.note_call(self.account, region.argument_paths, *callee)
+            self.array_sizes |= region.variable_sizes
         position = region.position + 1
         is_worth_going_on = stack and self.flow.runs_more_code(position) and _is_unobserved()
+        if is_worth_going_on and type(result) in (np.ndarray, np.memmap) and region.call.leaves == VALUE:
+            self.result_sizes[Entrance(self.position, position, len(stack))] = result.size
         return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(
             position, stack
         )
@@ -171,6 +158,7 @@ class Site(list[bool]):
             if done is None:
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
+                    self.array_sizes |= region.variable_sizes
                 for site in self.covered:
                     site.skipped_in = id(frame)
                 return None
@@ -225,5 +213,6 @@ class Site(list[bool]):
             except Exception:
                 return None
             self.region = region
+            self.array_sizes |= region.variable_sizes
             return region.epilogue(values, outputs)
         return done

@@ -1,5 +1,6 @@
 """The rough sizes of what a function is given, which choose its variant."""
 
+import math
 from collections.abc import Callable, Iterable
 from itertools import islice
 from types import CodeType, FunctionType
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.fused.values import Path
+from lazyt.transforms.fused.values import MAGNITUDE, Path
 
 MAX_OBJECTS = 4096  # that are searched for tensors
 _CONTAINERS = (tuple, list, dict)
@@ -29,6 +30,11 @@ def size_class(value: Any, depth: int = 3) -> Any:
     if not (depth and issubclass(kind, _CONTAINERS)):
         return 0
     return frozenset([size_class(item, depth - 1) for item in islice(_items(value), _ITEMS)])
+
+
+def magnitude(value: Any) -> int:
+    """As a count that it might give."""
+    return 1 << abs(math.frexp(value)[1]) if isinstance(value, float) else 0
 
 
 def _items(container: Any) -> Iterable[Any]:
@@ -88,6 +94,9 @@ def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any],
     for number, (start, *steps) in enumerate(paths):
         lines += ["try:", f"    value = {root(*start)}"]
         for owner, step in steps:
+            if (owner, step) == MAGNITUDE:
+                lines.append(f"    value = {named(magnitude)}(value)")
+                continue
             read = f"value[{named(step[0])}]" if type(step) is tuple else f"value.{step}"
             lines.append(f"    value = {read} if type(value) is {named(owner)} else None")
         lines += [f"    size{number} = {class_of('value')}", "except Exception:", f"    size{number} = 0"]

@@ -285,6 +285,8 @@ class Tracer:
         return self.prologue.constant(first is second)
 
     def _in(self, frame: TracedFrame, operation: Operation, item: Traced, container: Traced) -> Traced:
+        if isinstance(container, Iteration) and not container.is_view:
+            raise Boundary("an iterator would be used up in part")
         opened = self.objects.opened(container) if isinstance(container, Real) else container
         if isinstance(opened, Built) and opened.kind is dict:
             found: Traced = self.prologue.constant(self.objects.key(item) in opened.items)

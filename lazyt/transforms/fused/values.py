@@ -11,6 +11,7 @@ from lazyt.tensor.tensor import Tensor
 # How a value is reached from what a function is given: a kind of root and its name, then for each step the
 # type stepped from, and an attribute's name or else a key in a tuple.
 Path: TypeAlias = tuple[Any, ...]
+MAGNITUDE = float, "magnitude"  # a last step, for a float that decides a length
 
 
 class Boundary(Exception):

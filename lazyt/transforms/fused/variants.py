@@ -19,9 +19,9 @@ from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Flow
 from lazyt.transforms.fused.renting import Account
 from lazyt.transforms.fused.rewriting import Placeholder, rewritten
-from lazyt.transforms.fused.sites import Watch
 from lazyt.transforms.fused.sizes import has_tensor, is_same_path, key_function
 from lazyt.transforms.fused.values import Path
+from lazyt.transforms.fused.watch import Watch
 
 MAX_FUNCTIONS = 512
 MAX_VARIANTS = 64  # of one function
@@ -176,11 +176,7 @@ class Variant:
         def replaced(constant: Any) -> Any:
             if type(constant) is not Placeholder:
                 return self._watched(body.inner[id(constant)]) if id(constant) in body.inner else constant
-            return (
-                watch.alarms[constant.key].check
-                if isinstance(constant.key, str)
-                else watch.sites[constant.key]
-            )
+            return watch.constant(constant)
 
         return code.replace(co_consts=tuple(map(replaced, code.co_consts)))
 
