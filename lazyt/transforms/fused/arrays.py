@@ -13,7 +13,7 @@ from lazyt.numpy_hooks.table import METHODS, record_of
 from lazyt.tensor.registry import RunsAs
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import Sketch
-from lazyt.transforms.fused.values import Boundary, Built, Pending, Prologue, Real, Traced
+from lazyt.transforms.fused.values import Boundary, Built, Labelled, Pending, Prologue, Real, Traced
 
 MAX_STEPS = 600
 
@@ -36,7 +36,7 @@ _NEED_LIKE = {
 }
 # A memmap gives plain arrays from these, and from ufuncs. From most others it gives its own kind.
 _PLAIN_FROM_MEMMAP = {"all", "any", "argmax", "argmin", "max", "min", "prod", "sum", "where"}
-_OPERATORS: dict[Any, np.ufunc] = {
+OPERATORS: dict[Any, np.ufunc] = {
     operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply,
     operator.truediv: np.true_divide, operator.floordiv: np.floor_divide, operator.mod: np.remainder,
     operator.pow: np.power, operator.and_: np.bitwise_and, operator.or_: np.bitwise_or,
@@ -47,7 +47,7 @@ _OPERATORS: dict[Any, np.ufunc] = {
 }  # fmt: skip
 IN_PLACE: dict[Any, Any] = {
     getattr(operator, f"i{each.__name__.rstrip('_')}"): each
-    for each in _OPERATORS
+    for each in OPERATORS
     if hasattr(operator, f"i{each.__name__.rstrip('_')}")
 }
 
@@ -78,6 +78,8 @@ class Arrays:
         self.opened = opened  # gives the items of a tuple, list or slice that exists
         self.prologue, self.recipe, self.sketch = prologue, Recipe(), Sketch()
         self.traced: dict[Source, Traced] = {}
+        # By their steps, the views that a function reads from a labelled result, such as its `.values`.
+        self.lent: dict[int, tuple[Callable[[Any], Any], Labelled]] = {}
         self._settings: list[Real] = []
 
     def is_array(self, value: Traced) -> bool:
@@ -218,6 +220,8 @@ class Arrays:
             raise Boundary("the region is long enough")
         step.outcome, written = self.sketch.run(step)
         step.written = written and recipe.memory_of(written)
+        if step.written and any(step.written == recipe.memory_of(Result(each)) for each in self.lent):
+            raise Boundary("the library decides whether its values may be written to")
         recipe.steps.append(step)
         if step.outcome is None:
             return self.prologue.constant(None)
@@ -236,7 +240,7 @@ class Arrays:
         if name not in _PLAIN_FROM_MEMMAP and any(map(self.is_memmap, sources)):
             raise Boundary("the result could be a memmap")
 
-    def _kind_of(self, value: Traced) -> Any:
+    def kind_of(self, value: Traced) -> Any:
         """As promotion sees it."""
         if self.is_array(value):
             return self.sketch_of(value).dtype
@@ -248,7 +252,7 @@ class Arrays:
         raise Boundary("an operand is not understood")
 
     def _ufunc_operands(self, ufunc: np.ufunc, args: list[Traced], is_plain: bool) -> list[Any]:
-        resolved = ufunc.resolve_dtypes((*map(self._kind_of, args), *[None] * ufunc.nout))
+        resolved = ufunc.resolve_dtypes((*map(self.kind_of, args), *[None] * ufunc.nout))
         if ufunc in (np.power, np.float_power):  # the exponent's value chooses the arithmetic
             return [self._operand(args[0]), self._argument(args[1])]
         return [
@@ -259,9 +263,9 @@ class Arrays:
     def operate(self, function: Callable[..., Any], args: list[Traced]) -> Traced:
         """One of Python's operators."""
         plain = IN_PLACE.get(function, function)
-        if plain not in _OPERATORS:
+        if plain not in OPERATORS:
             raise Boundary("it is a library call, or reads values")
-        operands = self._ufunc_operands(_OPERATORS[plain], args, True)
+        operands = self._ufunc_operands(OPERATORS[plain], args, True)
         if not self.is_array(args[0]) or self.sketch_of(args[0])._node.form.is_scalar:
             function = plain
         if type(operands[0]) in SCALAR_TYPES:  # which would take the other operand for a sequence
@@ -283,7 +287,7 @@ class Arrays:
             raise Boundary("NumPy wants both bounds, though its method and tensors do not")
         if function is np.where and len(args) == 3:
             dtype = np.result_type(
-                *(kind() if type(kind) is type else kind for kind in map(self._kind_of, args[1:]))
+                *(kind() if type(kind) is type else kind for kind in map(self.kind_of, args[1:]))
             )
             operands = [self._operand(each, dtype if dtype.kind == "f" else None) for each in args]
         else:
@@ -383,7 +387,7 @@ class Arrays:
                 return self.prologue.constant(None)
         elif not (index or is_masked):
             raise Boundary("an array as an index may be out of range")
-        target, kind = self.sketch_of(array), self._kind_of(value)
+        target, kind = self.sketch_of(array), self.kind_of(value)
         is_scalar = not self.is_array(value) or not self.sketch_of(value).ndim
         if target._node.form.is_scalar:
             raise Boundary("the assignment is not understood")

@@ -14,6 +14,7 @@ import numpy as np
 
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS, Author, author_of, special_method
 from lazyt.transforms.fused.arrays import SCALAR_TYPES, is_numpys_ufunc
+from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.masks import Masks
 from lazyt.transforms.fused.values import (
     Bound,
@@ -21,6 +22,7 @@ from lazyt.transforms.fused.values import (
     Built,
     Closure,
     Iteration,
+    Labelled,
     Pending,
     Real,
     Selected,
@@ -35,13 +37,15 @@ class Calls:
     def __init__(self, tracer: Tracer) -> None:
         self.tracer = weakref.proxy(tracer)  # a cycle would keep the function's arrays alive
         self.prologue, self.arrays, self.objects = tracer.prologue, tracer.arrays, tracer.objects
-        self.masks = Masks(tracer.arrays)
+        self.masks, self.labelling = Masks(tracer.arrays), Labelling(tracer.arrays, tracer.objects)
 
     def call(self, function: Traced, args: list[Traced], keywords: dict[str, Traced] | None = None) -> Traced:
         prologue, keywords = self.prologue, keywords or {}
         if isinstance(function, Bound):
             if not isinstance(function.function, str):
                 return self.call(function.function, [function.owner, *args], keywords)
+            if self.labelling.library_of(function.owner):
+                return self.labelling.to_numpy(function.owner, bool(args or keywords))
             if self.arrays.is_array(function.owner):
                 return self.arrays.call_method(function.owner, function.function, args, keywords)
             if not keywords:
@@ -97,6 +101,8 @@ class Calls:
 
     def _call_known(self, function: Any, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
         arrays, objects = self.arrays, self.objects
+        if result := self.labelling.call(function, args, keywords):
+            return result
         if function is np.zeros:  # in the prologue, where it costs nothing: its pages stay untouched
             shape, dtype = (
                 dict(zip(("shape", "dtype"), args, strict=False)) | keywords,
@@ -199,6 +205,8 @@ class Calls:
             return self.prologue.type_of(value)
         if isinstance(value, Built):
             return value.kind
+        if isinstance(value, Labelled):
+            return type(value.labels.value.sample.value)
         if not isinstance(value, Pending) or self.arrays.is_memmap(self.arrays.source_of(value)):
             raise Boundary("the type is not known")
         return value.sketch.dtype.type if value.sketch._node.form.is_scalar else np.ndarray

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from types import MethodType
 from typing import Any
 
+from lazyt.transforms.fused.labelled.labels import wrapped
 from lazyt.transforms.fused.recipe import Given, Result, Source
 from lazyt.transforms.fused.rewriting import NULL
 from lazyt.transforms.fused.tracer import Tracer
-from lazyt.transforms.fused.values import Bound, Built, Pending, Real, Traced
+from lazyt.transforms.fused.values import Bound, Built, Labelled, Pending, Real, Traced
 
 
 class Epilogue:
@@ -43,7 +44,13 @@ class Epilogue:
                 return f"{{{', '.join(pairs)}}}"
             listed = "".join(f"{self.spelled(item)}, " for item in value.items)
             return {tuple: "({})", list: "[{}]", slice: "slice({})"}[value.kind].format(listed)
+        if isinstance(value, Labelled):
+            parts = map(self.spelled, (value.array, value.labels, *value.axes))
+            return f"{constant(wrapped).name}({constant(value.library).name}, {', '.join(parts)})"
         assert isinstance(value, Pending)
+        if value.step in self.tracer.arrays.lent:
+            read, owner = self.tracer.arrays.lent[value.step]
+            return f"{constant(read).name}({self.spelled(owner)})"
         step = self.recipe.steps[value.step]
         if not (step.outcome and step.outcome.view_of):
             self.outputs.append(value.step)
@@ -68,6 +75,8 @@ def parts_of(values: Iterable[Any]) -> Iterator[Any]:
     for value in values:
         if isinstance(value, Built):
             yield from parts_of(value.items.values() if value.kind is dict else value.items)
+        elif isinstance(value, Labelled):
+            yield value.array
         else:
             yield from parts_of([value.owner]) if isinstance(value, Bound) else [value]
 

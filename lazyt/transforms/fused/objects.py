@@ -24,6 +24,7 @@ from lazyt.transforms.fused.values import (
     Boundary,
     Built,
     Iteration,
+    Labelled,
     Path,
     Pending,
     Prologue,
@@ -108,7 +109,7 @@ class Objects:
                 self.check_can_leave(item)
         elif isinstance(value, Bound):
             self.check_can_leave(value.owner)
-        elif not isinstance(value, Real | Pending):
+        elif not isinstance(value, Real | Pending | Labelled):
             raise Boundary("a function or an iterator would leave its helper")
 
     # Variables and attributes

@@ -9,6 +9,8 @@ import numpy as np
 
 from lazyt.ir.dtypes import DType
 
+_PER_STEP = 5000  # nanoseconds that `with_numpy` adds
+
 
 @dataclass(frozen=True, slots=True)
 class Given:
@@ -54,6 +56,9 @@ class RecipeStep:
     needs_like: bool = False  # NumPy hands it to tensors only if it is given `like=`
     outcome: Outcome | None = None  # None for an assignment
     written: Source | None = None  # the array that has the memory which it writes to
+    # In nanoseconds: what pandas or xarray would add to the step, and what labelling its result takes us.
+    spared: float = 0
+    wrapping: float = 0
     sources: list[Source] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -115,6 +120,13 @@ class Recipe:
     @property
     def write_count(self) -> int:
         return sum(step.written is not None for step in self.steps)
+
+    def spared(self, step_count: int, outputs: Collection[int]) -> float:
+        """What the first steps save on labels, even if NumPy runs them."""
+        steps = self.steps[:step_count]
+        if not any(step.wrapping for step in steps):
+            return 0
+        return sum(step.spared - _PER_STEP for step in steps) - sum(steps[each].wrapping for each in outputs)
 
     def last_uses(self, outputs: Collection[int]) -> list[list[int]]:
         """For each step, the results that nothing needs after it."""

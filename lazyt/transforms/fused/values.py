@@ -48,6 +48,16 @@ class Selected:
 
 
 @dataclass(eq=False, slots=True)
+class Labelled:
+    """A Series or a DataArray, taken apart. The prologue has all but a result's values."""
+
+    library: Any
+    array: Traced
+    labels: Real
+    axes: list[Real]
+
+
+@dataclass(eq=False, slots=True)
 class Built:
     """A tuple, list, slice or dict that the region makes. A dict's keys are fixed."""
 
@@ -89,7 +99,7 @@ class Iteration:
     is_begun: bool = False
 
 
-Traced: TypeAlias = Real | Pending | Selected | Built | Bound | Cell | Closure | Iteration
+Traced: TypeAlias = Real | Pending | Selected | Labelled | Built | Bound | Cell | Closure | Iteration
 
 
 class Prologue:
@@ -119,6 +129,20 @@ class Prologue:
             self._known[expression] = Real(value, f"v{len(self.lines)}", **facts)
             self.lines.append(f"{self._known[expression].name} = {expression}")
         return self._known[expression]
+
+    def call(self, function: Any, *args: Real, is_new: bool = False) -> Real:
+        """Of a function that changes nothing."""
+        spelled = f"{self.constant(function).name}({', '.join(each.name for each in args)})"
+        if spelled in self._known and not is_new:
+            return self._known[spelled]
+        return self.read(spelled, function(*(each.value for each in args)), is_new=is_new)
+
+    def call_method(self, owner: Any, name: str, *args: Real) -> Real:
+        return self.call(getattr(type(owner), name), self.constant(owner), *args)
+
+    def holds(self, test: Any, *args: Real) -> bool:
+        """What it gives now, it must give in every replay."""
+        return self.same_object(self.call(test, *args))
 
     def guard(self, condition: str) -> None:
         if condition not in self._guards:
