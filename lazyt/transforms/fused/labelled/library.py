@@ -102,7 +102,7 @@ def frozen(attrs: dict[Any, Any]) -> Hashable:
 
 def _frozen(value: Any) -> Hashable:
     """A result may share a value that can change, so such a value's identity counts too."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is str:
         return value
     if kind in _EQUAL_MEANS_SAME:

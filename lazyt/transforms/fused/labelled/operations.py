@@ -137,7 +137,7 @@ class Labelling:
 
     def _agreeing(self, library: Library, args: list[Traced]) -> list[Traced]:
         """The operands, with those that have labels taken apart."""
-        prologue, parts = self.prologue, {}
+        prologue, parts = self.prologue, dict[Traced, tuple[Real, list[Real]]]()
         for arg in args:
             if self.library_of(arg) not in (None, library):
                 raise Boundary("one operand is pandas' and another xarray's")
