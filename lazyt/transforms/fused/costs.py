@@ -2,11 +2,13 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lazyt.ir.node import DATA, POINTWISE, REDUCTION, SCALAR, VIEW, Form, Node
+from lazyt.ir.node import DATA, FORM_CACHE_SIZE, POINTWISE, REDUCTION, SCALAR, VIEW, Form, Node
 from lazyt.ir.ops import OPS
 
 # A region that takes NumPy this long repays a plan in one run, so any new shape is planned for at once.
@@ -66,14 +68,16 @@ def _is_exact(node: Node) -> bool:
     )
 
 
-def _loops(form: Form, shape: Sequence[int]) -> float:
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _loops(form: Form, shape: tuple[int, ...]) -> float:
     """How often NumPy starts its inner loop over an operand, in work of that shape."""
-    size = np.prod(shape, dtype=float)
+    size = prod(shape)
     if form.size < 2 or len(shape) < 2 or (form.size == size and form.is_laid_out("K")):
         return 0
     return size / max(shape[-1] if form.size < size else form.shape[form.order()[-1]], 1)
 
 
+@lru_cache(maxsize=FORM_CACHE_SIZE)
 def _takes_a_line_for_each_element(form: Form) -> bool:
     steps = [
         abs(stride) for extent, stride in zip(form.shape, form.strides or (), strict=False) if extent > 1

@@ -14,7 +14,7 @@ from lazyt.tensor.operands import chosen_device, device_among
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.on_tensors import on_tensors
 from lazyt.transforms.fused.on_device import call_on_device
-from lazyt.transforms.fused.renting import Purse, first_call
+from lazyt.transforms.fused.renting import first_call, purse_for
 from lazyt.transforms.fused.sites import is_traced
 from lazyt.transforms.fused.sizes import nearby_tensors
 from lazyt.transforms.fused.variants import MAX_VARIANTS, Variant, captured, python_function
@@ -87,7 +87,7 @@ class Entry:
 
 
 def _for_the_first_time(variant: Variant, function: Any, args: Any, keywords: dict[str, Any]) -> Any:
-    variant.has_been_called, token = True, first_call.set(first_call.get() or Purse())
+    variant.has_been_called, token = True, first_call.set(first_call.get() or purse_for(function.__code__))
     try:
         result = function(*args, **keywords)
     finally:

@@ -6,9 +6,12 @@ compiling it. Whatever may wait has only NumPy's very bits, so that nobody can t
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from opcode import opmap
+from types import CodeType
 from typing import Any
 
 from lazyt.runtime.context import active
+from lazyt.system.collector import collector_paused
 from lazyt.system.interrupts import uninterrupted
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.regions import Region
@@ -21,15 +24,22 @@ MAX_IDLE_VISITS = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
-_SPARE = 0.2  # of NumPy's time in a first call, which may go to compiling
+_SPARE = 0.3  # of NumPy's time in a first call, which may go to compiling
+_ADVANCE = 2.2e7
+_BACKWARD_JUMPS = {number for name, number in opmap.items() if "BACKWARD" in name and "INTERRUPT" not in name}
 
 
 @dataclass(slots=True)
 class Purse:
     """What a function's first call may spend on compiling, as it may be the only call."""
 
-    credit: float = 2.2e7  # enough for one short region
+    credit: float = 0
     start_up: float = costs.LOADING_LLVM  # which the first purchase owes afterwards
+
+
+def purse_for(code: CodeType) -> Purse:
+    """A loop earns its own credit as it goes. Code without one gets enough for one short region."""
+    return Purse(0 if _BACKWARD_JUMPS.intersection(code.co_code[::2]) else _ADVANCE)
 
 
 first_call: ContextVar[Purse | None] = ContextVar("first_call", default=None)
@@ -68,13 +78,13 @@ class _Signature:
     replays: list[Replay] = field(default_factory=list)
 
 
-def _appraised(region: Region, values: tuple[Any, ...]) -> _Signature:
+def _appraised(region: Region, values: tuple[Any, ...], are_traced: bool) -> _Signature:
     """Cheaply where the answer is clear, as a new length may come with every call."""
     numpy = sum(each.numpy for each in region.work)
     if numpy * region.growth(values) < costs.LARGE:
         return _Signature(region.saving, numpy)
     try:
-        work = sketched(region.recipe, values).work
+        work = region.work if are_traced else sketched(region.recipe, values).work
     except Exception:
         return _Signature(0, numpy, is_refused=True)
     scale = sum(each.numpy for each in work) / numpy
@@ -102,6 +112,7 @@ def _is_due(region: Region, signature: _Signature) -> bool:
     return True
 
 
+@collector_paused
 def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], always: bool) -> Replay | None:
     try:
         sketch: Sketch = sketched(region.recipe, values)
@@ -123,9 +134,10 @@ def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account
     """What the region's epilogue gives. None, with nothing done, if NumPy is to do the work."""
     key = key if active.get().fusing else (key, "unfused")
     if (signature := region.shapes.get(key)) is None:
+        signature = _appraised(region, values, are_traced=not region.shapes)
         if len(region.shapes) >= MAX_SIGNATURES:
-            region.shapes.clear()
-        signature = region.shapes[key] = _appraised(region, values)
+            region.shapes = {key: signature}
+        region.shapes[key] = signature
         is_new = True
     else:
         is_new = False
