@@ -1,42 +1,27 @@
-"""A record of what ran: a table by kernel and line, and a Chrome trace."""
+"""A record of what ran: the time of each line and each kernel, and a Chrome trace."""
 
 import json
 import os
+import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from lazyt.ir.kernel import Kernel
 from lazyt.ir.node import DATA
+from lazyt.reports import page, table
 from lazyt.reports.explain import stored_slots, traffic
+from lazyt.reports.lines import Line, Row, lines_of, merged
 from lazyt.reports.notation import Notation
+from lazyt.reports.reasons import Reasons, capture
+from lazyt.reports.sampling import Sampler
 from lazyt.runtime.context import active, open_traces, update
-from lazyt.runtime.timing import Observer, PlannedLaunch, Span, Work
+from lazyt.runtime.timing import Clock, Extent, Observer, PlannedLaunch, SourceLine, Work
 
 MAX_SPANS = 200_000  # kept for the trace; the table counts them all
-_WIDEST_NAME = 48
-
-
-@dataclass(frozen=True)
-class Row:
-    """The calls of one thing from one line."""
-
-    kind: str  # "kernel", "library", "transfer" or "compile"
-    name: str
-    loop: str  # a kernel's schedule and extents, and the dtype of its first result
-    device: str
-    file: str = ""
-    line: int = 0
-    calls: int = 0
-    seconds: float = 0.0  # without compiling
-    compile_seconds: float = 0.0
-    bytes_moved: int = 0  # over all the calls; 0 where it is not known, as inside a library
-
-    @property
-    def gigabytes_per_second(self) -> float | None:
-        return self.bytes_moved / self.seconds / 1e9 if self.bytes_moved and self.seconds > 0 else None
+_SPAN_FIELDS = 5
 
 
 @dataclass(slots=True)
@@ -46,47 +31,76 @@ class _Total:
     compile_seconds: float = 0.0
 
 
+class _Call(NamedTuple):
+    """The calls that share a total. Each thread has its own, so no lock is needed."""
+
+    work: PlannedLaunch | Work
+    place: SourceLine | Extent  # where it was forced
+    users_place: SourceLine | Extent  # which differs if an installed package did that
+    clock: Clock
+
+
 class Profile:
-    """Records the work done while it is entered. Printed, it is a table; `rows` has the data."""
+    """Records where the time goes while it is entered. Printed, it is a table of the user's lines."""
 
     def __init__(self) -> None:
         self.dropped_spans = 0  # those that the trace had no room for
         self._observer: Observer | None = None
         self._origin = perf_counter()
-        self._spans: list[Span] = []
-        # Each thread has keys of its own, so no lock is needed.
-        self._totals: dict[tuple[PlannedLaunch | Work, str, int, int], _Total] = defaultdict(_Total)
-        self._compiled: dict[tuple[int, Kernel], list[Span]] = {}  # and not launched yet
+        self._spans: list[Any] = []  # flat, as the garbage collector would walk a tuple for each
+        self._totals: dict[Any, _Total] = defaultdict(_Total)  # by the fields of a `_Call`
+        self._compiled: dict[tuple[Clock, Kernel], list[tuple[_Call, float]]] = {}  # and not launched yet
         self._descriptions: dict[PlannedLaunch | Work, Row] = {}
+        self._sampler = Sampler()
+        self._unfused: set[Extent] = set()
+        self._reasons = Reasons({}, {})
 
     def __enter__(self) -> Self:
         if self._observer:
             raise RuntimeError("this profile is recording already; nest a new lt.profile() instead")
-        self._observer = Observer(self._note)
+        self._observer = Observer(self._note, unfused=self._unfused)
         open_traces.append(self._observer)
         update(observers=(*active.get().observers, self._observer))
+        self._sampler.start(sys._getframe(1))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        update(observers=tuple(each for each in active.get().observers if each is not self._observer))
-        open_traces.remove(self._observer)
-        self._observer = None
+        try:
+            self._sampler.stop()
+        finally:
+            update(observers=tuple(each for each in active.get().observers if each is not self._observer))
+            open_traces.remove(self._observer)
+            self._observer = None
+        self._ask_for_reasons()  # now, as later calls may compile what this one did not
 
-    def _note(self, span: Span) -> None:
-        if len(self._spans) < MAX_SPANS:
-            self._spans.append(span)
+    def _note(
+        self, work: Any, place: SourceLine | Extent, clock: Clock, start: float, end: float, seconds: float
+    ) -> None:
+        if len(self._spans) < MAX_SPANS * _SPAN_FIELDS:
+            self._spans += work, place, clock, start, end
         else:
             self.dropped_spans += 1
-        work = span.work
-        if isinstance(work, Work) and work.kernel:
-            self._compiled.setdefault((span.thread, work.kernel), []).append(span)
+        self._sampler.timed[clock.ident] += seconds
+        call = work, place, place if type(place) is Extent else self._sampler.users_line(place), clock
+        if type(work) is Work and work.kernel:
+            self._compiled.setdefault((clock, work.kernel), []).append((_Call(*call), seconds))
             return
-        total = self._totals[work, span.file, span.line, span.thread]
+        total = self._totals[call]
         total.calls += 1
-        total.seconds += span.seconds
-        if self._compiled and isinstance(work, PlannedLaunch):
-            compiles = self._compiled.pop((span.thread, work.launch.kernel), [])
-            total.compile_seconds += sum(each.seconds for each in compiles)
+        total.seconds += seconds
+        if total.calls == 1 and self._compiled and type(work) is PlannedLaunch:
+            compiles = self._compiled.pop((clock, work.launch.kernel), [])
+            total.compile_seconds += sum(seconds for _, seconds in compiles)
+
+    def _calls(self) -> list[tuple[_Call, _Total]]:
+        calls = [(_Call(*key), total) for key, total in self._totals.copy().items()]
+        for compiles in self._compiled.copy().values():
+            calls += [(call, _Total(1, seconds)) for call, seconds in compiles]
+        return calls
+
+    def _ask_for_reasons(self) -> None:
+        fused = {call.place for call, _ in self._calls() if type(call.place) is Extent}
+        self._reasons = capture.reasons(list(self._sampler.running.copy().values()), fused, self._unfused)
 
     def _described(self, work: PlannedLaunch | Work) -> Row:
         """With the bytes of one call."""
@@ -98,65 +112,66 @@ class Profile:
             )
         return self._descriptions[work]
 
+    def _row(self, call: _Call, total: _Total) -> Row:
+        described = self._described(call.work)
+        running, compiling = (0.0, total.seconds) if described.kind == "compile" else (total.seconds, 0.0)
+        return replace(
+            described,
+            file=call.place.file,
+            line=call.place.line,
+            calls=total.calls,
+            seconds=running,
+            compile_seconds=total.compile_seconds + compiling,
+            bytes_moved=total.calls * described.bytes_moved,
+        )
+
+    @property
+    def seconds(self) -> float:
+        """The wall time for which it has been open."""
+        return self._sampler.seconds
+
     @property
     def rows(self) -> list[Row]:
-        """The slowest first."""
-        totals = [(*key[:3], total) for key, total in self._totals.copy().items()]
-        for spans in self._compiled.copy().values():
-            totals += [(span.work, span.file, span.line, _Total(1, span.seconds)) for span in spans]
-        rows: dict[Row, Row] = {}
-        for work, file, line, total in totals:
-            described = self._described(work)
-            key = replace(described, file=file, line=line, bytes_moved=0)
-            row = rows.get(key, key)
-            running, compiling = (0.0, total.seconds) if row.kind == "compile" else (total.seconds, 0.0)
-            rows[key] = replace(
-                row,
-                calls=row.calls + total.calls,
-                seconds=row.seconds + running,
-                compile_seconds=row.compile_seconds + total.compile_seconds + compiling,
-                bytes_moved=row.bytes_moved + total.calls * described.bytes_moved,
-            )
-        return sorted(rows.values(), key=lambda row: -row.seconds)
+        """Each kernel, library call and transfer that lazyt ran, the slowest first."""
+        return merged(self._row(call, total) for call, total in self._calls())
+
+    @property
+    def lines(self) -> list[Line]:
+        """Each of the user's lines that took time or was fused, the slowest first."""
+        if self._observer:
+            self._ask_for_reasons()
+        work = [(call.users_place, self._row(call, total)) for call, total in self._calls()]
+        return lines_of(work, self._sampler, self._reasons)
 
     def __repr__(self) -> str:
-        from tabulate import tabulate  # slow to import
+        return table.of(self.lines, self.seconds)
 
-        table = [
-            (
-                row.kind,
-                row.name if len(row.name) <= _WIDEST_NAME else row.name[: _WIDEST_NAME - 3] + "...",
-                row.loop,
-                row.device,
-                row.calls,
-                row.seconds * 1e3 or None,
-                row.gigabytes_per_second,
-                row.compile_seconds * 1e3 or None,
-                f"{os.path.basename(row.file)}:{row.line}",
-            )
-            for row in self.rows
-        ]
-        headers = ["kind", "what", "loop", "device", "calls", "ms", "GB/s", "compile ms", "line"]
-        formats = [""] * 5 + [".3f", ".1f", ".1f"]
-        return tabulate(table, headers, floatfmt=formats) if table else "nothing ran"
+    def to_html(self) -> str:
+        """One self-contained page of the source, with a bar and the reasons for each line."""
+        return page.of(self.lines, self.seconds)
+
+    def export_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the page of `to_html`."""
+        Path(path).write_text(self.to_html(), encoding="utf-8")
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write JSON for Perfetto or chrome://tracing, with an event for each call."""
-        events = []
-        for span in list(self._spans):
-            row = self._described(span.work)
+        events, spans = [], self._spans.copy()
+        for first in range(0, len(spans), _SPAN_FIELDS):
+            work, place, clock, start, end = spans[first : first + _SPAN_FIELDS]
+            row = self._described(work)
             details = {"device": row.device, "loop": row.loop, "bytes": row.bytes_moved}
             events.append(
                 {
                     "name": row.name,
                     "cat": row.kind,
                     "ph": "X",
-                    "ts": (span.start - self._origin) * 1e6,
-                    "dur": (span.end - span.start) * 1e6,
+                    "ts": (start - self._origin) * 1e6,
+                    "dur": (end - start) * 1e6,
                     "pid": os.getpid(),
-                    "tid": span.thread,
+                    "tid": clock.native_id,
                     "args": {key: value for key, value in details.items() if value}
-                    | {"line": f"{span.file}:{span.line}"},
+                    | {"line": f"{place.file}:{place.line}"},
                 }
             )
         trace = {"traceEvents": events, "otherData": {"dropped_spans": self.dropped_spans}}

@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,60 +43,88 @@ class Work(NamedTuple):
     kernel: Kernel | None = None  # the one being compiled
 
 
-class Span(NamedTuple):
-    work: PlannedLaunch | Work
-    file: str  # with `line`, where the user's code forced it
+class SourceLine(NamedTuple):
+    file: str
     line: int
-    thread: int
-    start: float
-    end: float
-    seconds: float  # without the spans inside it, such as the compile in a GPU kernel's first launch
 
 
-class _Clock(threading.local):
-    accounted = 0.0  # the seconds in all of this thread's finished spans
+@dataclass(frozen=True, eq=False, slots=True)
+class Extent:
+    """The source of a fused region, whose work belongs to all of its lines at once."""
+
+    file: str
+    line: int
+    last_line: int
+    members: tuple[SourceLine, ...]  # those that have array work in it, also in the helpers that it inlines
 
 
-_clock = _Clock()
+class Clock:
+    """Of one thread."""
+
+    __slots__ = ("accounted", "ident", "native_id", "region")
+
+    def __init__(self) -> None:
+        self.ident, self.native_id = threading.get_ident(), threading.get_native_id()
+        self.accounted = 0.0  # the seconds in all the work that has been timed
+        self.region: Extent | None = None  # the one being replayed
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.clock = Clock()
+
+
+this_thread = _ThisThread()
 
 
 @dataclass(frozen=True, eq=False)
 class Observer:
     """A profile, while it records."""
 
-    note: Callable[[Span], None]
+    # Takes the work, where the user's code forced it, the clock, the start, the end, and the seconds
+    # without the work inside it, such as the compile in a GPU kernel's first launch.
+    note: Callable[[PlannedLaunch | Work, SourceLine | Extent, Clock, float, float, float], None]
+    thread: int = field(default_factory=threading.get_ident)  # that opened it
+    unfused: set[Extent] = field(default_factory=set)  # the regions that it saw NumPy run
 
 
-def observers() -> list[Observer]:
+def observers() -> Sequence[Observer]:
     """Those of this context. A thread that has none may be working for any of the others."""
-    every = [trace for trace in open_traces.copy() if type(trace) is Observer]
-    return [observer for observer in every if observer in active.get().observers] or every
+    if own := active.get().observers:
+        if len(own) == 1 and own[0] in open_traces:  # a copied context can outlive its profile
+            return own
+        if still_open := [observer for observer in own if observer in open_traces]:
+            return still_open
+    return [trace for trace in open_traces.copy() if type(trace) is Observer]
 
 
-def _users_line() -> tuple[str, int]:
-    frame = sys._getframe()
+def _forcing_line() -> SourceLine:
+    frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno)
 
 
 def timed(function: Callable[..., Result], work: PlannedLaunch | Work) -> Callable[..., Result]:
     """`function`, reporting to any observers. It then waits for the device, as a GPU returns early."""
     if not (open_traces and observers()):
         return function
-    wait = work.device.synchronize if work.device else lambda: None
+    wait = work.device.synchronize if work.device and work.device.name != "cpu" else None
 
     def measured(*args: Any) -> Result:
-        wait()
-        accounted, start = _clock.accounted, perf_counter()
+        clock = this_thread.clock
+        if wait:
+            wait()
+        accounted, start = clock.accounted, perf_counter()
         result = function(*args)
-        wait()
+        if wait:
+            wait()
         end = perf_counter()
-        seconds = end - start - (_clock.accounted - accounted)
-        _clock.accounted += seconds
-        span = Span(work, *_users_line(), threading.get_native_id(), start, end, seconds)
+        seconds = end - start - (clock.accounted - accounted)
+        clock.accounted += seconds
+        place = clock.region or _forcing_line()
         for observer in observers():
-            observer.note(span)
+            observer.note(work, place, clock, start, end, seconds)
         return result
 
     return measured

@@ -1,0 +1,71 @@
+"""From the instruction at which a sample found some code, to the lines that had spent the time.
+
+A call that releases the GIL, as NumPy does on all but small arrays, is seen while it runs. Otherwise Python
+hands over only after a call, as a function begins, or at the end of a loop's round. Time that is seen there
+may belong to the operators before it.
+"""
+
+import dis
+from bisect import bisect_right
+from types import CodeType
+from typing import NamedTuple
+
+_CALLS = ("CALL", "CALL_FUNCTION_EX", "CALL_KW", "PRECALL")
+_OPERATORS = ("BINARY_", "COMPARE_OP", "CONTAINS_OP", "STORE_SLICE", "STORE_SUBSCR", "UNARY_")
+_NAMES = ("LOAD_ATTR", "LOAD_GLOBAL", "LOAD_METHOD", "LOAD_NAME")
+# None of these keeps the GIL for long, so a sample that was kept waiting until one did not wait for it.
+_BRIEF = ("append", "isinstance", "len", "perf_counter", "print", "range", "sleep", "time")
+
+
+class Spot(NamedTuple):
+    line: int
+    last_line: int
+    callee: str = ""  # as the source names it
+    is_hidden_call: bool = False  # rewritten code makes it, in place of a call or an operator of the line
+    is_earlier: bool = False  # than the instruction, so what that calls is of no account
+
+
+class Instructions:
+    def __init__(self, code: CodeType) -> None:
+        self._first_line = code.co_firstlineno
+        self._all = list(dis.get_instructions(code))
+        self._offsets = [each.offset for each in self._all]
+        self._places = [each.positions or dis.Positions() for each in self._all]
+
+    def spot(self, offset: int, is_before_call: bool, is_late: bool) -> Spot:
+        number = max(bisect_right(self._offsets, offset) - 1, 0)
+        instruction, line = self._all[number], self._line(number)
+        is_call = instruction.opname in _CALLS
+        if is_call and self._places[number].col_offset is None:
+            return Spot(line, line, is_hidden_call=not is_before_call)
+        callee = self._callee(number) if is_call else "@" * (instruction.argrepr in ("@", "@="))
+        ends_round = "BACKWARD" in instruction.opname
+        if ends_round or (is_late and (is_before_call or callee in _BRIEF)):
+            lines = self._operator_lines(number, instruction.argval if ends_round else 0)
+            if lines:
+                return Spot(min(lines), max(lines), is_earlier=True)
+        return Spot(line, line, "" if is_before_call else callee)
+
+    def _line(self, number: int) -> int:
+        """Some jumps have none of their own."""
+        return next(filter(None, (each.lineno for each in self._places[number::-1])), self._first_line)
+
+    def _callee(self, number: int) -> str:
+        """The last name that starts where the call does."""
+        start = self._places[number].lineno, self._places[number].col_offset
+        for earlier in reversed(range(number)):
+            place, instruction = self._places[earlier], self._all[earlier]
+            if instruction.opname in _NAMES and (place.lineno, place.col_offset) == start:
+                return instruction.argval
+        return ""
+
+    def _operator_lines(self, number: int, first_offset: int) -> list[int]:
+        """Of those since Python last could hand over."""
+        lines = [self._line(number)] if self._all[number].opname.startswith(_OPERATORS) else []
+        for earlier in reversed(range(number - (self._all[number - 1].opname == "PRECALL"))):
+            name = self._all[earlier].opname
+            if name in _CALLS or "BACKWARD" in name or self._offsets[earlier] < first_offset:
+                break
+            if name.startswith(_OPERATORS):
+                lines.append(self._line(earlier))
+        return lines

@@ -1,0 +1,95 @@
+"""Why a line did not fuse: the words for library calls, and the way to ask the code that fuses."""
+
+import os
+import sysconfig
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import CodeType
+from typing import NamedTuple
+
+import numpy as np
+
+from lazyt.runtime.timing import Extent
+
+
+class Reason(NamedTuple):
+    text: str
+    is_library: bool = False
+
+
+class Reasons(NamedTuple):
+    by_line: dict[tuple[str, int], list[Reason]]
+    by_code: dict[int, Reason]  # by its id, for the lines that have none of their own
+
+
+class Running(NamedTuple):
+    """Some of the user's code that a sample found on a stack."""
+
+    code: CodeType
+    caller: str  # the package that called it, or "" for the user's own code
+    is_under_lazyt: bool  # one of the decorators is further up the stack
+
+
+@dataclass
+class Capture:
+    """What `lt.fused` knows. It lies in a layer above this one, and fills these in when it is imported."""
+
+    # Takes the code that ran, the regions that kernels ran and those that NumPy ran.
+    reasons: Callable[[Sequence[Running], set[Extent], set[Extent]], Reasons] = lambda *_: Reasons({}, {})
+    files: set[str] = field(default_factory=set)  # with captured code, which is the user's wherever it lives
+
+
+capture = Capture()
+
+PYTHON, IMPORTING = "Python", "importlib"
+_FOLDERS = {
+    os.path.dirname(os.path.dirname(__file__)) + os.sep: "lazyt",
+    os.path.dirname(np.__file__) + os.sep: "numpy",
+    "<lazyt": "lazyt",
+    "<frozen importlib": IMPORTING,
+    "<frozen": PYTHON,
+}
+
+
+@lru_cache(maxsize=4096)
+def package_of(file: str) -> str:
+    """The installed package that a file belongs to, or "" if it is the user's."""
+    for start, package in _FOLDERS.items():
+        if file.startswith(start):
+            return package
+    _, is_installed, inside = file.rpartition(f"-packages{os.sep}")
+    if is_installed:
+        return inside.partition(os.sep)[0].removesuffix(".py")
+    return PYTHON if file.startswith(sysconfig.get_path("stdlib") + os.sep) else ""
+
+
+_LIBRARY_CALLS = {
+    "is BLAS's": "@ dot inner matmul matrix_power multi_dot tensordot vdot",
+    "is LAPACK's": "cholesky det eig eigh eigvals eigvalsh inv lstsq matrix_rank pinv qr slogdet solve svd",
+    "is an FFT, which has no kernel": "fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn rfft rfft2 rfftn",
+    "sorts, which no kernel does": (
+        "argpartition argsort lexsort median partition percentile quantile sort unique"
+    ),
+    "reads or writes a file": "fromfile genfromtxt load loadtxt save savetxt savez savez_compressed tofile",
+    "draws random numbers, which no kernel does": (
+        "binomial choice exponential integers normal permutation poisson rand randint randn random shuffle"
+        " standard_normal uniform"
+    ),
+}
+_WAITING = ("acquire", "input", "sleep", "wait")
+_WHAT_IT_IS = {name: what for what, names in _LIBRARY_CALLS.items() for name in names.split()}
+
+
+def reason_for_call(callee: str, package: str) -> Reason | None:
+    """None unless its name or its package says where the time goes. Either is "" if it is not known."""
+    name = f"`{callee}`" if callee else "this"
+    if package == IMPORTING:
+        return Reason("it imports a module", is_library=True)
+    if callee in _WAITING:
+        return Reason(f"{name} waits")
+    if package == PYTHON:
+        return Reason(f"{name} runs inside Python's standard library")
+    if package not in ("", "numpy"):
+        return Reason(f"{name} runs inside {package}", is_library=True)
+    return Reason(f"{name} {_WHAT_IT_IS[callee]}", is_library=True) if callee in _WHAT_IT_IS else None
