@@ -6,12 +6,12 @@ from itertools import takewhile
 from math import prod
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lazyt.transforms.capture.bytecode import Operation
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
+from lazyt.transforms.fused.labelled.kinds import size_of
+from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
 from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
@@ -40,6 +40,7 @@ class Region:
     shapes: dict[Any, Any] = field(default_factory=dict)  # what is known for each signature
     covered: list[int] = field(default_factory=list)  # the sites of later statements that it stands for
     is_compiled: bool = False
+    spared: float = 0  # of pandas' or xarray's time, with or without kernels; it is no part of `saving`
 
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
         settings = (values[place] for place in self.recipe.settings)
@@ -132,7 +133,8 @@ class RegionFinder:
             for place in tracer.arrays.recipe.arrays[: candidate.array_count]
         ]
         outputs = [sketch.values[Result(step)].nbytes for step in held]
-        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs)
+        spared = tracer.arrays.recipe.spared(candidate.step_count, held)
+        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs) + spared
 
     def _is_live(self, name: str | None, live: int, names: tuple[str, ...]) -> bool:
         return (
@@ -182,6 +184,7 @@ class RegionFinder:
         if ending.makes_call:
             function, args, keywords = tracer.as_call(operation, taken := frame.take(operation.takes))
             tracer.guard_kinds(taken)
+            Labelling(tracer.arrays, tracer.objects).guard_refusal(function, args)
             keywords = Built(dict, keywords) if isinstance(keywords, dict) else keywords
             call = f"({epilogue.spelled(function)}, {epilogue.spelled(args)}, {epilogue.spelled(keywords)})"
             given = [function.owner] if isinstance(function, Bound) else []
@@ -223,13 +226,15 @@ class RegionFinder:
             tracer.operation_count,
             [real.path for real in prologue.reads if real.path and (_is_array(real) or _is_count(real))]
             + spacings,
-            {path: array.size for path, array in arrays if path[0][0] == "variable"},
+            {path: size_of(array) or 0 for path, array in arrays if path[0][0] == "variable"},
             argument_paths,
             tracer.arrays.sketch.work,
             [],
             saving,
         )
         region.sizes = region.sizes_of(tuple(real.value for real in prologue.exported))
+        region.spared = max(0, recipe.spared(len(recipe.steps), epilogue.outputs))
+        region.saving -= region.spared
         return region
 
 
@@ -249,7 +254,7 @@ def _guard_extents(tracer: Tracer) -> list[Path]:
 
 
 def _is_array(real: Real) -> bool:
-    return type(real.value) in (np.ndarray, np.memmap)
+    return size_of(real.value) is not None
 
 
 def _is_count(real: Real) -> bool:

@@ -15,6 +15,7 @@ from numpy._core.umath import _extobj_contextvar as _error_state
 from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Group
+from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.renting import Account, replayed
 from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
@@ -133,8 +134,8 @@ class Site(list[bool]):
             self.array_sizes |= region.variable_sizes
         position = region.position + 1
         is_worth_going_on = stack and self.flow.runs_more_code(position) and _is_unobserved()
-        if is_worth_going_on and type(result) in (np.ndarray, np.memmap) and region.call.leaves == VALUE:
-            self.result_sizes[Entrance(self.position, position, len(stack))] = result.size
+        if is_worth_going_on and region.call.leaves == VALUE and (size := size_of(result)) is not None:
+            self.result_sizes[Entrance(self.position, position, len(stack))] = size
         return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(
             position, stack
         )
@@ -205,14 +206,18 @@ class Site(list[bool]):
             return region.epilogue(values, ())
         good_visits = account.good_visits
         done = replayed(region, key, values, account, self.variant.always)
-        if account.good_visits != good_visits:
-            self.variant.note_promise(account)
-        if done is None and region.call and region.is_pure:  # what follows in the statement may still gain
+        spares_labels = region.spared > costs.WORTH_WATCHING and not region.recipe.write_count
+        # Without kernels, NumPy is still quicker than pandas, and what follows a call may still gain.
+        if done is None and (spares_labels or (region.call and region.is_pure)):
             try:
                 outputs = _STRICT.copy().run(region.recipe.with_numpy, values, region.outputs)
             except Exception:
-                return None
-            self.region = region
-            self.array_sizes |= region.variable_sizes
-            return region.epilogue(values, outputs)
+                account.waste += region.spared
+            else:
+                self.region, done = region, region.epilogue(values, outputs)
+                self.array_sizes |= region.variable_sizes
+        if done and spares_labels:
+            account.note_gain(region.spared)
+        if account.good_visits != good_visits:
+            self.variant.note_promise(account)
         return done
