@@ -130,10 +130,11 @@ from lazyt.runtime.buffers import empty_cache
 from lazyt.runtime.context import unfused
 from lazyt.runtime.counters import stats
 from lazyt.runtime.recording import TracingError
-from lazyt.tensor.evaluation import eval, explain, profile
+from lazyt.tensor.evaluation import eval
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused import fused
 from lazyt.transforms.grad import grad, stop_gradient, value_and_grad, vjp
+from lazyt.transforms.inspecting import explain, profile
 from lazyt.transforms.jit import jit
 from lazyt.transforms.vectorize import vectorize
 

@@ -21,7 +21,7 @@ class Spot(NamedTuple):
     line: int
     last_line: int
     callee: str = ""  # as the source names it
-    is_hidden_call: bool = False  # rewritten code makes it, in place of a call or an operator of the line
+    place: tuple[int | None, ...] = ()  # of the instruction
     is_earlier: bool = False  # than the instruction, so what that calls is of no account
 
 
@@ -34,17 +34,29 @@ class Instructions:
 
     def spot(self, offset: int, is_before_call: bool, is_late: bool) -> Spot:
         number = max(bisect_right(self._offsets, offset) - 1, 0)
-        instruction, line = self._all[number], self._line(number)
+        line = self._line(number)
+        if self._all[number].opname in _CALLS and self._places[number].col_offset is None:  # of a site
+            return Spot(line, line)
+        instruction = self._all[number := self._as_written(number)]
         is_call = instruction.opname in _CALLS
-        if is_call and self._places[number].col_offset is None:
-            return Spot(line, line, is_hidden_call=not is_before_call)
         callee = self._callee(number) if is_call else "@" * (instruction.argrepr in ("@", "@="))
         ends_round = "BACKWARD" in instruction.opname
         if ends_round or (is_late and (is_before_call or callee in _BRIEF)):
             lines = self._operator_lines(number, instruction.argval if ends_round else 0)
             if lines:
                 return Spot(min(lines), max(lines), is_earlier=True)
-        return Spot(line, line, "" if is_before_call else callee)
+        return Spot(line, line) if is_before_call else Spot(line, line, callee, tuple(self._places[number]))
+
+    def _as_written(self, number: int) -> int:
+        """Rewritten code may make a call at its end, in place of the operation that has the same columns."""
+        if self._all[number].opname != "CALL_FUNCTION_EX":
+            return number
+        return next(
+            earlier
+            for earlier, each in enumerate(self._all)
+            if self._places[earlier] == self._places[number]
+            and each.opname.startswith((*_CALLS, *_OPERATORS, "LOAD_ATTR", "STORE_ATTR"))
+        )
 
     def _line(self, number: int) -> int:
         """Some jumps have none of their own."""

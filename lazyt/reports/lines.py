@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from lazyt.reports.instructions import Instructions, Spot
-from lazyt.reports.reasons import Reason, Reasons, reason_for_call
+from lazyt.reports.reasons import CodeReasons, Reason, reason_for_call
 from lazyt.reports.sampling import Sample, Sampler
 from lazyt.runtime.timing import Extent, SourceLine
 
@@ -18,6 +18,7 @@ KINDS = {
     "transfer": "transfers",
     "overhead": "lazyt's overhead",
 }
+_NO_REASONS = CodeReasons({}, "")
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,17 @@ class _Draft:
     times: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     rows: list[Row] = field(default_factory=list)
     reasons: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # with the time of each
+    fallback: str = ""  # for a line that has no other reason
     fused_with: set[SourceLine] = field(default_factory=set)
+
+    def ranked_reasons(self) -> list[str]:
+        ranked = sorted(self.reasons, key=self.reasons.__getitem__, reverse=True)
+        is_mostly_plain = 2 * self.times["plain"] > sum(self.times.values())
+        return ranked or ([self.fallback] if self.fallback and is_mostly_plain else [])
 
 
 class _Drafts(defaultdict[SourceLine, _Draft]):
-    def __init__(self, sampler: Sampler, reasons: Reasons) -> None:
+    def __init__(self, sampler: Sampler, reasons: Mapping[int, CodeReasons]) -> None:
         super().__init__(_Draft)
         self._running, self._reasons = sampler.running, reasons
         self._instructions: dict[int, Instructions] = {}
@@ -124,32 +131,31 @@ class _Drafts(defaultdict[SourceLine, _Draft]):
         spot = self._instructions[sample.code].spot(sample.offset, sample.is_before_call, sample.is_late)
         kind, reasons = "plain" if spot.is_earlier else sample.kind, list[Reason]()
         if kind == "plain":
-            reasons = self._reasons_for(code.co_filename, sample, spot)
+            reasons = self._reasons_for(sample, spot)
             kind = "library" if reasons and all(each.is_library for each in reasons) else kind
         draft = self[SourceLine(code.co_filename, spot.line)]
         draft.last_line = max(draft.last_line, spot.last_line)
         draft.times[kind] += seconds
+        if kind == "plain" and not reasons:
+            draft.fallback = self._reasons.get(sample.code, _NO_REASONS).otherwise
         for text in dict.fromkeys(each.text for each in reasons):
             draft.reasons[text] += seconds
 
-    def _reasons_for(self, file: str, sample: Sample, spot: Spot) -> list[Reason]:
-        """Only a library's, if the sample was in one."""
-        lines = range(spot.line, spot.last_line + 1)
-        known = [each for line in lines for each in self._reasons.by_line.get((file, line), ())]
+    def _reasons_for(self, sample: Sample, spot: Spot) -> list[Reason]:
+        """Those that are about the very operation, or else about its lines."""
+        by_line = self._reasons.get(sample.code, _NO_REASONS).by_line
+        known = [each for line in range(spot.line, spot.last_line + 1) for each in by_line.get(line, ())]
+        if exact := [each for each in known if each.place == spot.place != ()]:
+            return exact
         package = "" if spot.is_earlier or sample.package == "lazyt" else sample.package
-        callee = spot.callee or (sample.callee if package == "numpy" else "")
-        of_call, of_libraries = reason_for_call(callee, package), [each for each in known if each.is_library]
-        if spot.is_hidden_call and of_libraries and not (callee and of_call):
-            return of_libraries
-        if of_call:
+        if of_call := reason_for_call(spot.callee or (sample.callee if package == "numpy" else ""), package):
             return [of_call]
-        if known:
-            return [Reason(each.text) for each in known if not each.is_library]
-        return [self._reasons.by_code[sample.code]] if sample.code in self._reasons.by_code else []
+        general = [each for each in known if not each.is_library]
+        return [each for each in general if not each.place] or general
 
 
 def lines_of(
-    work: Iterable[tuple[SourceLine | Extent, Row]], sampler: Sampler, reasons: Reasons
+    work: Iterable[tuple[SourceLine | Extent, Row]], sampler: Sampler, reasons: Mapping[int, CodeReasons]
 ) -> list[Line]:
     drafts = _Drafts(sampler, reasons)
     for place, row in work:
@@ -164,7 +170,7 @@ def lines_of(
             linecache.getline(file, number).strip(),
             {kind: draft.times[kind] for kind in KINDS if draft.times.get(kind)},
             tuple(merged(draft.rows)),
-            tuple(sorted(draft.reasons, key=draft.reasons.__getitem__, reverse=True)),
+            tuple(draft.ranked_reasons()),
             tuple(sorted(draft.fused_with)),
         )
         for (file, number), draft in drafts.items()

@@ -126,11 +126,8 @@ class _Page:
         total = milliseconds(sum(line.seconds for line in timed.values()))
         remark = "" if source or not file else "; its source is not available"
         yield f"<h2>{_text(file or wording.OUTSIDE)} <small>{total} ms{remark}</small></h2>"
-        near = {
-            number
-            for line in timed.values()
-            for number in range(line.line - _CONTEXT, line.last_line + _CONTEXT + 1)
-        }
+        spans = (range(line.line - _CONTEXT, line.last_line + _CONTEXT + 1) for line in timed.values())
+        near = set[int]().union(*spans)
         others: list[str] = []
         for number in sorted(source.keys() | timed.keys()):
             row = self._row(number, source.get(number, "").rstrip(), timed.get(number))
@@ -149,38 +146,31 @@ class _Page:
         marks = {"timed": line.seconds, "in-region": has_kernels, "in-library": line.kind == "library"}
         classes = " ".join(["line", *(name for name, applies in marks.items() if applies)])
         indent = len(shown := printable(source)) - len(shown.lstrip())
-        notes = "".join(_notes(line))
-        notes = (
-            notes
-            and f'<div class="notes" style="margin-left:{min(indent, 24) * 0.6 + 1:.1f}em">{notes}</div>'
-        )
+        if notes := "".join(_notes(line)):
+            notes = f'<div class="notes" style="margin-left:{min(indent, 24) * 0.6 + 1:.1f}em">{notes}</div>'
         return f'<div class="{classes}" id="{self._anchor(line)}">{cells}{notes}</div>'
 
 
 def _folded(rows: list[str]) -> list[str]:
     if len(rows) <= _CONTEXT:
         return rows
-    return [
-        f'<details class="folded"><summary>{len(rows):,} lines with no time</summary>',
-        *rows,
-        "</details>",
-    ]
+    summary = f"<summary>{len(rows):,} lines with no time</summary>"
+    return [f'<details class="folded">{summary}', *rows, "</details>"]
 
 
 def _notes(line: Line) -> Iterator[str]:
     span = f"lines {line.line} to {line.last_line} together" * (line.last_line > line.line)
-    facts = "; ".join(
-        filter(None, [span, wording.parts(line), *wording.work(line), *wording.fused_with(line)])
-    )
+    phrases = [span, wording.parts(line), *wording.work(line), *wording.fused_with(line)]
+    facts = "; ".join(filter(None, phrases))
     if kernels := [row for row in line.rows if row.kind == "kernel"]:
         yield f"<details><summary>{_phrase(facts)}</summary>"
         for row in kernels[:_MOST_KERNELS]:
             speed = f"{wording.size(row.bytes_moved)} at {row.gigabytes_per_second or 0:.1f} GB/s"
             figures = f"{milliseconds(row.seconds)} ms, {speed}, {row.loop} on {row.device}"
             yield f"<p>{_text(figures)}: <code>{_text(row.name)}</code></p>"
-        yield (
-            f"<p>and {len(kernels) - _MOST_KERNELS} more</p>" * (len(kernels) > _MOST_KERNELS) + "</details>"
-        )
+        if len(kernels) > _MOST_KERNELS:
+            yield f"<p>and {len(kernels) - _MOST_KERNELS} more</p>"
+        yield "</details>"
     elif facts:
         yield f"<p>{_phrase(facts)}</p>"
     for reason in line.reasons:

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple, Self
 
 from lazyt.ir.kernel import Kernel
 from lazyt.ir.node import DATA
-from lazyt.reports import page, table
 from lazyt.reports.explain import stored_slots, traffic
 from lazyt.reports.lines import Line, Row, lines_of, merged
 from lazyt.reports.notation import Notation
-from lazyt.reports.reasons import Reasons, capture
+from lazyt.reports.reasons import Capture, CodeReasons
 from lazyt.reports.sampling import Sampler
 from lazyt.runtime.context import active, open_traces, update
 from lazyt.runtime.timing import Clock, Extent, Observer, PlannedLaunch, SourceLine, Work
@@ -43,7 +42,7 @@ class _Call(NamedTuple):
 class Profile:
     """Records where the time goes while it is entered. Printed, it is a table of the user's lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, capture: Capture) -> None:
         self.dropped_spans = 0  # those that the trace had no room for
         self._observer: Observer | None = None
         self._origin = perf_counter()
@@ -51,14 +50,14 @@ class Profile:
         self._totals: dict[Any, _Total] = defaultdict(_Total)  # by the fields of a `_Call`
         self._compiled: dict[tuple[Clock, Kernel], list[tuple[_Call, float]]] = {}  # and not launched yet
         self._descriptions: dict[PlannedLaunch | Work, Row] = {}
-        self._sampler = Sampler()
-        self._unfused: set[Extent] = set()
-        self._reasons = Reasons({}, {})
+        self._sampler = Sampler(capture.files)
+        self._capture, self._remarks = capture, set[Any]()
+        self._reasons: dict[int, CodeReasons] = {}
 
     def __enter__(self) -> Self:
         if self._observer:
             raise RuntimeError("this profile is recording already; nest a new lt.profile() instead")
-        self._observer = Observer(self._note, unfused=self._unfused)
+        self._observer = Observer(self._note, self._remarks)
         open_traces.append(self._observer)
         update(observers=(*active.get().observers, self._observer))
         self._sampler.start(sys._getframe(1))
@@ -99,8 +98,9 @@ class Profile:
         return calls
 
     def _ask_for_reasons(self) -> None:
+        running = list(self._sampler.running.copy().values())
         fused = {call.place for call, _ in self._calls() if type(call.place) is Extent}
-        self._reasons = capture.reasons(list(self._sampler.running.copy().values()), fused, self._unfused)
+        self._reasons = self._capture.reasons(running, fused, self._remarks.copy())
 
     def _described(self, work: PlannedLaunch | Work) -> Row:
         """With the bytes of one call."""
@@ -144,10 +144,14 @@ class Profile:
         return lines_of(work, self._sampler, self._reasons)
 
     def __repr__(self) -> str:
+        from lazyt.reports import table
+
         return table.of(self.lines, self.seconds)
 
     def to_html(self) -> str:
         """One self-contained page of the source, with a bar and the reasons for each line."""
+        from lazyt.reports import page
+
         return page.of(self.lines, self.seconds)
 
     def export_html(self, path: str | os.PathLike[str]) -> None:

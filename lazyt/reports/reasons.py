@@ -1,12 +1,11 @@
-"""Why a line did not fuse: the words for library calls, and the way to ask the code that fuses."""
+"""Why a line did not fuse: the words for library calls, and what the code that fuses tells."""
 
 import os
 import sysconfig
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,32 +14,31 @@ from lazyt.runtime.timing import Extent
 
 class Reason(NamedTuple):
     text: str
-    is_library: bool = False
+    is_library: bool = False  # the time counts as a library call's
+    place: tuple[int | None, ...] = ()  # the lines and columns of the operation that it is about
 
 
-class Reasons(NamedTuple):
-    by_line: dict[tuple[str, int], list[Reason]]
-    by_code: dict[int, Reason]  # by its id, for the lines that have none of their own
+class CodeReasons(NamedTuple):
+    by_line: dict[int, list[Reason]]
+    otherwise: str  # for the lines that have none; it may be empty
 
 
 class Running(NamedTuple):
     """Some of the user's code that a sample found on a stack."""
 
     code: CodeType
-    caller: str  # the package that called it, or "" for the user's own code
-    is_under_lazyt: bool  # one of the decorators is further up the stack
+    callers: tuple[int, ...]  # the ids of the user's code further up
+    package_above: str  # that called it, or "" for the user's own code
+    is_under_lazyt: bool  # as beneath one of the decorators
 
 
-@dataclass
-class Capture:
-    """What `lt.fused` knows. It lies in a layer above this one, and fills these in when it is imported."""
+class Capture(NamedTuple):
+    """What the code that fuses knows. That lies in a layer above this one."""
 
-    # Takes the code that ran, the regions that kernels ran and those that NumPy ran.
-    reasons: Callable[[Sequence[Running], set[Extent], set[Extent]], Reasons] = lambda *_: Reasons({}, {})
-    files: set[str] = field(default_factory=set)  # with captured code, which is the user's wherever it lives
+    # From the code that ran, the regions that kernels ran and the remarks: the reasons, by the code's id.
+    reasons: Callable[[Sequence[Running], set[Extent], set[Any]], dict[int, CodeReasons]]
+    files: Container[str]  # with captured code, which is the user's wherever it lives
 
-
-capture = Capture()
 
 PYTHON, IMPORTING = "Python", "importlib"
 _FOLDERS = {

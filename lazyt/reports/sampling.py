@@ -1,20 +1,22 @@
 """A thread that looks at what the others are running, for the time that no stopwatch covers.
 
-Hooks on every line would slow loops over elements many times, and tracing turns fusion off. Signals reach only
-the main thread, interrupt system calls and may be the program's own.
+Hooks on every line would slow loops over elements many times, and tracing turns fusion off. Signals
+reach only the main thread, interrupt system calls and may be the program's own.
 """
 
 import _thread
 import dis
+import inspect
 import os
 import sys
 import threading
 from collections import defaultdict
+from collections.abc import Container
 from time import perf_counter
 from types import FrameType
 from typing import NamedTuple
 
-from lazyt.reports.reasons import PYTHON, Running, capture, package_of
+from lazyt.reports.reasons import PYTHON, Running, package_of
 from lazyt.runtime.timing import SourceLine
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 1e-3, 5e-3  # between samples; a long run has enough of them anyway
@@ -24,6 +26,7 @@ _PATIENCE = 4  # pauses' worth of untimed work, after which it goes to the line 
 # The sampler waits this long for the GIL before it asks for it. With Python's 5 ms, it would nearly always
 # get it at the next NumPy call instead, and that line would have the time of the Python before it.
 _SWITCH_INTERVAL = 5e-5
+_PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE
 _RESUME = dis.opmap["RESUME"]
 
 # lazyt's own functions, by what the time in and beneath them counts as. All others are overhead.
@@ -92,7 +95,8 @@ _switching = _Switching()
 class Sampler:
     """Gives each sample the time since the last one, less that of the timed work in between."""
 
-    def __init__(self) -> None:
+    def __init__(self, captured_files: Container[str]) -> None:
+        self._captured_files = captured_files
         self.samples: dict[Sample, float] = defaultdict(float)
         self.running: dict[int, Running] = {}  # by the code's id
         self.timed: dict[int, float] = defaultdict(float)  # by thread, the seconds since its last sample
@@ -142,7 +146,7 @@ class Sampler:
 
     def _package(self, frame: FrameType) -> str:
         file = frame.f_code.co_filename
-        if file in capture.files or file in self._files:
+        if file in self._captured_files or file in self._files:
             return ""
         if file.startswith("<") and not package_of(file):  # generated, as a dataclass's methods are
             if frame.f_code.co_name == "<lambda>" and "_tuple_new" in frame.f_globals:  # a named tuple's
@@ -159,6 +163,8 @@ class Sampler:
                 usual = min(max((last - start) / _PAUSES_SO_FAR, SHORTEST_PAUSE), LONGEST_PAUSE)
                 if self._is_wanted.acquire(timeout=(pause := usual * (0.5 + share))):
                     return
+                if self._start is None:  # it is being stopped
+                    return
                 now = perf_counter()
                 self._look(last, now, _PATIENCE * usual, is_late=now - last > pause + _LATE)
                 last = now
@@ -173,7 +179,10 @@ class Sampler:
                 frames.pop(thread, None)
         before, self._threads = self._threads, {}
         for thread, frame in frames.items():
-            sample, is_timed = self._sample(frame, is_late)
+            if not (found := self._sample(frame, is_late)):
+                self._threads |= {thread: before[thread]} if thread in before else {}
+                continue
+            sample, is_timed = found
             if not sample.code and thread != self._thread:
                 self.timed.pop(thread, 0)
                 continue
@@ -182,7 +191,8 @@ class Sampler:
                 self._add(thread, sample, now - since)
                 since = now
             elif self.timed[thread] > timed_before:  # so what was being timed at the last sample is over
-                if (untimed := last - since - self.timed[thread]) > patience:
+                untimed = last - since - self.timed[thread]
+                if untimed > patience:
                     self.samples[sample] += untimed
                     since += untimed
             self._threads[thread] = _Progress(since, self.timed[thread], sample)
@@ -191,8 +201,8 @@ class Sampler:
         if (seconds := elapsed - self.timed.pop(thread, 0)) > 0:
             self.samples[sample] += seconds
 
-    def _sample(self, innermost: FrameType, is_late: bool) -> tuple[Sample, bool]:
-        """Also says whether a stopwatch is running."""
+    def _sample(self, innermost: FrameType, is_late: bool) -> tuple[Sample, bool] | None:
+        """Also says whether a stopwatch is running. None if a generator paused while we looked."""
         codes, offsets, packages = [], [], []
         frame: FrameType | None = innermost
         while frame:
@@ -200,6 +210,8 @@ class Sampler:
             offsets.append(frame.f_lasti)
             packages.append(self._package(frame))
             frame = frame.f_back
+        if codes[-1].co_flags & _PAUSES and "" not in packages:
+            return None
         ours = [
             code.co_qualname if package == "lazyt" else ""
             for code, package in zip(codes, packages, strict=True)
@@ -213,12 +225,15 @@ class Sampler:
         for number in range(depth, len(packages)):
             if not packages[number] and id(codes[number]) not in self.running:
                 above = packages[number + 1 :]
-                self.running[id(codes[number])] = Running(codes[number], "".join(above[:1]), "lazyt" in above)
+                callers = (
+                    id(code) for code, each in zip(codes[number + 1 :], above, strict=True) if not each
+                )
+                running = Running(codes[number], tuple(callers), "".join(above[:1]), "lazyt" in above)
+                self.running[id(running.code)] = running
         kind = next(filter(None, map(KINDS_BY_FUNCTION.get, reversed(ours[:depth]))), None)
         if depth == len(packages):
             return Sample(0, 0, kind or ("overhead" if packages[0] == "lazyt" else "plain")), is_timed
         callee, package = (codes[depth - 1].co_name, packages[depth - 1]) if depth else ("", "")
         kind = kind or ("overhead" if package == "lazyt" else "plain")
-        return Sample(
-            id(codes[depth]), offsets[depth], kind, callee, package, is_before_call, is_late
-        ), is_timed
+        sample = Sample(id(codes[depth]), offsets[depth], kind, callee, package, is_before_call, is_late)
+        return sample, is_timed

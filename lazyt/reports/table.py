@@ -36,13 +36,13 @@ def of(lines: Sequence[Line], wall: float) -> str:
     left, indent = len(rule), " " * (len(rule) - len(rule.split()[-1]) - len(rule.split()[-2]) - 2)
 
     kinds = [f"{milliseconds(seconds)} ms {KINDS[kind]}" for kind, seconds in wording.totals(lines).items()]
-    text = [*_wrapped(wording.heading(lines, wall)), *_listed(kinds), ""]
+    text = [*wrapped(wording.heading(lines, wall)), *_listed(kinds), ""]
     text += [f"{header:{left}}  source", f"{rule}  ".ljust(WIDTH, "-")]
     for row, line in zip(rows, shown, strict=False):
-        text.append(_cut(f"{row:{left}}  {printable(line.source)}".rstrip()))
+        text.append(cut(f"{row:{left}}  {printable(line.source)}".rstrip()))
         notes = [wording.parts(line), *wording.work(line), *line.reasons[:_MOST_REASONS]]
         for note in filter(None, notes):
-            text += _wrapped(note, indent)
+            text += wrapped(note, indent)
     return "\n".join(text + rows[len(shown) :])
 
 
@@ -55,9 +55,9 @@ def _place(line: Line) -> str:
     return place if len(place) <= _WIDEST_PLACE else f"...{place[3 - _WIDEST_PLACE :]}"
 
 
-def _wrapped(text: str, indent: str = "") -> list[str]:
+def wrapped(text: str, indent: str = "") -> list[str]:
     lines = textwrap.wrap(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent + "  ")
-    return list(map(_cut, lines))
+    return list(map(cut, lines))
 
 
 def _listed(items: list[str]) -> list[str]:
@@ -66,7 +66,7 @@ def _listed(items: list[str]) -> list[str]:
     return [line.replace("_", " ") for line in textwrap.wrap(joined, WIDTH)]
 
 
-def _cut(text: str) -> str:
+def cut(text: str) -> str:
     def columns(text: str) -> int:
         return len(text) + sum(east_asian_width(each) in "WF" for each in text)
 

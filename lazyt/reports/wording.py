@@ -62,7 +62,7 @@ def work(line: Line) -> list[str]:
         ran = f"{counted(len(kernels), 'kernel')}, {counted(runs, 'run')}"
         phrases.append(f"{ran}: {size(line.bytes_moved)} at {speed:.1f} GB/s")
     if names := dict.fromkeys(f"`{row.name}`" for row in line.rows if row.kind == "library"):
-        phrases.append(f"{', '.join(names)} ran in the library")
+        phrases.append(f"library calls: {', '.join(names)}")
     phrases += [f"{size(row.bytes_moved)} from {row.name}" for row in line.rows if row.kind == "transfer"]
     return phrases
 

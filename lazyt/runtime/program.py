@@ -155,5 +155,7 @@ class Emitter:
 
 def _with_timing(scope: dict[str, Any]) -> Callable[..., Any]:
     """The same function, in a scope whose launches are timed."""
-    launches = {name: timed(scope[name], launch) for name, launch in scope["launches"].items()}
-    return FunctionType(scope["code"], {**scope, **launches, "open_traces": ()})
+    if "timed_twin" not in scope:
+        launches = {name: timed(scope[name], launch) for name, launch in scope["launches"].items()}
+        scope["timed_twin"] = FunctionType(scope["code"], {**scope, **launches, "open_traces": ()})
+    return scope["timed_twin"]

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
@@ -84,8 +84,7 @@ class Observer:
     # Takes the work, where the user's code forced it, the clock, the start, the end, and the seconds
     # without the work inside it, such as the compile in a GPU kernel's first launch.
     note: Callable[[PlannedLaunch | Work, SourceLine | Extent, Clock, float, float, float], None]
-    thread: int = field(default_factory=threading.get_ident)  # that opened it
-    unfused: set[Extent] = field(default_factory=set)  # the regions that it saw NumPy run
+    remarks: set[Any]  # from the code that fuses, on what it left undone meanwhile
 
 
 def observers() -> Sequence[Observer]:
@@ -96,6 +95,11 @@ def observers() -> Sequence[Observer]:
         if still_open := [observer for observer in own if observer in open_traces]:
             return still_open
     return [trace for trace in open_traces.copy() if type(trace) is Observer]
+
+
+def remark(fact: Any) -> None:
+    for observer in observers():
+        observer.remarks.add(fact)
 
 
 def _forcing_line() -> SourceLine:

@@ -1,18 +1,15 @@
-"""Evaluating several tensors at once, and looking at what would run and what ran."""
+"""Evaluating several tensors at once."""
 
 from typing import Any
 
-from lazyt.devices.lookup import find_device
 from lazyt.ir.node import VIEW, Node
-from lazyt.reports.explain import Explanation, describe
-from lazyt.reports.profile import Profile
 from lazyt.runtime.evaluate import evaluate, owner
 from lazyt.tensor.tensor import Tensor
 
 _FEW = 16
 
 
-def _pending(name: str, tensors: tuple[Any, ...]) -> list[list[Node]]:
+def pending(name: str, tensors: tuple[Any, ...]) -> list[list[Node]]:
     """The distinct nodes to compute, in a list for each device."""
     roots: dict[str, dict[Node, None]] = {}
     for tensor in tensors:
@@ -30,7 +27,7 @@ def eval(*tensors: Tensor) -> Any:
     for tensor in tensors:
         node = tensor._node if type(tensor) is Tensor and len(tensors) <= _FEW else None
         if not node or node.form.kind is VIEW or (roots and node.form.device is not roots[0].form.device):
-            for roots in _pending("eval", tensors):
+            for roots in pending("eval", tensors):
                 evaluate(roots)
             break
         if node.args and node not in roots:
@@ -39,20 +36,3 @@ def eval(*tensors: Tensor) -> Any:
         if roots:
             evaluate(roots)
     return tensors[0] if len(tensors) == 1 else tensors
-
-
-def explain(*tensors: Tensor, device: Any = None) -> Explanation:
-    """The kernels that `eval(*tensors)` would run: print it, or read its `source`. Nothing runs.
-
-    With `device`, the source is for that device, which need not be present.
-    """
-    place = None if device is None else find_device(device)
-    return describe(_pending("explain", tensors), place)
-
-
-def profile() -> Profile:
-    """`with lt.profile() as p:` times the kernels, library calls and transfers inside. Print `p`.
-
-    `p.rows` has the table as data, and `p.export_chrome_trace(path)` writes a timeline.
-    """
-    return Profile()

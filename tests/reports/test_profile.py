@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import lazyt as lt
+from lazyt import profile
 from lazyt.devices.cpu import compiler
 from lazyt.reports import profile as profiling
 from lazyt.runtime import planning, timing
-from lazyt.tensor.evaluation import profile
 from tests import harness
 from tests.support import counted
 from tests.transforms.counting import body_runs
@@ -62,9 +62,10 @@ def test_a_row_has_the_calls_time_bytes_compile_and_line(ticking):
         __file__,
     )
     assert row.gigabytes_per_second == 1600 / 1e9
-    heading, _, top, _ = str(p).splitlines()
-    assert "GB/s" in heading
-    assert top.split()[-5:] == ["3", "3000.000", "0.0", "1000.0", f"test_profile.py:{first}"]
+    top = p.lines[0]
+    assert (top.line, top.source, top.rows, top.bytes_moved) == (first, "result.eval()", (row,), 4800)
+    assert top.times["kernel"] == 3 and top.times["compile"] >= 1
+    assert "1 kernel, 3 runs: 4.8 kB at 0.0 GB/s" in str(p)
 
 
 def test_numpys_frames_are_not_the_users():

@@ -6,8 +6,11 @@ from itertools import takewhile
 from math import prod
 from typing import Any, NamedTuple
 
+from lazyt.runtime.timing import Extent, SourceLine
+from lazyt.system.collector import collector_paused
 from lazyt.transforms.capture.bytecode import Operation
 from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.boundaries import ENOUGH, SELECTION, Stop, stop_before
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
 from lazyt.transforms.fused.labelled.kinds import size_of
@@ -15,6 +18,7 @@ from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
 from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
+from lazyt.transforms.fused.trail import Trail
 from lazyt.transforms.fused.values import MAGNITUDE, Bound, Built, Path, Real, Selected
 
 
@@ -37,6 +41,10 @@ class Region:
     work: list[costs.Work]  # with the sizes of the trace
     sizes: list[int]
     saving: float
+    extent: Extent  # this and the next two are for reports
+    stop: Stop
+    # The largest array on each line, also in the statements that it stands for.
+    line_sizes: dict[SourceLine, int] = field(default_factory=dict)
     shapes: dict[Any, Any] = field(default_factory=dict)  # what is known for each signature
     covered: list[int] = field(default_factory=list)  # the sites of later statements that it stands for
     is_compiled: bool = False
@@ -76,8 +84,14 @@ class RegionFinder:
         self.variables, self.stack = variables, stack
         self.visited: list[int] = []
 
-    def _tracer(self) -> Tracer:
-        return Tracer(TracedFrame(self.flow.listing.code, self.scope, self.start), self.variables, self.stack)
+    def _frame(self) -> TracedFrame:
+        return TracedFrame(self.flow.listing.code, self.scope, self.start)
+
+    def _line(self, position: int) -> SourceLine:
+        code, earlier = self.flow.listing.code, self.flow.operations[position::-1]
+        return SourceLine(
+            code.co_filename, next((each.line for each in earlier if each.line), code.co_firstlineno)
+        )
 
     def _candidate(self, tracer: Tracer, makes_call: bool) -> _Candidate | None:
         """None while there are values that cannot be made for real."""
@@ -96,8 +110,8 @@ class RegionFinder:
             len(self.visited), makes_call, tracer.top.position, len(recipe.steps), len(recipe.arrays), held
         )
 
-    def _explore(self, tracer: Tracer) -> tuple[list[_Candidate], bool]:
-        """The possible endings, and whether the tracer is still at the last of them."""
+    def _explore(self, tracer: Trail) -> tuple[list[_Candidate], bool]:
+        """The possible endings, and whether the tracer is still at the last of them. It keeps the reason."""
         frame, candidates = tracer.top, list[_Candidate]()
         inside = before = self._candidate(tracer, False)  # the latest ways out of the current statement
         assert before
@@ -108,16 +122,28 @@ class RegionFinder:
             if must_stop or is_between_statements:
                 inside = self._candidate(tracer, False)
                 if must_stop or not tracer.arrays.recipe.steps:
+                    tracer.stop = self._stop(position, must_stop) if inside else self._selection(before)
                     return [*candidates, inside or before], bool(inside)
                 candidates += [inside] if inside else []
             elif self.visited and frame.operations[self.visited[-1]].name in MAY_RUN_CODE:
                 inside = self._candidate(tracer, False)
-            before = (self._candidate(tracer, True) if operation.name in MAY_RUN_CODE else inside) or before
+            latest = self._candidate(tracer, True) if operation.name in MAY_RUN_CODE else inside
+            before = latest or before
             try:
                 tracer.advance(frame)
             except Exception:  # as written, it will raise too, or do what we cannot
+                tracer.stop = tracer.stop if latest else self._selection(before)
                 return [*candidates, before], False
             self.visited.append(position)
+
+    def _stop(self, position: int, must_stop: bool) -> Stop:
+        if not must_stop:
+            return Stop(self._line(self.visited[-1]), ENOUGH, is_costly=False)
+        operation, is_loop_head = self.flow.operations[position], position in self.flow.loop_heads
+        return stop_before(self._line(position), operation, position, is_loop_head)
+
+    def _selection(self, ending: _Candidate) -> Stop:
+        return Stop(self._line(ending.position), SELECTION)
 
     def _saving(self, tracer: Tracer, candidate: _Candidate, live: list[int]) -> float:
         sketch, names = tracer.arrays.sketch, self.flow.listing.code.co_varnames
@@ -143,10 +169,12 @@ class RegionFinder:
             or bool(live >> names.index(name) & 1)
         )
 
+    @collector_paused
     def region(self, takes_all: bool) -> Region:
         """`takes_all` is for when everything is to be fused, whatever that costs."""
-        tracer = self._tracer()
-        candidates, is_at_last = self._explore(tracer)
+        trail = Trail(self._frame(), self.variables, self.stack)
+        tracer: Tracer = trail
+        candidates, is_at_last = self._explore(trail)
         has_arrays = bool(candidates[-1].step_count)
         live = (
             self.flow.live_variables(self.scope, set(self.visited[: candidates[-1].operations]))
@@ -159,15 +187,21 @@ class RegionFinder:
         chosen = max(range(len(candidates)), key=lambda number: (order[number], savings[number], -number))
         ending = candidates[chosen]
         if not (is_at_last and ending is candidates[-1]):
-            tracer = self._tracer()
+            tracer = Tracer(self._frame(), self.variables, self.stack)
             for _ in range(ending.operations):
                 tracer.advance(tracer.top)
-        region = self._finished(tracer, ending, live[ending.position] if live else -1, savings[chosen])
+        extent = trail.extent(ending.step_count, self._line(self.start))
+        region = self._finished(
+            tracer, ending, live[ending.position] if live else -1, savings[chosen], extent
+        )
         if not takes_all and savings[chosen] <= costs.WORTH_WATCHING:
             # Else each of these statements would trace all the following ones again.
             gains = (max(savings[number:]) - each for number, each in enumerate(savings))
             barren = [*takewhile(lambda gain: gain <= 2 * costs.WORTH_WATCHING, gains)]
             ending = candidates[max(chosen, min(len(barren), len(candidates) - 1))]
+        region.line_sizes = trail.line_sizes(ending.step_count)
+        if ending is candidates[-1] and trail.stop:
+            region.stop = trail.stop
         region.covered = [
             each
             for each in self.visited[1 : ending.operations]
@@ -177,7 +211,9 @@ class RegionFinder:
             region.covered.pop()  # that statement may go on to gain by itself
         return region
 
-    def _finished(self, tracer: Tracer, ending: _Candidate, live: int, saving: float) -> Region:
+    def _finished(
+        self, tracer: Tracer, ending: _Candidate, live: int, saving: float, extent: Extent
+    ) -> Region:
         frame, prologue, recipe = tracer.top, tracer.prologue, tracer.arrays.recipe
         epilogue, operation = Epilogue(tracer), frame.operations[frame.position]
         call, argument_paths = "None", []
@@ -231,6 +267,8 @@ class RegionFinder:
             tracer.arrays.sketch.work,
             [],
             saving,
+            extent,
+            Stop(SourceLine(extent.file, extent.last_line), ENOUGH, is_costly=False),
         )
         region.sizes = region.sizes_of(tuple(real.value for real in prologue.exported))
         region.spared = max(0, recipe.spared(len(recipe.steps), epilogue.outputs))

@@ -7,11 +7,14 @@ import ctypes
 import sys
 from functools import partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as _error_state
 
+from lazyt.runtime.context import open_traces
+from lazyt.runtime.timing import SourceLine, remark, this_thread
 from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Group
@@ -22,6 +25,7 @@ from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
 from lazyt.transforms.fused.values import Path
 
 if TYPE_CHECKING:
+    from lazyt.transforms.fused.variants import Variant
     from lazyt.transforms.fused.watch import Watch
 
 MAX_REGIONS = 12  # for one position; they differ in what they guard
@@ -82,6 +86,36 @@ else:
 _OWN_REFERENCES = 4  # the frame's, the visitor's, and two for passing it on
 
 
+class Obstacle(NamedTuple):
+    """Tells a profile of a statement that had to run as written."""
+
+    code: int  # its id
+    line: SourceLine
+    is_traced: bool  # or else it was for the error state
+
+
+# For reports. These are the only way to the sites that are asleep, as no code has them any more.
+_watches: WeakValueDictionary[int, Watch] = WeakValueDictionary()
+captured_files: set[str] = set()
+
+
+def watches() -> list[Watch]:
+    """The oldest first."""
+    return [watch for reference in _watches.valuerefs() if (watch := reference())]
+
+
+def _replayed_in_profile(region: Region, *args: Any) -> Any:
+    clock = this_thread.clock
+    try:
+        clock.region = region.extent
+        done = replayed(region, *args)
+    finally:
+        clock.region = None
+    if done is None:
+        remark(region.extent)
+    return done
+
+
 class Site(list[bool]):
     """True while its statement is watched. It is a list since nothing else that can change tests faster."""
 
@@ -98,6 +132,12 @@ class Site(list[bool]):
         # The arrays that its work, or its helper's, has had: from variables, and from calls on the way.
         self.array_sizes: dict[Path, int] = {}
         self.result_sizes: dict[Entrance, int] = {}
+        # For reports: the latest region at each position in its statement, and the helpers that it called.
+        self.latest: dict[int, Region] = {}
+        self.callees: dict[Variant, None] = {}
+        if id(watch) not in _watches:
+            _watches[id(watch)] = watch
+            captured_files.add(self.flow.listing.code.co_filename)
 
     def __reduce__(self) -> Any:
         return tuple, ()
@@ -112,6 +152,9 @@ class Site(list[bool]):
             self.watch.put_to_sleep(self)
             return None
         if not _is_unobserved():
+            if open_traces:
+                code = frame.f_code
+                remark(Obstacle(id(code), SourceLine(code.co_filename, frame.f_lineno), bool(is_traced())))
             return None
         account.idle_visits += 1
         return self._visit(frame, self.position, [])
@@ -131,6 +174,7 @@ class Site(list[bool]):
         stack += [result if is_value else NULL for is_value in region.call.leaves]
         if callee:
             self.variant.note_call(self.account, region.argument_paths, *callee)
+            self.callees[callee[0]] = None
             self.array_sizes |= region.variable_sizes
         position = region.position + 1
         is_worth_going_on = stack and self.flow.runs_more_code(position) and _is_unobserved()
@@ -166,8 +210,9 @@ class Site(list[bool]):
             assigned, stack, call = done
         finally:
             _leave(frame, variables, assigned)
-        for name, alarm in [*self.watch.alarms.items()]:
-            alarm.check(assigned.get(name))
+        if self.watch.alarms:
+            for name, alarm in [*self.watch.alarms.items()]:
+                alarm.check(assigned.get(name))
         if call is None:
             return self._exit(region.position, stack)
         assert region.call
@@ -184,6 +229,7 @@ class Site(list[bool]):
         for region in regions:
             try:
                 if found := strictly(region.prologue, variables, stack):
+                    self.latest[position] = region
                     return region, *found
             except Exception:
                 continue
@@ -197,6 +243,7 @@ class Site(list[bool]):
         self.account.waste += costs.TRACING_PER_OPERATION * region.operation_count
         regions[:] = [region, *regions[: MAX_REGIONS - 1]]
         self.variant.watch(self.flow, region.paths)
+        self.latest[position] = region
         return (region, *found) if found else (None, None, None)
 
     def _computed(self, region: Region, key: Any, values: tuple[Any, ...]) -> Any:
@@ -205,7 +252,8 @@ class Site(list[bool]):
             account.waste += costs.ENTERING
             return region.epilogue(values, ())
         good_visits = account.good_visits
-        done = replayed(region, key, values, account, self.variant.always)
+        replay = _replayed_in_profile if open_traces else replayed
+        done = replay(region, key, values, account, self.variant.always)
         spares_labels = region.spared > costs.WORTH_WATCHING and not region.recipe.write_count
         # Without kernels, NumPy is still quicker than pandas, and what follows a call may still gain.
         if done is None and (spares_labels or (region.call and region.is_pure)):
