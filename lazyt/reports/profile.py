@@ -80,7 +80,7 @@ class Profile:
         else:
             self.dropped_spans += 1
         self._sampler.timed[clock.ident] += seconds
-        call = work, place, place if type(place) is Extent else self._sampler.users_line(place), clock
+        call = work, place, place if isinstance(place, Extent) else self._sampler.users_line(place), clock
         if type(work) is Work and work.kernel:
             self._compiled.setdefault((clock, work.kernel), []).append((_Call(*call), seconds))
             return
