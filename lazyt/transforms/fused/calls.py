@@ -44,8 +44,9 @@ class Calls:
         if isinstance(function, Bound):
             if not isinstance(function.function, str):
                 return self.call(function.function, [function.owner, *args], keywords)
-            if self.labelling.library_of(function.owner):
-                return self.labelling.to_numpy(function.owner, bool(args or keywords))
+            if library := self.labelling.library_of(function.owner):
+                has_arguments = bool(args or keywords)
+                return self.labelling.call_method(library, function.owner, function.function, has_arguments)
             if self.arrays.is_array(function.owner):
                 return self.arrays.call_method(function.owner, function.function, args, keywords)
             if not keywords:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lazyt.ir.dtypes import DType
 
-_PER_STEP = 5000  # nanoseconds that `with_numpy` adds
+_PER_VISIT, _PER_STEP = 1.5e4, 3e3  # nanoseconds that a region with labels costs, beside reading those
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +83,7 @@ class Recipe:
     arrays: list[int] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     settings: list[int] = field(default_factory=list)
+    _written_out: Callable[..., list[np.ndarray]] | None = None
 
     def memory_of(self, source: Source) -> Source:
         """The array that owns the memory which this one shows."""
@@ -126,7 +127,8 @@ class Recipe:
         steps = self.steps[:step_count]
         if not any(step.wrapping for step in steps):
             return 0
-        return sum(step.spared - _PER_STEP for step in steps) - sum(steps[each].wrapping for each in outputs)
+        ours = _PER_VISIT + _PER_STEP * step_count + sum(steps[each].wrapping for each in outputs)
+        return sum(step.spared for step in steps) - ours
 
     def last_uses(self, outputs: Collection[int]) -> list[list[int]]:
         """For each step, the results that nothing needs after it."""
@@ -140,14 +142,29 @@ class Recipe:
         return ends
 
     def with_numpy(self, values: tuple[Any, ...], outputs: list[int]) -> list[np.ndarray]:
-        results: dict[int, Any] = {}
-        ends = self.last_uses(outputs)
+        """A region's outputs are always the same, so its steps are written out once."""
+        self._written_out = self._written_out or self._as_function(outputs)
+        return self._written_out(values)
 
-        def value_of(source: Source) -> Any:
-            return values[source.place] if isinstance(source, Given) else results[source.step]
+    def _as_function(self, outputs: list[int]) -> Callable[..., list[np.ndarray]]:
+        scope: dict[str, Any] = {}
 
-        for number, step in enumerate(self.steps):
-            results[number] = step.run(value_of)
-            for finished in ends[number]:
-                del results[finished]
-        return [results[number] for number in outputs]
+        def spelled(value: Any) -> str:
+            if isinstance(value, Given | Result):
+                return f"values[{value.place}]" if isinstance(value, Given) else f"result{value.step}"
+            if type(value) in (tuple, list, slice):
+                items = (value.start, value.stop, value.step) if type(value) is slice else value
+                form = {tuple: "({})", list: "[{}]", slice: "slice({})"}[type(value)]
+                return form.format("".join(f"{spelled(item)}, " for item in items))
+            scope[name := f"constant{len(scope)}"] = value
+            return name
+
+        lines = ["def with_numpy(values):"]
+        for number, (step, ends) in enumerate(zip(self.steps, self.last_uses(outputs), strict=True)):
+            keywords = [f"**{{{spelled(name)}: {spelled(value)}}}" for name, value in step.keywords.items()]
+            arguments = ", ".join([*map(spelled, step.args), *keywords])
+            lines.append(f"result{number} = {spelled(step.function)}({arguments})")
+            lines += [f"del result{each}" for each in ends]
+        lines.append(f"return {spelled([*map(Result, outputs)])}")
+        exec(compile("\n    ".join(lines), "<lazyt.with_numpy>", "exec"), scope)
+        return scope.pop("with_numpy")

@@ -18,6 +18,7 @@ def _xarray() -> Any:
 
 
 class _Axes(NamedTuple):
+    owner: Any
     sizes: dict[Hashable, int]
     coordinates: dict[Hashable, Any]  # as variables
     indexes: Mapping[Hashable, Any]
@@ -28,10 +29,10 @@ class Xarray(Library):
     value_attributes = ("values", "data")
     takes_smaller_arrays = True
     disagreement = "the coordinates differ, so xarray aligns them or drops some"
-    times = Times(operation=5e4, matching=5e5, reading=4e4, wrapping=2e5)
+    times = Times(unary=2e4, operation=4.5e4, matching=3e5, reading=3e4, wrapping=8e4)
 
     def size_of(self, value: Any) -> int:
-        return prod(value.sizes.values())
+        return prod(value.shape if type(value).__name__ == self.array_type else value.sizes.values())
 
     def has_member(self, owner: Any, key: str | int) -> bool:
         variables = owner.variables if type(owner) is _xarray().Dataset else owner.coords.variables
@@ -51,8 +52,7 @@ class Xarray(Library):
             raise Boundary("a dimension is repeated, which is left to xarray")
         indexes = labelled.xindexes
         if {*indexes} != {*variables} & {*dims} or not all(
-            type(indexes[name]) is xarray.indexes.PandasIndex and variables[name].dims == (name,)
-            for name in indexes
+            _is_default(indexes[name]) and variables[name].dims == (name,) for name in indexes
         ):
             raise Boundary("an index is more than one dimension's own coordinate, so xarray matches it")
         coordinates = [(name, each.dims, frozen(each.attrs)) for name, each in variables.items()]
@@ -71,7 +71,7 @@ class Xarray(Library):
 
     def axes_of(self, labelled: Any) -> Any:
         sizes = dict(zip(labelled.dims, labelled.shape, strict=True))
-        return _Axes(sizes, dict(labelled.coords.variables), labelled.xindexes)
+        return _Axes(labelled, sizes, dict(labelled.coords.variables), labelled.xindexes)
 
     def agree(self, axes: Any, other: Any) -> bool:
         return (
@@ -87,18 +87,26 @@ class Xarray(Library):
         return list(dict.fromkeys(axes))
 
     def wrapped(self, array: Any, sample: Any, name: Hashable, *axes: Any) -> Any:
-        xarray, variables, indexes = _xarray(), {}, {}
-        wanted = sample.coords.variables
-        for key in wanted:
-            source = next(each for each in axes if key in each.coordinates)
-            variables[key] = source.coordinates[key]
-            if key in source.sizes:
-                indexes[key] = source.indexes[key]
-        coordinates = xarray.Coordinates(variables, indexes)
-        result = xarray.DataArray(array, coordinates, sample.dims, name, sample.attrs)
-        for key, copied in result.coords.variables.items():
-            copied.attrs = wanted[key].attrs
+        """The coordinates keep their memory, which the constructor would copy."""
+        xarray, wanted, first = _xarray(), sample.coords.variables, axes[0]
+        is_like_first = [*first.sizes] == [*sample.dims] and [*first.coordinates] == [*wanted]
+        if is_like_first and type(first.owner.variable) is xarray.Variable:
+            result = first.owner.copy(deep=False, data=array)
+        else:
+            sources = {key: next(each for each in axes if key in each.coordinates) for key in wanted}
+            variables = {key: each.coordinates[key].copy(deep=False) for key, each in sources.items()}
+            indexes = {key: each.indexes[key] for key, each in sources.items() if key in each.sizes}
+            bare = xarray.DataArray(array, dims=sample.dims)
+            result = bare.assign_coords(xarray.Coordinates(variables, indexes))
+        result.name, result.attrs, result.encoding = name, sample.attrs, sample.encoding
+        for key, coordinate in result.coords.variables.items():
+            coordinate.attrs = wanted[key].attrs
         return result
+
+
+def _is_default(index: Any) -> bool:
+    """By name, since xarray need not have imported the module that exports the class."""
+    return type(index).__name__ == "PandasIndex" and type(index).__module__.startswith("xarray.")
 
 
 def _fits(axes: _Axes, other: _Axes) -> bool:

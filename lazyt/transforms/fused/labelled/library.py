@@ -20,7 +20,8 @@ _EQUAL_MEANS_SAME = (str, int, bool, bytes, type(None))
 class Times(NamedTuple):
     """In nanoseconds, beyond the arithmetic."""
 
-    operation: float  # the library's, with one labelled operand
+    unary: float  # the library's, for an operator such as `-x`
+    operation: float  # and for any other, or a ufunc, with one labelled operand
     matching: float  # what a second one adds to that
     reading: float  # ours, for the labels of an operand
     wrapping: float  # ours, for a result

@@ -1,5 +1,6 @@
 """Operations on Series and DataArrays, and reads from their tables, as the tracer meets them."""
 
+import inspect
 import operator
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -44,7 +45,7 @@ class Labelling:
         if function is np.where and len(args) == 3:  # which drops the labels
             plain = [self._array(each) if self.library_of(each) else each for each in args]
             return self.arrays.call(function, plain, {})
-        if function is getattr and len(args) == 2:
+        if function is getattr and len(args) == 2 and self.library_of(args[0]):
             return self._attribute(library, args[0], self.objects.key(args[1]))
         if function is len and isinstance(args[0], Real):
             return self.prologue.call(len, *args)  # type: ignore[arg-type]
@@ -63,11 +64,11 @@ class Labelling:
         if not (isinstance(function, Real) and _is_pointwise(function.value) and isinstance(args, Built)):
             return
         if library := next(filter(None, map(self.library_of, args.items)), None):
-            with suppress(Boundary):
-                for each in self._agreeing(library, args.items):
-                    if isinstance(each, Labelled) and isinstance(each.array, Real):
-                        dtype = self.prologue.constant(each.array.value.dtype)
-                        self.prologue.guard(f"{each.array.name}.dtype == {dtype.name}")
+            with suppress(Exception):  # whatever ended the region
+                operands = self._agreeing(library, args.items)
+                plain = [each.array if isinstance(each, Labelled) else each for each in operands]
+                list(map(self.arrays.kind_of, plain))  # which guards their dtypes
+                library.on_arrays(self.arrays, function.value, plain)
 
     # Reading
 
@@ -84,22 +85,26 @@ class Labelling:
         self._first_reads[member] = self._members.setdefault((read, owner, key), member)
         return member
 
-    def _attribute(self, library: Library, owner: Traced, name: str) -> Traced | None:
+    def _attribute(self, library: Library, owner: Traced, name: str) -> Traced:
         constant = self.prologue.constant
         is_array = isinstance(owner, Labelled) or _type_name(owner) == library.array_type
         if is_array and name in library.value_attributes:
             return self._values(owner, _getter(name))
         if is_array and name == "to_numpy":
             return Bound(name, owner)
-        if isinstance(owner, Labelled):
-            raise Boundary(f"`{name}` is {library.name}'s own")
-        if not isinstance(owner, Real) or name.startswith("_") or hasattr(type(owner.value), name):
-            return None
-        return self._member(library, getattr, owner, constant(name))
+        if isinstance(owner, Real) and not name.startswith("_"):
+            in_class = inspect.getattr_static(type(owner.value), name, None)
+            if inspect.isfunction(in_class):  # so that its arguments are a part of this region
+                return Bound(name, owner)
+            if not hasattr(type(owner.value), name) and (
+                member := self._member(library, getattr, owner, constant(name))
+            ):
+                return member
+        raise Boundary(f"`{name}` is left to {library.name}")
 
-    def to_numpy(self, owner: Traced, has_arguments: bool) -> Traced:
-        if has_arguments:
-            raise Boundary("`to_numpy` with options is left to the library")
+    def call_method(self, library: Library, owner: Traced, name: str, has_arguments: bool) -> Traced:
+        if name != "to_numpy" or has_arguments:
+            raise Boundary(f"`{name}` is left to {library.name}")
         return self._values(owner, _TO_NUMPY)
 
     def _values(self, owner: Traced, read: Callable[[Any], Any]) -> Traced:
@@ -164,54 +169,55 @@ class Labelling:
     # Computing
 
     def _applied(self, library: Library, function: Any, args: list[Traced]) -> Traced:
-        arrays, prologue = self.arrays, self.prologue
-        operands = self._agreeing(library, args)
-        labelled = [each for each in operands if isinstance(each, Labelled)]
+        arrays, operands = self.arrays, self._agreeing(library, args)
+        labels = self._result_labels(library, function, operands)
+        sample = labels.value.sample
+        if not sample.dims:
+            raise Boundary(f"it gives a single value, which is left to {library.name}")
+        function, plain = library.on_arrays(
+            arrays, function, self._positional(library, operands, sample.dims)
+        )
+        is_operator = function in OPERATORS
+        result = arrays.operate(function, plain) if is_operator else arrays.call(function, plain, {})
+        if not isinstance(result, Pending) or result.sketch.dtype != sample.value.dtype:
+            raise Boundary(f"{library.name} gives another dtype than NumPy here")
+        step = arrays.recipe.steps[result.step]
+        step.function = _quiet(step.function) if is_operator else step.function
+        step.spared, step.wrapping = self._spared(library, is_operator, args), library.times.wrapping
+        axes = [axis for each in operands if isinstance(each, Labelled) for axis in each.axes]
+        return Labelled(library, result, labels, library.result_axes(self.prologue, axes, sample))
+
+    def _result_labels(self, library: Library, function: Any, operands: list[Traced]) -> Real:
+        constant = self.prologue.constant
         given = [
             each.labels if isinstance(each, Labelled) else self._unlabelled(library, each)
             for each in operands
         ]
         try:
-            labels = prologue.call(
-                result_labels, prologue.constant(library), prologue.constant(function), *given
-            )
+            return self.prologue.call(result_labels, constant(library), constant(function), *given)
         except (TypeError, ValueError, NotImplementedError) as error:
             raise Boundary(f"{library.name} refuses these operands") from error
-        sample = labels.value.sample
-        if not sample.dims:
-            raise Boundary("it gives a single value")
-        plain = [
-            self._arranged(each, sample.dims) if isinstance(each, Labelled) else each for each in operands
-        ]
-        for number, each in enumerate(operands):
-            if arrays.is_array(each):
-                whole = plain[operands.index(labelled[0])]
-                sources = map(arrays.source_of, (each, whole))
-                plain[number] = arrays.add(_fitting, *sources, library.takes_smaller_arrays)
-        function, plain = library.on_arrays(arrays, function, plain)
-        result = (
-            arrays.operate(function, plain) if function in OPERATORS else arrays.call(function, plain, {})
-        )
-        if not isinstance(result, Pending) or result.sketch.dtype != sample.value.dtype:
-            raise Boundary(f"{library.name} gives another dtype than NumPy here")
 
-        step, times = arrays.recipe.steps[result.step], library.times
-        if function in OPERATORS:
-            step.function = _quiet(step.function)
-        read = {
-            self._first_reads.get(each, each)
-            for each in args
-            if isinstance(each, Real) and self.library_of(each)
+    def _positional(
+        self, library: Library, operands: list[Traced], dims: tuple[Hashable, ...]
+    ) -> list[Traced]:
+        """Without labels, and so that they broadcast by position as they would by name."""
+        arrays = self.arrays
+        plain: dict[Traced, Traced] = {
+            each: self._arranged(each, dims) for each in operands if isinstance(each, Labelled)
         }
-        step.spared = (
-            times.operation
-            + times.matching * (len(labelled) - 1)
-            - times.reading * len(read - self._operands)
-        )
-        step.wrapping = times.wrapping
+        whole = arrays.source_of(next(iter(plain.values())))
+        for each in filter(arrays.is_array, operands):
+            plain[each] = arrays.add(_fitting, arrays.source_of(each), whole, library.takes_smaller_arrays)
+        return [plain.get(each, each) for each in operands]
+
+    def _spared(self, library: Library, is_operator: bool, args: list[Traced]) -> float:
+        times, labelled = library.times, [each for each in args if self.library_of(each)]
+        read = {self._first_reads.get(each, each) for each in labelled if isinstance(each, Real)}
+        ours = times.reading * len(read - self._operands)
         self._operands |= read
-        axes = [each for operand in labelled for each in operand.axes]
-        return Labelled(library, result, labels, library.result_axes(prologue, axes, labels.value.sample))
+        theirs = times.unary if is_operator and len(args) == 1 else times.operation
+        return theirs + times.matching * (len(labelled) - 1) - ours
 
     def _unlabelled(self, library: Library, operand: Traced) -> Real:
         try:
@@ -226,7 +232,6 @@ class Labelling:
         return self.prologue.constant(Unlabelled(kind.type, None if form.is_scalar else len(form.shape)))
 
     def _arranged(self, operand: Labelled, dims: tuple[Hashable, ...]) -> Traced:
-        """Its values, so that they broadcast by position as they would by name."""
         own = operand.labels.value.sample.dims
         if own == dims:
             return operand.array

@@ -32,7 +32,7 @@ class Pandas(Library):
     value_attributes = ("values",)
     takes_smaller_arrays = False
     disagreement = "the indexes differ, so pandas aligns them"
-    times = Times(operation=5.5e4, matching=0, reading=8e3, wrapping=2.5e4)
+    times = Times(unary=1e4, operation=3.8e4, matching=0, reading=6e3, wrapping=2e4)
 
     def size_of(self, value: Any) -> int:
         return len(value.index)
