@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from lazyt.ir import layout
-from lazyt.ir.dtypes import BOOL, INT64, DType
+from lazyt.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
 from lazyt.ir.node import FORM_CACHE_SIZE, POINTWISE, REDUCTION, Form, Node, computed_form, derived, scalar
 from lazyt.ir.reductions import REDUCTIONS, operand_dtype
 
@@ -23,6 +23,13 @@ def reduced(
     return derived(form, node)
 
 
+def _is_across_rows(source: Form, axes: tuple[int, ...], dtype: DType) -> bool:
+    """Then NumPy's inner loop runs along a kept axis, so it adds in the order of memory, and not in pairs."""
+    steps = {axis: abs(source.strides[axis]) for axis, extent in enumerate(source.shape) if extent > 1}
+    is_clear = bool(steps) and len({0, *steps.values()}) > len(steps)
+    return is_clear and dtype in (FLOAT32, FLOAT64) and min(steps, key=steps.__getitem__) not in axes
+
+
 @lru_cache(maxsize=FORM_CACHE_SIZE)
 def _reduction_form(
     name: str,
@@ -36,6 +43,8 @@ def _reduction_form(
     dtype = operand_dtype(name, source, dtype)
     if dtype is BOOL and reduction.on_bool:
         name = reduction.on_bool
+    if name == "sum" and source.device.sums_in_order and not order and _is_across_rows(source, axes, dtype):
+        name = "sum_in_order"
     rank = len(source.shape)
     kept = [axis for axis in range(rank) if keepdims or axis not in axes]
     shape = tuple(1 if axis in axes else source.shape[axis] for axis in kept)

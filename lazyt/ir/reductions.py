@@ -66,7 +66,7 @@ class Reduction:
 
     def by_library(self, xp: Any, array: Any, axes: tuple[int, ...]) -> Any:
         """Through NumPy or CuPy, without the reduced axes. A position is along one axis, or all."""
-        function = getattr(xp, self.name)
+        function = getattr(xp, self.name.removesuffix("_in_order"))
         if self.finds_position:
             return function(array, axis=axes[0] if len(axes) == 1 else None)
         return (function.reduce if self.name == self.ufunc.__name__ else function)(array, axis=axes)
@@ -106,6 +106,8 @@ _RECORDS = [
         on_bool="any",
         derivative=derivatives.same,
     ),
+    # A sum across rows as NumPy does it, one row at a time, for where its very bits are wanted.
+    Reduction("sum_in_order", _zero, "add", np.add, on_floats=Accumulation.IN_ORDER, on_bool="any"),
     Reduction(
         "prod",
         _one,
@@ -146,7 +148,7 @@ _RECORDS = [
     Reduction("argmax", _lowest, "maximum", np.maximum, finish=Finish.POSITION, beats="greater", cost=6),
 ]
 REDUCTIONS = {each.name: each for each in _RECORDS}
-UFUNC_REDUCTIONS = {each.ufunc: each for each in _RECORDS if not each.finds_position}  # `ufunc.reduce`
+UFUNC_REDUCTIONS = {each.ufunc: each for each in reversed(_RECORDS)}  # a ufunc's first record
 
 
 def operand_dtype(name: str, source: Form, dtype: DType | None = None, out: DType | None = None) -> DType:

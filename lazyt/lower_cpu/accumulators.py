@@ -117,7 +117,10 @@ class FloatSum(Accumulator):
 
 
 class InOrder(Accumulator):
-    _ACROSS_LANES_IN_ORDER: ClassVar = {"multiply": "llvm.vector.reduce.fmul"}  # by combine op
+    _ACROSS_LANES_IN_ORDER: ClassVar = {
+        "add": "llvm.vector.reduce.fadd",
+        "multiply": "llvm.vector.reduce.fmul",
+    }
 
     def start_across(self, builder: Builder, lanes: int) -> State:
         return self.start(builder, 1)

@@ -16,6 +16,7 @@ class Device(ABC):
     name: str
     is_symbolic = False  # it holds the stand-ins of a function being traced, and runs nothing
     is_rehearsal = False  # its programs are recorded, and not run
+    sums_in_order = False  # across rows, with NumPy's bits and its errors
     is_remote = False  # it is a `RemoteDevice`
 
     @property

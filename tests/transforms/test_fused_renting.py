@@ -59,6 +59,35 @@ def test_bought_region_has_numpys_bits(expression, dtype, monkeypatch):
     assert compared(plain, lambda: [random_array((23, 37), dtype)], "")
 
 
+@pytest.mark.parametrize("seed", range(25))
+def test_small_sum_across_rows_is_fused_with_numpys_bits(seed, monkeypatch):
+    monkeypatch.setattr(renting, "_is_due", lambda *args: True)
+    rng = np.random.default_rng(seed)
+    shape = rng.choice([1, 2, 3, 5, 9, 11], rank := rng.integers(2, 5)).tolist()
+    shape[-1] = rng.choice([2, 3, 8, 19])
+    axes = sorted(rng.choice(rank - 1, rng.integers(1, rank), replace=False).tolist())
+    x = rng.standard_normal(shape).astype(rng.choice(["float32", "float64"]))
+    x[..., 0] = -0.0
+    order = rng.permutation(rank).tolist()
+    x = x[tuple(slice(None, None, rng.choice([1, 1, -1])) for _ in shape)].transpose(order)
+    operand = rng.choice(["x", "(x * 3)", "(x * x[:1])"])
+    summed = f"{operand}.{rng.choice(['sum', 'mean', 'var', 'std'])}({tuple(map(order.index, axes))})"
+    plain = defined(f"def f(x): return {summed} * 2").f
+    with counted() as work:
+        assert_same(by_default(plain)(x), plain(x))
+    assert work.launches and not work.fallbacks
+
+
+@pytest.mark.parametrize(
+    "options", ["initial=1.1", "where=x > 0", "out=np.zeros(19, 'float32')", "dtype=float", "keepdims=True"]
+)
+@pytest.mark.parametrize("rows", [5, 50])
+def test_small_sum_with_options_has_numpys_bits(options, rows, monkeypatch):
+    monkeypatch.setattr(renting, "_is_due", lambda *args: True)
+    plain = defined(f"def f(x): return np.sum(x * 3, 0, {options}) * 2").f
+    assert compared(plain, lambda: [np.random.default_rng(0).standard_normal((rows, 19), "float32")], "")
+
+
 def test_first_call_buys_little():
     source = "def f(x):\n" + "".join(f"    repr(0); x = (x * x + {n}) / (x * x + 9)\n" for n in range(12))
     f, x = by_default(defined(source + "    return x").f), ramp(LARGE // 4)

@@ -46,7 +46,7 @@ class Reduce(Kind):
             pairs = [k("add", a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]
             terms = pairs + terms[2 * len(pairs) :]
         total = reduce(lambda a, b: k(reduction.combine, a, b), terms)
-        if is_float_sum:
+        if reduction.combine == "add" and form.dtype.kind in "fc":
             total = k("add", total, 0)  # NumPy starts from 0.0, so a sum is never -0.0
         return k.cast(total, form.dtype)
 

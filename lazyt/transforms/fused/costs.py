@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from math import prod
 from typing import Any, NamedTuple
 
@@ -34,6 +35,8 @@ _WRITTEN_IN_PYTHON = {
 _MATH = 16  # the cost in the op table from which an op is a polynomial, or a slow division
 _EXACT_THOUGH_COSTLY = {"floor_divide", "fmod", "nextafter", "remainder"}
 _INEXACT_THOUGH_CHEAP = {"cube", "fmax", "fmin", "fourth_power", "rsqrt"}
+_PLAIN_SUMS = {"reduce", "sum"}
+_ORDERED = _PLAIN_SUMS | {"mean", "std", "var"}  # NumPy's versions add the same terms as ours
 _STOP_EARLY = {"all", "any", "argmax", "argmin"}  # NumPy does, on bools
 
 
@@ -46,6 +49,7 @@ class Work(NamedTuple):
     is_exact: bool  # a kernel gives NumPy's very bits
     reduces: bool
     written_bytes: int  # into an array that exists
+    is_exact_in_order: bool = False  # it is exact if its sums are added as NumPy adds them
 
 
 def _per_byte(nbytes: int) -> float:
@@ -60,7 +64,7 @@ def _is_exact(node: Node) -> bool:
     if form.kind is REDUCTION:
         length = node.args[0].form.size // max(form.size, 1)
         # Even `max` may choose another of two zeros.
-        return form.op == "sum" and len(form.axes) == 1 and length < 8 and form.dtype.itemsize > 2
+        return form.op.startswith("sum") and len(form.axes) == 1 and length < 8 and form.dtype.itemsize > 2
     if form.kind is not POINTWISE:
         return True
     return form.op in _EXACT_THOUGH_COSTLY or (
@@ -77,6 +81,13 @@ def _loops(form: Form, shape: tuple[int, ...]) -> float:
     return size / max(shape[-1] if form.size < size else form.shape[form.order()[-1]], 1)
 
 
+def _reducing_loops(source: Form, axes: tuple[int, ...]) -> float:
+    """Its inner loop covers the fastest axes for as long as they are all kept or all reduced."""
+    fastest = [axis for axis in reversed(source.order()) if source.shape[axis] > 1]
+    alike = takewhile(lambda axis: (axis in axes) == (fastest[0] in axes), fastest)
+    return source.size / prod(source.shape[axis] for axis in alike)
+
+
 @lru_cache(maxsize=FORM_CACHE_SIZE)
 def _takes_a_line_for_each_element(form: Form) -> bool:
     steps = [
@@ -91,6 +102,8 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
     if not computed and not target:
         is_selection = getattr(function, "__name__", "") == "select"
         return Work(_PER_CALL + nodes[0].form.size if is_selection else _PER_VIEW, 0, 0, True, False, 0)
+    if function in (np.empty, np.empty_like):
+        return Work(_PER_CALL, 0, 0, True, False, 0)
     numpy, arithmetic = _PER_CALL + _WRITTEN_IN_PYTHON.get(getattr(function, "__name__", ""), 0), 0.0
     passes = [node for node in computed if node.form.op != "cast"] or nodes[:1]
     for node in passes:
@@ -102,8 +115,7 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
             numpy += 1500
             if node.form.op in _STOP_EARLY and whole.dtype.kind == "b" and node.args[0].form.kind is DATA:
                 continue
-            is_along_rows = whole.shape and whole.order()[-1] in node.form.axes
-            numpy += 2 * _PER_LOOP * (node.form.size if is_along_rows else whole.size / max(form.size, 1))
+            numpy += 2 * _PER_LOOP * _reducing_loops(whole, node.form.axes)
         share = 0.5 if node.form.kind is REDUCTION or node.form.op in ("cast", "") else 1
         numpy += share * nbytes * _per_byte(nbytes) + _PER_LOOP * max(
             _loops(each, whole.shape) for each in arrays
@@ -111,6 +123,8 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
         numpy += _PER_LINE * sum(
             each.size for each in (form, *arrays) if _takes_a_line_for_each_element(each)
         )
+        if node.form.kind is POINTWISE and len({each.dtype for each in arrays}) > 1:  # cast through a buffer
+            numpy += _PER_CALL + nbytes * _per_byte(nbytes)
         if node.form.kind is POINTWISE and (cost := OPS[node.form.op].cost) > 3:
             numpy += nbytes * cost * 0.01
             arithmetic += nbytes * cost * 0.003
@@ -120,7 +134,16 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
     reduces = any(node.form.kind is REDUCTION for node in computed)
     has_halves = any(node.form.dtype == np.float16 for node in nodes)  # which NumPy rounds at other points
     is_exact = all(map(_is_exact, computed)) and not (reduces and has_halves)
-    return Work(numpy, arithmetic, size, is_exact, reduces, target.nbytes if target else 0)
+    name = getattr(function, "__name__", "")
+    if reduces and nodes[0].form.dtype.kind == "f" and (target or (name in _PLAIN_SUMS and len(passes) > 1)):
+        is_exact = is_exact_in_order = False  # `out`, `where` and `initial` change NumPy's order
+    else:
+        is_exact_in_order = (
+            name in _ORDERED
+            and not has_halves
+            and all(node.form.op == "sum_in_order" or _is_exact(node) for node in computed)
+        )
+    return Work(numpy, arithmetic, size, is_exact, reduces, target.nbytes if target else 0, is_exact_in_order)
 
 
 def is_large(work: Sequence[Work]) -> bool:
@@ -133,7 +156,7 @@ def uses_own_math(work: Sequence[Work]) -> bool:
 
 
 def stays_numpys(work: Work, with_own_math: bool) -> bool:
-    return not (work.is_exact or (with_own_math and work.size >= FEW_ELEMENTS))
+    return not (work.is_exact or (work.size >= FEW_ELEMENTS if with_own_math else work.is_exact_in_order))
 
 
 def saving(work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Sequence[int]) -> float:

@@ -7,6 +7,7 @@ import ctypes
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from lazyt.runtime.program import Allocate, Emitter, Run, Step
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
 from lazyt.tensor.tensor import Tensor, wrap
+from lazyt.transforms.fused.costs import stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
 from lazyt.transforms.fused.values import Boundary
@@ -37,15 +39,26 @@ _WORDS = memoryview((ctypes.c_char * (sys.maxsize - 15)).from_address(8)).cast("
 _ADDRESS = f"words[(id({{}}) >> 3) + {object.__basicsize__ // 8 - 1}]"
 
 
+class Math(Enum):
+    """Whose math functions and float sums a replay has."""
+
+    NUMPYS = "kernels do only what has NumPy's very bits"
+    OURS = "but for those of few elements"
+    ALL_OURS = "whatever their size"
+
+
 class _Rehearsing(NoValues):
     name, is_rehearsal = "rehearsal", True
     allocate = Nowhere  # type: ignore[assignment]
+
+    def __init__(self, sums_in_order: bool) -> None:
+        self.sums_in_order = sums_in_order
 
     def prepare(self, launch: Launch) -> Callable[..., None]:  # type: ignore[override]
         return self._refuse  # the replay has the CPU's in its place
 
 
-_DEVICE = _Rehearsing()
+_DEVICES = {sums_in_order: _Rehearsing(sums_in_order) for sums_in_order in (False, True)}
 
 
 def _with_numpy(
@@ -70,7 +83,8 @@ def _with_numpy(
 
 
 class _Rehearsal:
-    def __init__(self, recipe: Recipe, values: tuple[Any, ...], sketch: Sketch) -> None:
+    def __init__(self, recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, sums_in_order: bool) -> None:
+        self.device = _DEVICES[sums_in_order]
         self.recipe, self.sketch, self.recording = recipe, sketch, Recording()
         self.values: dict[Source, Any] = {Given(place): values[place] for place in recipe.settings}
         self.slots: dict[int, int] = {}  # of the arrays and numbers, by their places
@@ -78,7 +92,7 @@ class _Rehearsal:
         for place in recipe.arrays:
             buffer, address = Nowhere(), origin + values[place].ctypes.data
             self.slots[place] = self.recording.add_memory(buffer, address, "argument").slot
-            self.values[Given(place)] = _DEVICE.like(values[place], buffer, address)
+            self.values[Given(place)] = self.device.like(values[place], buffer, address)
         self._numbers = {}
         for place in recipe.numbers:
             self.slots[place] = self.recording.new_slot()
@@ -86,7 +100,7 @@ class _Rehearsal:
             self._numbers[Given(place)] = number, dtypes.supported(values[place].dtype)
 
     def run(self, outputs: list[int], left_to_numpy: list[bool]) -> list[Node]:
-        anchor = _DEVICE.number(False, dtypes.BOOL)
+        anchor = self.device.number(False, dtypes.BOOL)
         for number, (step, ends) in enumerate(
             zip(self.recipe.steps, self.recipe.last_uses(outputs), strict=True)
         ):
@@ -105,7 +119,7 @@ class _Rehearsal:
 
     def _operand(self, source: Source, ends: list[int]) -> Any:
         if source in self._numbers:
-            return _DEVICE.number(*self._numbers[source])
+            return self.device.number(*self._numbers[source])
         if not (isinstance(source, Result) and source.step in ends):
             return self.values[source]
         # Nobody will read it again, so it needs no protecting from this step's write.
@@ -123,11 +137,11 @@ class _Rehearsal:
         if step.outcome and step.outcome.same_as:
             protect(nodes[step.outcome.same_as])
         else:
-            form = stored_form(replace(self.sketch.values[Result(number)]._node.form, device=_DEVICE))
+            form = stored_form(replace(self.sketch.values[Result(number)]._node.form, device=self.device))
             buffer = Nowhere(form.nbytes)
             result = wrap(Node(form, value=buffer.address, buffer=buffer))
             slot = recording.add_memory(buffer, buffer.address, "own").slot
-            recording.steps.append(Allocate(slot, _DEVICE, form.nbytes))
+            recording.steps.append(Allocate(slot, self.device, form.nbytes))
             arguments.append(recording.argument(result._node))
         settings = {source: each for source, each in operands.items() if source not in tensors}
         forms = {source: node.form for source, node in nodes.items()}
@@ -227,18 +241,21 @@ def _with_copies(places: list[int], values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def replay_of(
-    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], left_to_numpy: list[bool]
+    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math
 ) -> Replay:
     if not (copied := _small_overlapping(recipe, values)):
-        return _rehearsed(recipe, values, sketch, outputs, left_to_numpy)
-    replay = _rehearsed(recipe, _with_copies(copied, values), sketch, outputs, left_to_numpy)
+        return _rehearsed(recipe, values, sketch, outputs, math)
+    replay = _rehearsed(recipe, _with_copies(copied, values), sketch, outputs, math)
     return lambda values: replay(_with_copies(copied, values))
 
 
 def _rehearsed(
-    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], left_to_numpy: list[bool]
+    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math
 ) -> Replay:
-    rehearsal = _Rehearsal(recipe, values, sketch)
+    rehearsal = _Rehearsal(recipe, values, sketch, sums_in_order=math is Math.NUMPYS)
+    left_to_numpy = [
+        math is not Math.ALL_OURS and stays_numpys(each, math is Math.OURS) for each in sketch.work
+    ]
     recording = rehearsal.recording
     with tracing(recording, recording=recording):
         nodes = rehearsal.run(outputs, left_to_numpy)

@@ -15,7 +15,7 @@ from lazyt.system.collector import collector_paused
 from lazyt.system.interrupts import uninterrupted
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.regions import Region
-from lazyt.transforms.fused.rehearsal import Replay, can_write, replay_of
+from lazyt.transforms.fused.rehearsal import Math, Replay, can_write, replay_of
 from lazyt.transforms.fused.sketching import Sketch, sketched
 
 MAX_SIGNATURES = 128  # of one region
@@ -116,10 +116,8 @@ def _is_due(region: Region, signature: _Signature) -> bool:
 def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], always: bool) -> Replay | None:
     try:
         sketch: Sketch = sketched(region.recipe, values)
-        left_to_numpy = [
-            not always and costs.stays_numpys(each, signature.has_own_math) for each in sketch.work
-        ]
-        replay = replay_of(region.recipe, values, sketch, region.outputs, left_to_numpy)
+        math = Math.ALL_OURS if always else Math.OURS if signature.has_own_math else Math.NUMPYS
+        replay = replay_of(region.recipe, values, sketch, region.outputs, math)
     except MemoryError:
         return None
     except Exception:  # as written, it will raise too, or do what we cannot

@@ -54,7 +54,7 @@ class NoValues(Device):
 
 
 class _Sketching(NoValues, threading.local):
-    name, is_symbolic = "sketch", True
+    name, is_symbolic, sums_in_order = "sketch", True, True
 
     def __init__(self) -> None:
         self.writes: list[tuple[Node, Node]] = []
