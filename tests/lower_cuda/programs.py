@@ -55,6 +55,7 @@ def every_op(xp, a, b):
 def every_reduction(xp, x, axis):
     # A float product would put the whole kernel on one thread a row, so it has cases of its own.
     names = [name for name in REDUCTIONS if x.dtype.kind != "f" or not name.startswith(("prod", "bitwise"))]
+    names.remove("sum_in_order")  # only captured code on the CPU has it
     return [
         getattr(np, name).reduce(x, axis) if name.startswith("bitwise") else getattr(xp, name)(x, axis=axis)
         for name in names
