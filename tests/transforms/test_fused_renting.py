@@ -88,6 +88,19 @@ def test_small_sum_with_options_has_numpys_bits(options, rows, monkeypatch):
     assert compared(plain, lambda: [np.random.default_rng(0).standard_normal((rows, 19), "float32")], "")
 
 
+def test_sum_that_two_writes_need_is_computed_once():
+    def pushed(x, y, table):
+        force = (table * table).sum(1)
+        x += force
+        y -= force
+
+    arguments = ramp(40), ramp(40), np.ones((40, 50))
+    with lt.profile() as profile:
+        fused(pushed)(*arguments)
+    assert sum(row.calls for row in profile.rows if row.kind == "kernel" and "sum(" in row.name) == 1
+    assert_same(arguments[1], ramp(40) - 50)
+
+
 def test_first_call_buys_little():
     source = "def f(x):\n" + "".join(f"    repr(0); x = (x * x + {n}) / (x * x + 9)\n" for n in range(12))
     f, x = by_default(defined(source + "    return x").f), ramp(LARGE // 4)

@@ -57,6 +57,10 @@ def _per_byte(nbytes: int) -> float:
     return 0.035 if nbytes < 1 << 18 else 0.06 if nbytes < 1 << 22 else 0.12
 
 
+def is_long_reduction(node: Node) -> bool:
+    return node.form.kind is REDUCTION and node.args[0].form.size >= 8 * node.form.size
+
+
 def _is_exact(node: Node) -> bool:
     form = node.form
     if form.dtype.kind != "f":

@@ -5,7 +5,7 @@ So a failure on the way changes nothing, and the first run is a replay like any 
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from enum import Enum
 from functools import partial
@@ -15,6 +15,7 @@ import numpy as np
 
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes
+from lazyt.ir.graph import flatten
 from lazyt.ir.kernel import Launch
 from lazyt.ir.node import Form, Node, stored_form
 from lazyt.runtime.calls import in_library
@@ -24,7 +25,7 @@ from lazyt.runtime.program import Allocate, Emitter, Run, Step
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
 from lazyt.tensor.tensor import Tensor, wrap
-from lazyt.transforms.fused.costs import stays_numpys
+from lazyt.transforms.fused.costs import is_long_reduction, stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
 from lazyt.transforms.fused.values import Boundary
@@ -105,6 +106,8 @@ class _Rehearsal:
             zip(self.recipe.steps, self.recipe.last_uses(outputs), strict=True)
         ):
             operands = {source: self._operand(source, ends) for source in dict.fromkeys(step.sources)}
+            if step.written:
+                self._keep_what_is_costly(operands.values())
             result = (
                 self._add_library_step(number, operands)
                 if left_to_numpy[number]
@@ -116,6 +119,17 @@ class _Rehearsal:
         nodes = [self.values.pop(Result(number))._node for number in outputs]
         evaluate_pending(nodes)
         return list(map(materialized, nodes))
+
+    def _keep_what_is_costly(self, operands: Iterable[Any]) -> None:
+        """A write stores only its target, so what later steps need too would be computed twice."""
+
+        def pending(values: Iterable[Any]) -> list[Node]:
+            roots = [each._node for each in values if type(each) is Tensor and each._node.args]
+            return flatten([*dict.fromkeys(roots)])[0] if roots else []
+
+        if costly := list(filter(is_long_reduction, pending(operands))):
+            later = set(pending(self.values.values()))
+            evaluate_pending([node for node in costly if node in later])
 
     def _operand(self, source: Source, ends: list[int]) -> Any:
         if source in self._numbers:
