@@ -14,6 +14,7 @@ import numpy as np
 
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS, Author, author_of, special_method
 from lazyt.transforms.fused.arrays import SCALAR_TYPES, is_numpys_ufunc
+from lazyt.transforms.fused.instances import Instances
 from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.masks import Masks
 from lazyt.transforms.fused.values import (
@@ -23,6 +24,7 @@ from lazyt.transforms.fused.values import (
     Closure,
     Iteration,
     Labelled,
+    Made,
     Pending,
     Real,
     Selected,
@@ -38,6 +40,7 @@ class Calls:
         self.tracer = weakref.proxy(tracer)  # a cycle would keep the function's arrays alive
         self.prologue, self.arrays, self.objects = tracer.prologue, tracer.arrays, tracer.objects
         self.masks, self.labelling = Masks(tracer.arrays), Labelling(tracer.arrays, tracer.objects)
+        self.instances = Instances(self)
 
     def call(self, function: Traced, args: list[Traced], keywords: dict[str, Traced] | None = None) -> Traced:
         prologue, keywords = self.prologue, keywords or {}
@@ -55,6 +58,9 @@ class Calls:
                 )
         if isinstance(function, Closure):
             return self.tracer.inlined(function, args, keywords)
+        if isinstance(function, Made) and (method := special_method(type(function.blank), "__call__")):
+            self.objects.guard_class(method, "__call__")
+            return self.call(prologue.constant(method.value), [function, *args], keywords)
         if not isinstance(function, Real):
             raise Boundary("the call is not understood")
         value, kind = function.value, prologue.type_of(function)
@@ -79,7 +85,7 @@ class Calls:
             return self.call(prologue.constant(method.value), [function, *args], keywords)
         if (
             getattr(value, "__self__", None) is not None
-            and not function.is_fixed
+            and not (function.is_fixed or value is tuple.__new__)
             and not inspect.ismodule(value.__self__)
         ):
             raise Boundary("it is a method of an object that we do not know")
@@ -102,7 +108,9 @@ class Calls:
 
     def _call_known(self, function: Any, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
         arrays, objects = self.arrays, self.objects
-        if result := self.labelling.call(function, args, keywords):
+        if result := self.labelling.call(function, args, keywords) or self.instances.call(
+            function, args, keywords
+        ):
             return result
         if function is np.zeros:  # in the prologue, where it costs nothing: its pages stay untouched
             shape, dtype = (
@@ -159,7 +167,7 @@ class Calls:
         if function is isinstance:
             classes = args[1] if type(args[1]) is Built else Built(tuple, [args[1]])
             wanted = tuple(self.prologue.same_object(each) for each in classes.items)
-            kind = self._type_of(args[0])
+            kind = self.type_of(args[0])
             if (
                 any(type(each) is not type for each in wanted)
                 or kind.__class__ is not type
@@ -199,13 +207,15 @@ class Calls:
             return Built(function, self.tracer.items(args[0]))
         if function is len:
             return self.tracer.length(args[0])
-        return constant(self._type_of(args[0])) if function is type else None
+        return constant(self.type_of(args[0])) if function is type else None
 
-    def _type_of(self, value: Traced) -> type:
+    def type_of(self, value: Traced) -> type:
         if isinstance(value, Real):
             return self.prologue.type_of(value)
         if isinstance(value, Built):
             return value.kind
+        if isinstance(value, Made):
+            return type(value.blank)
         if isinstance(value, Labelled):
             return type(value.labels.value.sample.value)
         if not isinstance(value, Pending) or self.arrays.is_memmap(self.arrays.source_of(value)):

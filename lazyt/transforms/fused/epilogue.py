@@ -8,7 +8,7 @@ from lazyt.transforms.fused.labelled.labels import wrapped
 from lazyt.transforms.fused.recipe import Given, Result, Source
 from lazyt.transforms.fused.rewriting import NULL
 from lazyt.transforms.fused.tracer import Tracer
-from lazyt.transforms.fused.values import Bound, Built, Labelled, Pending, Real, Traced
+from lazyt.transforms.fused.values import Bound, Built, Labelled, Made, Pending, Real, Traced
 
 
 class Epilogue:
@@ -44,6 +44,10 @@ class Epilogue:
                 return f"{{{', '.join(pairs)}}}"
             listed = "".join(f"{self.spelled(item)}, " for item in value.items)
             return {tuple: "({})", list: "[{}]", slice: "slice({})"}[value.kind].format(listed)
+        if isinstance(value, Made):
+            attributes = self.spelled(Built(dict, value.attributes))
+            items = self.spelled(value.sequence) if value.sequence else None
+            return f"{constant(_instance).name}({constant(type(value.blank)).name}, {attributes}, {items})"
         if isinstance(value, Labelled):
             parts = map(self.spelled, (value.array, value.labels, *value.axes))
             return f"{constant(wrapped).name}({constant(value.library).name}, {', '.join(parts)})"
@@ -67,6 +71,14 @@ class Epilogue:
         )
 
 
+def _instance(kind: type, attributes: dict[str, Any], items: tuple[Any, ...] | None) -> Any:
+    """The tracer has already followed whatever code its class has for this."""
+    instance: Any = object.__new__(kind) if items is None else tuple.__new__(kind, items)
+    for name, value in attributes.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
 def _bound_builtin(descriptor: Any, owner: Any) -> Any:
     return descriptor.__get__(owner)
 
@@ -75,6 +87,8 @@ def parts_of(values: Iterable[Any]) -> Iterator[Any]:
     for value in values:
         if isinstance(value, Built):
             yield from parts_of(value.items.values() if value.kind is dict else value.items)
+        elif isinstance(value, Made):
+            yield from parts_of([*value.attributes.values(), value.sequence])
         elif isinstance(value, Labelled):
             yield value.array
         else:

@@ -25,6 +25,7 @@ from lazyt.transforms.fused.values import (
     Built,
     Iteration,
     Labelled,
+    Made,
     Path,
     Pending,
     Prologue,
@@ -55,8 +56,15 @@ class Store(NamedTuple):
 
 def is_tuple(kind: type) -> bool:
     """A named one too, unless it changes how its items are read."""
-    hooks = ("__getitem__", "__iter__", "__len__")
-    return issubclass(kind, tuple) and all(getattr(kind, hook) is getattr(tuple, hook) for hook in hooks)
+    hooks = ("__getitem__", "__iter__", "__len__", "__contains__", "__reversed__", "__bool__")
+    return issubclass(kind, tuple) and all(
+        getattr(kind, hook, None) is getattr(tuple, hook, None) for hook in hooks
+    )
+
+
+def _as_tuple(value: Traced) -> Traced:
+    """If it is a named one that the region makes."""
+    return value.sequence if isinstance(value, Made) and value.sequence else value
 
 
 def _step(owner: Real, step: Any) -> Path | None:
@@ -109,7 +117,7 @@ class Objects:
                 self.check_can_leave(item)
         elif isinstance(value, Bound):
             self.check_can_leave(value.owner)
-        elif not isinstance(value, Real | Pending | Labelled):
+        elif not isinstance(value, Real | Pending | Labelled | Made):
             raise Boundary("a function or an iterator would leave its helper")
 
     # Variables and attributes
@@ -264,14 +272,14 @@ class Objects:
             return list(map(self.prologue.constant, value.value))
         if isinstance(value, Iteration):
             return list(self.begun(value).remaining)
-        value = self.opened(value) if isinstance(value, Real) else value
+        value = self.opened(value) if isinstance(value, Real) else _as_tuple(value)
         self.iterated.add(value)
         if not isinstance(value, Built) or value.kind is slice:
             raise Boundary("it cannot be iterated over here")
         return list(map(self.prologue.constant, value.items) if value.kind is dict else value.items)
 
     def item(self, container: Traced, key: Traced) -> Traced:
-        prologue = self.prologue
+        prologue, container = self.prologue, _as_tuple(container)
         if isinstance(container, Built):
             chosen = self.key(key)
             found = container.items[chosen]
@@ -337,6 +345,7 @@ class Objects:
         )
 
     def length(self, container: Traced) -> Traced:
+        container = _as_tuple(container)
         if isinstance(container, Built) and container.kind is not slice:
             return self.prologue.constant(len(container.items))
         if isinstance(container, Real) and (

@@ -66,6 +66,15 @@ class Built:
 
 
 @dataclass(eq=False, slots=True)
+class Made:
+    """An instance of one of the user's classes, which the region makes."""
+
+    blank: Any  # of that class, with None for each attribute and with its place for each item
+    attributes: dict[str, Traced] = field(default_factory=dict)
+    sequence: Built | None = None  # the items of a named tuple
+
+
+@dataclass(eq=False, slots=True)
 class Bound:
     """A method: a function with its first argument, or else the name of an array's or a container's."""
 
@@ -99,7 +108,7 @@ class Iteration:
     is_begun: bool = False
 
 
-Traced: TypeAlias = Real | Pending | Selected | Labelled | Built | Bound | Cell | Closure | Iteration
+Traced: TypeAlias = Real | Pending | Selected | Labelled | Built | Made | Bound | Cell | Closure | Iteration
 
 
 class Prologue:
