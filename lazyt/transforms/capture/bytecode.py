@@ -1,20 +1,27 @@
-"""A function's code as operations that mean the same on every Python, and the way back to a code object.
+"""A function's or a module's code as operations that mean the same on every Python.
 
 Working from the code object serves functions that have no source, or whose file has changed since.
 """
 
+import dis
+import inspect
 import operator
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
-from bytecode import Bytecode, CellVar, Compare, FreeVar, Instr, Label, TryBegin, TryEnd
-
-VERSION = sys.version_info[:2]
-IS_SUPPORTED = VERSION <= (3, 14)  # a later Python may lay out its stack in another way
+from lazyt.transforms.capture.assembly import (
+    VERSION,
+    Handler,
+    Instruction,
+    Label,
+    Location,
+    blocks_of,
+    decoded,
+    is_jump,
+)
 
 # What an operation leaves on the stack: true for a value, and false for the NULL that goes with a callable.
 VALUE, NOTHING = (True,), ()
@@ -37,6 +44,11 @@ _BINARY = [
 ]
 _BINARY += [f"i{name.rstrip('_')}" for name in _BINARY] + ["getitem"]  # in the order of BINARY_OP's argument
 _COMPARISONS = ["lt", "le", "eq", "ne", "gt", "ge"]
+_COMPARISON_SHIFT = {(3, 11): 0, (3, 12): 4}.get(VERSION, 5)
+_GIVES_A_BOOL = 16 * (VERSION >= (3, 13))  # a flag of a comparison
+_LESS = next(each.arg for each in dis.get_instructions("a < b") if each.opname == "COMPARE_OP")
+_POSITIVE, _LIST_TO_TUPLE = 5, 6  # among the intrinsics
+_FINAL = frozenset(("RETURN_VALUE", "RAISE_VARARGS", "RERAISE"))
 _APPLIED = {
     "BINARY_SUBSCR": (operator.getitem, 2),
     "UNARY_NEGATIVE": (operator.neg, 1),
@@ -84,14 +96,7 @@ _PLAIN: dict[str, tuple[str, int, tuple[bool, ...]]] = {
     "RETURN_VALUE": ("return", 1, NOTHING),
 }
 _BUILT = {"BUILD_TUPLE": "tuple", "BUILD_LIST": "list", "BUILD_SLICE": "slice"}
-
-
-class Handler(NamedTuple):
-    """Where an exception goes."""
-
-    target: int
-    depth: int
-    pushes_position: bool
+_IN_A_MODULE = {"LOAD_NAME": ("global", 0, VALUE), "STORE_NAME": ("set_global", 1, NOTHING)}
 
 
 class Branch(NamedTuple):
@@ -104,7 +109,7 @@ class Branch(NamedTuple):
 class Operation:
     """One or a few instructions. "other" is any that has no name here: then only `instructions` holds."""
 
-    instructions: list[Instr]
+    instructions: list[Instruction]
     handler: Handler | None
     name: str = "other"
     argument: Any = None
@@ -113,19 +118,25 @@ class Operation:
     target: int | None = None  # the number of the operation that it may jump to
 
     @property
+    def location(self) -> Location:
+        return self.instructions[-1].location
+
+    @property
     def line(self) -> int | None:
-        location = self.instructions[-1].location
-        return location.lineno if location else None
+        return self.location.lineno
 
     @property
     def falls_through(self) -> bool:
-        return not self.instructions[-1].is_final()
+        return self.name != "jump" and self.instructions[-1].name not in _FINAL
 
 
-def _meaning(instructions: list[Instr], cells: tuple[str, ...]) -> tuple[str, Any, int, tuple[bool, ...]]:
-    opcode: str = instructions[-1].name
-    argument: Any = instructions[-1].arg
-    argument = argument.name if isinstance(argument, CellVar | FreeVar) else argument
+def _meaning(
+    instructions: list[Instruction], cells: tuple[str, ...], is_module: bool
+) -> tuple[str, Any, int, tuple[bool, ...]]:
+    opcode, argument, number = instructions[-1].name, instructions[-1].arg, instructions[-1].number or 0
+    if is_module and opcode in _IN_A_MODULE:
+        name, takes, leaves = _IN_A_MODULE[opcode]
+        return name, argument, takes, leaves
     if "_FAST" in opcode and argument in cells:  # it is about the cell itself
         return (
             ("closure", argument, 0, VALUE) if _PLAIN[opcode][0] == "local" else ("other", None, 0, NOTHING)
@@ -142,18 +153,18 @@ def _meaning(instructions: list[Instr], cells: tuple[str, ...]) -> tuple[str, An
         return "branch", branch, 1, NOTHING
     match opcode:
         case "LOAD_GLOBAL" | "LOAD_ATTR":
-            is_called, name = argument if isinstance(argument, tuple) else (False, argument)
-            leaves = CALLABLE if is_called else VALUE
-            return ("global", name, 0, leaves) if opcode == "LOAD_GLOBAL" else ("attribute", name, 1, leaves)
+            is_global = opcode == "LOAD_GLOBAL"
+            leaves = CALLABLE if number & 1 and (is_global or VERSION >= (3, 12)) else VALUE
+            return ("global", argument, 0, leaves) if is_global else ("attribute", argument, 1, leaves)
         case "LOAD_SUPER_ATTR":  # takes `super`, the class and the instance
-            return "super_attribute", argument[2], 3, CALLABLE if argument[0] else VALUE
+            return "super_attribute", argument, 3, CALLABLE if number & 1 else VALUE
         case "BINARY_OP":
             return "apply", getattr(operator, _BINARY[argument]), 2, VALUE
         case "COMPARE_OP":
-            return "apply", getattr(operator, _COMPARISONS[argument]), 2, VALUE
-        case "CALL_INTRINSIC_1" if argument.name == "INTRINSIC_UNARY_POSITIVE":
+            return "apply", getattr(operator, _COMPARISONS[argument >> _COMPARISON_SHIFT]), 2, VALUE
+        case "CALL_INTRINSIC_1" if argument == _POSITIVE:
             return "apply", operator.pos, 1, VALUE
-        case "CALL_INTRINSIC_1" if argument.name == "INTRINSIC_LIST_TO_TUPLE":
+        case "CALL_INTRINSIC_1" if argument == _LIST_TO_TUPLE:
             return "to_tuple", None, 1, VALUE
         # A call takes its callable with a NULL or a first argument, and then the arguments.
         case "CALL":
@@ -175,77 +186,54 @@ def _meaning(instructions: list[Instr], cells: tuple[str, ...]) -> tuple[str, An
     return "other", None, 0, NOTHING
 
 
-def _simplest(instruction: Instr) -> Iterator[Instr]:
+def _simplest(instruction: Instruction) -> Iterator[Instruction]:
     """Without the instructions that do two things."""
-    opcode, location = instruction.name, instruction.location
-    argument: Any = instruction.arg
+    opcode, argument, location = instruction.name, instruction.arg, instruction.location
+    number = instruction.number or 0
     if opcode.count("FAST") == 2:
-        for action, variable in zip((opcode, opcode.split("FAST", 1)[1]), argument, strict=True):
-            name = "STORE_FAST" if "STORE" in action.split("FAST")[0] else "LOAD_FAST"
-            yield Instr(name, variable, location=location)
+        actions = opcode.split("FAST")[:2]
+        for action, place, variable in zip(actions, divmod(number, 16), argument, strict=True):
+            yield Instruction("STORE_FAST" if "STORE" in action else "LOAD_FAST", place, variable, location)
     elif opcode == "RETURN_CONST":
-        yield from (
-            Instr("LOAD_CONST", argument, location=location),
-            Instr("RETURN_VALUE", location=location),
-        )
-    elif opcode == "COMPARE_OP" and argument & 16:
-        yield Instr(opcode, Compare(argument & 15), location=location)
-        yield Instr("TO_BOOL", location=location)
+        yield Instruction("LOAD_CONST", number, argument, location)
+        yield Instruction("RETURN_VALUE", 0, 0, location)
+    elif opcode == "COMPARE_OP" and number & _GIVES_A_BOOL:
+        yield Instruction(opcode, number - _GIVES_A_BOOL, number - _GIVES_A_BOOL, location)
+        yield Instruction("TO_BOOL", 0, 0, location)
     else:
         yield instruction
 
 
 class Listing:
-    """The operations of one code object, which jumps and handlers refer to by number."""
+    """The operations of one code object, which jumps and handlers refer to by number.
+
+    Code that is not a function's is taken for a module's, whose variables are its globals.
+    """
 
     def __init__(self, code: CodeType) -> None:
-        self.code = code
-        self._bytecode = Bytecode.from_code(code, conserve_exception_block_stackdepth=True)
-        groups: list[tuple[list[Instr], Any]] = []
-        numbers: dict[Any, int] = {}
-        block = None
-        item: Any
-        for item in self._bytecode:
-            if isinstance(item, Label):
-                numbers[item] = len(groups)
-            elif isinstance(item, TryBegin | TryEnd):
-                block = item if isinstance(item, TryBegin) else None
-            elif groups and groups[-1][0][-1].name in ("KW_NAMES", "PRECALL"):  # only a part of a call
-                groups[-1][0].append(item)
+        self.code, self.is_module = code, not code.co_flags & inspect.CO_OPTIMIZED
+        groups: list[list[Instruction]] = []
+        numbers: dict[int, int] = {}  # by offset
+        for offset, instruction in decoded(code):
+            numbers[offset] = len(groups)
+            if groups and groups[-1][-1].name in ("KW_NAMES", "PRECALL"):  # only a part of a call
+                groups[-1].append(instruction)
             else:
-                groups += [([each], block) for each in _simplest(item)]
+                groups += [[each] for each in _simplest(instruction)]
+        handlers: list[Handler | None] = [None] * len(groups)
+        for start, end, handler in blocks_of(code):
+            first, last = numbers[start], numbers.get(end, len(groups))
+            handlers[first:last] = [handler._replace(target=numbers[handler.target])] * (last - first)
+        cells = code.co_cellvars + code.co_freevars
         self.operations = [
             Operation(
                 instructions,
-                block and Handler(numbers[block.target], block.stack_depth, block.push_lasti),
-                *_meaning(instructions, code.co_cellvars + code.co_freevars),
-                numbers[instructions[-1].arg] if instructions[-1].has_jump() else None,
+                handler,
+                *_meaning(instructions, cells, self.is_module),
+                numbers[instructions[-1].arg] if is_jump(instructions[-1]) else None,
             )
-            for instructions, block in groups
+            for instructions, handler in zip(groups, handlers, strict=True)
         ]
-
-    def assembled(self, pieces: Iterable["Piece"], labels: Sequence[Label], more_stack: int) -> CodeType:
-        """New code with this one's names, flags and lines. `labels` are where the handlers' targets went."""
-        items: list[Any] = []
-        block: Any = None
-        current = None
-        for handler, instructions in pieces:
-            for item in instructions:
-                if handler != current and not isinstance(item, Label):
-                    items += [TryEnd(block)] if block else []
-                    block = handler and TryBegin(
-                        labels[handler.target], handler.pushes_position, handler.depth
-                    )
-                    items += [block] if block else []
-                    current = handler
-                items.append(item)
-        result = self._bytecode.copy()
-        result[:] = [*items, *([TryEnd(block)] if block else [])]
-        stack = self.code.co_stacksize + more_stack
-        return result.to_code(stacksize=stack, compute_exception_stack_depths=False)
-
-
-Piece = tuple[Handler | None, Sequence[Instr | Label]]
 
 
 @lru_cache(maxsize=512)
@@ -258,22 +246,27 @@ def listing_of(code: CodeType) -> Listing:
     return _listing(id(code), code)
 
 
-def as_written(operation: Operation, labels: Sequence[Label]) -> list[Instr]:
+def as_written(operation: Operation, labels: Sequence[Label]) -> list[Instruction]:
     """Its instructions, with any jump going to the label of its target."""
     if operation.target is None:
         return operation.instructions
     (jump,) = operation.instructions
-    return [Instr(jump.name, labels[operation.target], location=jump.location)]
+    return [Instruction(jump.name, None, labels[operation.target], jump.location)]
 
 
 class Assembler(list[Any]):
     """Writes instructions that differ between versions, all with the place of one operation in the source."""
 
     def __init__(self, model: Operation) -> None:
-        self.location = model.instructions[-1].location
+        self.location = model.location
 
-    def add(self, opcode: str, *argument: Any) -> None:
-        self.append(Instr(opcode, *argument, location=self.location))
+    def add(self, opcode: str, argument: Any = 0) -> None:
+        """The argument is a constant, a label, or else the instruction's number."""
+        is_number = type(argument) is int and opcode != "LOAD_CONST"
+        self.append(Instruction(opcode, argument if is_number else None, argument, self.location))
+
+    def compare_less(self) -> None:
+        self.add("COMPARE_OP", _LESS)
 
     def push_callable(self, function: Any) -> None:
         for is_value in CALLABLE:
@@ -281,12 +274,8 @@ class Assembler(list[Any]):
 
     def bound_method(self, operation: Operation) -> None:
         """An attribute that is to be called, always with a NULL and never with its owner."""
-        instruction = operation.instructions[-1]
-        argument: Any = instruction.arg
-        if instruction.name == "LOAD_METHOD":
-            self.add("LOAD_ATTR", argument)
-        else:
-            self.add(instruction.name, (False, *argument[1:]))
+        name, number = operation.instructions[-1].name, operation.instructions[-1].number or 0
+        self.add("LOAD_ATTR", number) if name == "LOAD_METHOD" else self.add(name, number - 1)
         self.add("PUSH_NULL")
         if not CALLABLE[0]:
             self.add("SWAP", 2)

@@ -32,7 +32,7 @@ import numpy as np
 from lazyt.runtime.context import active
 from lazyt.runtime.recording import Variable
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.capture.bytecode import IS_SUPPORTED
+from lazyt.transforms.capture.assembly import IS_SUPPORTED
 from lazyt.transforms.capture.instrumented import instrumented
 from lazyt.transforms.capture.lookup import MISSING, Author, author_of, special_method
 from lazyt.transforms.capture.purity import ATOMS, CONTAINERS, is_constant, is_container, is_pure, module_of

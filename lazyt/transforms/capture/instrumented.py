@@ -10,10 +10,9 @@ from functools import cache, lru_cache
 from types import CodeType
 from typing import Any
 
-from bytecode import FreeVar, Label
-
 from lazyt.runtime.context import active
-from lazyt.transforms.capture.bytecode import CALLABLE, VERSION, Assembler, Operation, as_written, listing_of
+from lazyt.transforms.capture.assembly import VERSION, Label, assembled
+from lazyt.transforms.capture.bytecode import CALLABLE, Assembler, Operation, as_written, listing_of
 
 _SPECIAL_METHODS = ("__enter__", "__exit__")  # by LOAD_SPECIAL's argument
 # Instructions that look into a value: the method that stands before each, and that value's depth.
@@ -36,10 +35,11 @@ def _hook(name: str, idle: Any) -> Callable[..., Any]:
 class _Rewritten(Assembler):
     """One operation. No NULL goes with a callable: `operator.call` goes under it, so all can be packed."""
 
-    def __init__(self, operation: Operation, written: list[Any], idle: Any) -> None:
+    def __init__(self, operation: Operation, written: list[Any], code: CodeType, idle: Any) -> None:
         super().__init__(operation)
         self.operation, self.written, self.idle = operation, written, idle
-        self.opcode, self.argument = written[-1].name, written[-1].arg
+        self.opcode, self.argument, self.number = written[-1].name, written[-1].arg, written[-1].number
+        self.is_free = type(self.argument) is str and self.argument in code.co_freevars
 
     def hook(self, name: str, count: int, *constants: Any) -> None:
         for constant in constants:
@@ -51,7 +51,7 @@ class _Rewritten(Assembler):
         self.add("SWAP", 2)
 
     def push_cell(self) -> None:
-        self.add("LOAD_CLOSURE" if VERSION < (3, 13) else "LOAD_FAST", self.argument)
+        self.add("LOAD_CLOSURE" if VERSION < (3, 13) else "LOAD_FAST", self.number)
 
     def push_globals(self) -> None:
         self.push_callable(globals)
@@ -66,7 +66,7 @@ class _Rewritten(Assembler):
             case "null":
                 self.make_callable() if VERSION >= (3, 13) else self.add("LOAD_CONST", operator.call)
             case "global":
-                self.add("LOAD_GLOBAL", (False, operation.argument))
+                self.add(self.opcode, self.number & ~int(self.opcode == "LOAD_GLOBAL"))  # without its NULL
                 if watches_all:
                     self.push_globals()
                     self.hook("read_global", 2, operation.argument)
@@ -97,7 +97,7 @@ class _Rewritten(Assembler):
         """Everything else that can read, write or run something."""
         operation = self.operation
         match operation.name:
-            case "cell" | "set_cell" if isinstance(self.argument, FreeVar):
+            case "cell" | "set_cell" if self.is_free:
                 self += self.written if operation.name == "cell" else []
                 self.push_cell()
                 self.hook("read_cell" if operation.name == "cell" else "for_cell", 2)
@@ -142,9 +142,7 @@ class _Rewritten(Assembler):
         elif self.opcode == "DELETE_ATTR":
             self.hook("delete_attribute", 1, self.argument)
             self.add("POP_TOP")
-        elif self.opcode in _UNSEEN_EFFECTS or (
-            self.opcode == "DELETE_DEREF" and type(self.argument) is FreeVar
-        ):
+        elif self.opcode in _UNSEEN_EFFECTS or (self.opcode == "DELETE_DEREF" and self.is_free):
             self.hook("unseen_effect", 0, None)
             self.add("POP_TOP")
             self += self.written
@@ -167,11 +165,11 @@ def _instrumented(identity: int, code: CodeType, watches_all: bool, idle: Any) -
     labels = [Label() for _ in operations]
     pieces = []
     for number, operation in enumerate(operations):
-        new = _Rewritten(operation, as_written(operation, labels), idle)
+        new = _Rewritten(operation, as_written(operation, labels), code, idle)
         following = operations[number + 1] if number + 1 < len(operations) else None
         is_hooked = new.calls(following, watches_all) or (watches_all and new.accesses())
         pieces.append((operation.handler, [labels[number], *(new if is_hooked else new.written)]))
-    result = listing.assembled(pieces, labels, more_stack=6)
+    result = assembled(code, pieces, labels, more_stack=6)
     return result.replace(co_consts=(*result.co_consts, _instrumented))
 
 

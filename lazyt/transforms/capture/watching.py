@@ -12,7 +12,7 @@ import numpy as np
 from lazyt.runtime.recording import Variable
 from lazyt.tensor.containers import refilled
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.capture.bytecode import IS_SUPPORTED
+from lazyt.transforms.capture.assembly import IS_SUPPORTED
 from lazyt.transforms.capture.following import (
     Follower,
     Keywords,

@@ -15,7 +15,8 @@ from types import ModuleType
 from typing import Any
 
 from lazyt.numpy_hooks.table import METHODS
-from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, VERSION, Handler, Listing, Operation
+from lazyt.transforms.capture.assembly import VERSION, Handler
+from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Listing, Operation
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS
 
 # These may run any code. If the tracer cannot follow one, the function's own frame does it as a call.
@@ -40,9 +41,9 @@ class Group:
 
     handler: Handler | None
     sites: list[int] = field(default_factory=list)  # the starts of those that may run code
-    # The ways on from a region, numbered together: to a position with a stack, or to a call on a line.
+    # The ways on from a region, numbered together: to a position with a stack, or to an operation's call.
     exits: dict[tuple[int, Pattern], int] = field(default_factory=dict)
-    calls: dict[int | None, int] = field(default_factory=dict)
+    calls: dict[Operation, int] = field(default_factory=dict)
 
 
 class Flow:
@@ -94,7 +95,7 @@ class Flow:
         arrivals: dict[int, set[tuple[int, _Sources]]] = defaultdict(set)  # with the start of their stretch
         joined: dict[int, int] = {}
         exits: list[tuple[int, int, _Sources]] = []
-        calls: list[tuple[int, int | None]] = []
+        calls: list[tuple[int, Operation]] = []
 
         def leader(start: int) -> int:
             while start in joined:
@@ -128,7 +129,7 @@ class Flow:
                 after = self._after(position, stack)
                 if operation.name in MAY_RUN_CODE:
                     sites.add(start)
-                    calls.append((start, operation.line))
+                    calls.append((start, operation))
                     exits.append((start, position + 1, after))
                 if operation.falls_through:
                     arrivals[position + 1].add((start, after))
@@ -143,9 +144,9 @@ class Flow:
         for start, position, stack in sorted(exits, key=lambda each: each[:2]):
             numbers = self.group_at[start].exits
             numbers.setdefault((position, tuple(each is not None for each in stack)), len(numbers))
-        for start, line in calls:
+        for start, operation in calls:
             group = self.group_at[start]
-            group.calls.setdefault(line, len(group.exits) + len(group.calls))
+            group.calls.setdefault(operation, len(group.exits) + len(group.calls))
 
     def _operands_of_cut_call(self, position: int, stretches: set[tuple[int, _Sources]]) -> _Sources:
         operation = self.operations[position]

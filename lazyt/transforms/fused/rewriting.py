@@ -13,10 +13,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from bytecode import Compare, Label
-from bytecode.instr import InstrLocation
-
-from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, as_written
+from lazyt.transforms.capture.assembly import NOWHERE, Label, assembled
+from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, Operation, as_written
 from lazyt.transforms.fused.flow import Flow, Group, Pattern
 
 NULL: Any = type("Null", (), {})()  # stands for the interpreter's, in a list of a stack's values
@@ -115,7 +113,7 @@ class _Rewriter:
     def code(self) -> CodeType:
         pieces = [(each.handler, self._operation(position)) for position, each in enumerate(self.operations)]
         pieces += [(group.handler, self._stubs(group)) for group in self.groups]
-        return self.flow.listing.assembled(pieces, self.labels, _MORE_STACK)
+        return assembled(self.flow.listing.code, pieces, self.labels, _MORE_STACK)
 
     def _operation(self, position: int) -> Assembler:
         out = Assembler(operation := self.operations[position])
@@ -136,7 +134,7 @@ class _Rewriter:
             out += as_written(operation, self.labels)
         if operation.name in _READ_BACK and operation.argument in self.alarms:
             out.push_callable(self.alarms[operation.argument])
-            out.add(_READ_BACK[operation.name], operation.instructions[-1].arg)
+            out.add(_READ_BACK[operation.name], operation.instructions[-1].number)
             out.call(1)
             out.add("POP_TOP")
         if entrance := self._after_calls.get(position):
@@ -153,7 +151,7 @@ class _Rewriter:
                 continue
             site, stub, statement = self.sites[position]
             out.append(stub)
-            out.location = _whole_line(self.operations[position].line)
+            out.location = self.operations[position].location
             out.push_callable(site)
             out.call(0)
             out.add("COPY", 1)
@@ -163,7 +161,7 @@ class _Rewriter:
         for entrance, stub in self.entrances.items():
             if self.flow.group_at[entrance.site] is group:
                 out.append(stub)
-                out.location = _whole_line(self.operations[entrance.position].line)
+                out.location = self.operations[entrance.position].location
                 _pack(out, tuple(each is None for each in self.flow.null_makers(*entrance[1:])))
                 out.call_on_top(Placeholder("entrance", entrance))
                 out.add("JUMP_FORWARD", dispatch)
@@ -175,16 +173,16 @@ class _Rewriter:
                 "JUMP_BACKWARD_NO_INTERRUPT", self.sites[position][2] if is_inside else self.labels[position]
             )
 
-        def call(line: int | None) -> None:
-            out.location = _whole_line(line)
+        def call(operation: Operation) -> None:
+            out.location = operation.location
             _unpack(out, _CALL)
             out.call_unpacking()
             out.call(0)  # with the result as the first argument
             out.add("JUMP_BACKWARD_NO_INTERRUPT", dispatch)
-            out.location = _whole_line(None)
+            out.location = NOWHERE
 
         ways: list[tuple[Callable[..., None], tuple[Any, ...]]] = [(leave, each) for each in group.exits]
-        ways += [(call, (line,)) for line in group.calls]
+        ways += [(call, (each,)) for each in group.calls]
 
         def search(low: int, high: int) -> None:
             if high - low == 1:
@@ -194,21 +192,17 @@ class _Rewriter:
             middle, upper = (low + high) // 2, Label()
             out.add("COPY", 1)
             out.add("LOAD_CONST", middle)
-            out.add("COMPARE_OP", Compare.LT)
+            out.compare_less()
             out.jump_forward_if(False, upper, is_bool=True)
             search(low, middle)
             out.append(upper)
             search(middle, high)
 
-        out.location = _whole_line(None)
+        out.location = NOWHERE
         out.append(dispatch)
         out.add("UNPACK_SEQUENCE", 2)
         search(0, len(ways))
         return out
-
-
-def _whole_line(line: int | None) -> InstrLocation:
-    return InstrLocation(line, line, None, None)
 
 
 def rewritten(flow: Flow, dropped: Container[int] = (), alarmed: Iterable[Alarmed] = ()) -> CodeType:

@@ -209,7 +209,8 @@ class Site(list[bool]):
                 return None
             assigned, stack, call = done
         finally:
-            _leave(frame, variables, assigned)
+            if not self.flow.listing.is_module:  # whose variables are globals, which regions store to
+                _leave(frame, variables, assigned)
         if self.watch.alarms:
             for name, alarm in [*self.watch.alarms.items()]:
                 alarm.check(assigned.get(name))
@@ -218,7 +219,7 @@ class Site(list[bool]):
         assert region.call
         function, args, callee = self.variant.redirected(*call)
         resume = partial(self._resume, stack, region, callee)
-        return self.group.calls[region.call.line], packed_call(resume, function, args, call[2])
+        return self.group.calls[region.call], packed_call(resume, function, args, call[2])
 
     def _region_for(self, frame: FrameType, position: int, variables: Any, stack: list[Any]) -> Any:
         place = (position, *[value is NULL for value in stack]) if stack else position

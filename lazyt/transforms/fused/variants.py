@@ -13,7 +13,8 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 from weakref import WeakSet
 
-from lazyt.transforms.capture.bytecode import IS_SUPPORTED, listing_of
+from lazyt.transforms.capture.assembly import IS_SUPPORTED
+from lazyt.transforms.capture.bytecode import listing_of
 from lazyt.transforms.capture.lookup import Author, Found, attribute_of, author_of, special_method
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Flow
