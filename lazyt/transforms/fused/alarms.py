@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.values import Path
 
 _FEW = 256  # elements; nothing is gained on these, even where two such arrays broadcast
@@ -27,8 +28,8 @@ class Alarm:
     def check(self, assigned: Any) -> bool:
         for steps, limit in self._limits.items():
             value = _reached(assigned, steps) if steps else assigned
-            if (type(value) is np.ndarray or type(value) is np.memmap) and value.size > limit:
-                self.arm(steps, value.size)
+            if (size := value.size if type(value) is np.ndarray else size_of(value) or 0) > limit:
+                self.arm(steps, size)
                 self._wake()
                 return True
         return False

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.fused.labelled.kinds import BY_TYPE_NAME, size_of
 from lazyt.transforms.fused.values import MAGNITUDE, Path
 
 MAX_OBJECTS = 4096  # that are searched for tensors
@@ -27,6 +28,8 @@ def size_class(value: Any, depth: int = 3) -> Any:
         return _A_TENSOR
     if kind is FunctionType:
         return id(value.__code__)
+    if kind.__name__ in BY_TYPE_NAME and (size := size_of(value)):
+        return kind, size.bit_length()
     if not (depth and issubclass(kind, _CONTAINERS)):
         return 0
     return frozenset([size_class(item, depth - 1) for item in islice(_items(value), _ITEMS)])
