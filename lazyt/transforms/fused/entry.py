@@ -47,7 +47,8 @@ class Entry:
             and function.__code__ is self._code
             and function.__defaults__ is self._defaults
             and function.__kwdefaults__ is self._keyword_defaults
-            and not (open_traces or active.get().device or is_traced())
+            and not (context := active.get()).device
+            and not ((open_traces and (context.recording or context.tapes)) or is_traced())
             and self._copies.get(self._captured.key_of(function, args, keywords))
         ) or self._chosen(args, keywords)
 
