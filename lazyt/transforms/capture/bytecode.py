@@ -46,7 +46,7 @@ _BINARY += [f"i{name.rstrip('_')}" for name in _BINARY] + ["getitem"]  # in the 
 _COMPARISONS = ["lt", "le", "eq", "ne", "gt", "ge"]
 _COMPARISON_SHIFT = {(3, 11): 0, (3, 12): 4}.get(VERSION, 5)
 _GIVES_A_BOOL = 16 * (VERSION >= (3, 13))  # a flag of a comparison
-_LESS = next(each.arg for each in dis.get_instructions("a < b") if each.opname == "COMPARE_OP")
+_LESS = next(each.arg for each in dis.get_instructions(lambda a: a < a) if each.opname == "COMPARE_OP")
 _POSITIVE, _LIST_TO_TUPLE = 5, 6  # among the intrinsics
 _FINAL = frozenset(("RETURN_VALUE", "RAISE_VARARGS", "RERAISE"))
 _APPLIED = {

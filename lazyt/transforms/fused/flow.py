@@ -41,9 +41,9 @@ class Group:
 
     handler: Handler | None
     sites: list[int] = field(default_factory=list)  # the starts of those that may run code
-    # The ways on from a region, numbered together: to a position with a stack, or to an operation's call.
+    # The ways on from a region, numbered together: to a position with a stack, or to the call at one.
     exits: dict[tuple[int, Pattern], int] = field(default_factory=dict)
-    calls: dict[Operation, int] = field(default_factory=dict)
+    calls: dict[int, int] = field(default_factory=dict)
 
 
 class Flow:
@@ -95,7 +95,7 @@ class Flow:
         arrivals: dict[int, set[tuple[int, _Sources]]] = defaultdict(set)  # with the start of their stretch
         joined: dict[int, int] = {}
         exits: list[tuple[int, int, _Sources]] = []
-        calls: list[tuple[int, Operation]] = []
+        calls: list[tuple[int, int]] = []
 
         def leader(start: int) -> int:
             while start in joined:
@@ -129,7 +129,7 @@ class Flow:
                 after = self._after(position, stack)
                 if operation.name in MAY_RUN_CODE:
                     sites.add(start)
-                    calls.append((start, operation))
+                    calls.append((start, position))
                     exits.append((start, position + 1, after))
                 if operation.falls_through:
                     arrivals[position + 1].add((start, after))
@@ -144,9 +144,9 @@ class Flow:
         for start, position, stack in sorted(exits, key=lambda each: each[:2]):
             numbers = self.group_at[start].exits
             numbers.setdefault((position, tuple(each is not None for each in stack)), len(numbers))
-        for start, operation in calls:
+        for start, position in calls:
             group = self.group_at[start]
-            group.calls.setdefault(operation, len(group.exits) + len(group.calls))
+            group.calls.setdefault(position, len(group.exits) + len(group.calls))
 
     def _operands_of_cut_call(self, position: int, stretches: set[tuple[int, _Sources]]) -> _Sources:
         operation = self.operations[position]

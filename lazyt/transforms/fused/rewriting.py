@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lazyt.transforms.capture.assembly import NOWHERE, Label, assembled
-from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, Operation, as_written
+from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, as_written
 from lazyt.transforms.fused.flow import Flow, Group, Pattern
 
 NULL: Any = type("Null", (), {})()  # stands for the interpreter's, in a list of a stack's values
@@ -173,8 +173,8 @@ class _Rewriter:
                 "JUMP_BACKWARD_NO_INTERRUPT", self.sites[position][2] if is_inside else self.labels[position]
             )
 
-        def call(operation: Operation) -> None:
-            out.location = operation.location
+        def call(position: int) -> None:
+            out.location = self.operations[position].location
             _unpack(out, _CALL)
             out.call_unpacking()
             out.call(0)  # with the result as the first argument

@@ -219,7 +219,7 @@ class Site(list[bool]):
         assert region.call
         function, args, callee = self.variant.redirected(*call)
         resume = partial(self._resume, stack, region, callee)
-        return self.group.calls[region.call], packed_call(resume, function, args, call[2])
+        return self.group.calls[region.position], packed_call(resume, function, args, call[2])
 
     def _region_for(self, frame: FrameType, position: int, variables: Any, stack: list[Any]) -> Any:
         place = (position, *[value is NULL for value in stack]) if stack else position
