@@ -53,7 +53,6 @@ def test_variables_broadcast_by_name_within_one_kernel(body):
         field().isel(lat=0),
         field().isel(lat=[0]).drop_vars(["lat", "area"]),
         field().stack(cell=["lat", "lon"]),
-        field().chunk(),
         field().astype(complex),
         field().variable,
         dataset(),
@@ -65,6 +64,12 @@ def test_other_operands_go_to_xarray_and_do_not_spoil_later_calls(other):
     assert comparison.launches(field(), other) == 0
     assert comparison.launches(field(), field("u")) == 1
     assert comparison.launches(field(), other) == 0
+
+
+def test_dask_arrays_stay_dask_arrays():
+    pytest.importorskip("dask.array")
+    comparison = Comparison("ab", "a * b + 1")
+    assert [comparison.launches(field(), other) for other in (field().chunk(), field())] == [0, 1]
 
 
 def test_options_are_followed_from_call_to_call():
