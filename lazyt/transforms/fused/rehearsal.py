@@ -49,11 +49,12 @@ class Math(Enum):
 
 
 class _Rehearsing(NoValues):
-    name, is_rehearsal = "rehearsal", True
+    is_rehearsal = True
     allocate = Nowhere  # type: ignore[assignment]
 
     def __init__(self, sums_in_order: bool) -> None:
         self.sums_in_order = sums_in_order
+        self.name = "rehearsal in order" if sums_in_order else "rehearsal"  # devices are equal by name
 
     def prepare(self, launch: Launch) -> Callable[..., None]:  # type: ignore[override]
         return self._refuse  # the replay has the CPU's in its place
