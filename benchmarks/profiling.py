@@ -2,8 +2,8 @@
 
 python benchmarks/profiling.py [--programs FILE] [NAME ...]
 
-A FILE's `PROGRAMS` are functions that take a decorator, set up fresh data and give the call to time. The default
-is the programs of decorator.py. For a first call, from an empty cache, and for warm ones:
+A FILE's `PROGRAMS` are functions that take a decorator, set up fresh data and give the call to time.
+The default is the programs of decorator.py. For a first call, from an empty cache, and for warm ones:
 
 slowed   the time with a profile over the time without, the median of pairs
 sum      the seconds of the user's lines over the wall time around the `with`, the worst of all

@@ -3,11 +3,13 @@
 import json
 import os
 import sys
+import threading
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from lazyt.ir.kernel import Kernel
 from lazyt.ir.node import DATA
@@ -17,10 +19,10 @@ from lazyt.reports.notation import Notation
 from lazyt.reports.reasons import Capture, CodeReasons
 from lazyt.reports.sampling import Sampler
 from lazyt.runtime.context import active, open_traces, update
-from lazyt.runtime.timing import Clock, Extent, Observer, PlannedLaunch, SourceLine, Work
+from lazyt.runtime.timing import Clock, Extent, Forced, Observer, PlannedLaunch, Span, Work, open_observers
 
 MAX_SPANS = 200_000  # kept for the trace; the table counts them all
-_SPAN_FIELDS = 5
+_SPAN_FIELDS = len(Span._fields)
 
 
 @dataclass(slots=True)
@@ -30,25 +32,18 @@ class _Total:
     compile_seconds: float = 0.0
 
 
-class _Call(NamedTuple):
-    """The calls that share a total. Each thread has its own, so no lock is needed."""
-
-    work: PlannedLaunch | Work
-    place: SourceLine | Extent  # where it was forced
-    users_place: SourceLine | Extent  # which differs if an installed package did that
-    clock: Clock
-
-
 class Profile:
     """Records where the time goes while it is entered. Printed, it is a table of the user's lines."""
 
     def __init__(self, capture: Capture) -> None:
-        self.dropped_spans = 0  # those that the trace had no room for
+        self._dropped_spans = 0
         self._observer: Observer | None = None
         self._origin = perf_counter()
-        self._spans: list[Any] = []  # flat, as the garbage collector would walk a tuple for each
-        self._totals: dict[Any, _Total] = defaultdict(_Total)  # by the fields of a `_Call`
-        self._compiled: dict[tuple[Clock, Kernel], list[tuple[_Call, float]]] = {}  # and not launched yet
+        self._log: list[Any] = []
+        self._spans: list[Any] = []  # from the log, and as flat
+        self._adding = threading.RLock()
+        self._totals: dict[tuple[PlannedLaunch | Work, Extent | Forced], _Total] = defaultdict(_Total)
+        self._compiled: dict[tuple[Clock, Kernel], list[Any]] = {}  # and not launched yet
         self._descriptions: dict[PlannedLaunch | Work, Row] = {}
         self._sampler = Sampler(capture.files)
         self._capture, self._remarks = capture, set[Any]()
@@ -57,8 +52,9 @@ class Profile:
     def __enter__(self) -> Self:
         if self._observer:
             raise RuntimeError("this profile is recording already; nest a new lt.profile() instead")
-        self._observer = Observer(self._note, self._remarks)
+        self._observer = Observer(self._log, self._empty_log, self._sampler.users_line, self._remarks)
         open_traces.append(self._observer)
+        open_observers.append(self._observer)
         update(observers=(*active.get().observers, self._observer))
         self._sampler.start(sys._getframe(1))
         return self
@@ -69,37 +65,39 @@ class Profile:
         finally:
             update(observers=tuple(each for each in active.get().observers if each is not self._observer))
             open_traces.remove(self._observer)
+            open_observers.remove(self._observer)
             self._observer = None
         self._ask_for_reasons()  # now, as later calls may compile what this one did not
 
-    def _note(
-        self, work: Any, place: SourceLine | Extent, clock: Clock, start: float, end: float, seconds: float
-    ) -> None:
-        if len(self._spans) < MAX_SPANS * _SPAN_FIELDS:
-            self._spans += work, place, clock, start, end
-        else:
-            self.dropped_spans += 1
-        self._sampler.timed[clock.ident] += seconds
-        call = work, place, place if isinstance(place, Extent) else self._sampler.users_line(place), clock
-        if type(work) is Work and work.kernel:
-            self._compiled.setdefault((clock, work.kernel), []).append((_Call(*call), seconds))
-            return
-        total = self._totals[call]
-        total.calls += 1
-        total.seconds += seconds
-        if total.calls == 1 and self._compiled and type(work) is PlannedLaunch:
-            compiles = self._compiled.pop((clock, work.launch.kernel), [])
-            total.compile_seconds += sum(seconds for _, seconds in compiles)
+    def _empty_log(self) -> None:
+        with self._adding:
+            count = len(self._log)
+            fields, self._log[:count] = self._log[:count], []  # other threads may be appending
+            room = max(MAX_SPANS * _SPAN_FIELDS - len(self._spans), 0)
+            self._spans += fields[:room]
+            self._dropped_spans += max(count - room, 0) // _SPAN_FIELDS
+            for work, place, clock, _, _, seconds in _grouped(fields):
+                if type(work) is Work and work.kernel:
+                    self._compiled.setdefault((clock, work.kernel), []).append((work, place, seconds))
+                    continue
+                total = self._totals[work, place]
+                total.calls += 1
+                total.seconds += seconds
+                if self._compiled and type(work) is PlannedLaunch:
+                    compiles = self._compiled.pop((clock, work.launch.kernel), [])
+                    total.compile_seconds += sum(seconds for *_, seconds in compiles)
 
-    def _calls(self) -> list[tuple[_Call, _Total]]:
-        calls = [(_Call(*key), total) for key, total in self._totals.copy().items()]
+    def _placed_rows(self) -> list[tuple[Extent | Forced, Row]]:
+        self._empty_log()
+        totals = [(*key, total) for key, total in self._totals.copy().items()]
         for compiles in self._compiled.copy().values():
-            calls += [(call, _Total(1, seconds)) for call, seconds in compiles]
-        return calls
+            totals += [(work, place, _Total(1, seconds)) for work, place, seconds in compiles]
+        return [(place, self._row(work, place, total)) for work, place, total in totals]
 
     def _ask_for_reasons(self) -> None:
         running = list(self._sampler.running.copy().values())
-        fused = {call.place for call, _ in self._calls() if type(call.place) is Extent}
+        places = {*self._log[1::_SPAN_FIELDS], *(place for _, place in self._totals.copy())}
+        fused = {place for place in places if isinstance(place, Extent)}
         self._reasons = self._capture.reasons(running, fused, self._remarks.copy())
 
     def _described(self, work: PlannedLaunch | Work) -> Row:
@@ -112,18 +110,24 @@ class Profile:
             )
         return self._descriptions[work]
 
-    def _row(self, call: _Call, total: _Total) -> Row:
-        described = self._described(call.work)
+    def _row(self, work: PlannedLaunch | Work, place: Extent | Forced, total: _Total) -> Row:
+        described = self._described(work)
         running, compiling = (0.0, total.seconds) if described.kind == "compile" else (total.seconds, 0.0)
         return replace(
             described,
-            file=call.place.file,
-            line=call.place.line,
+            file=place.file,
+            line=place.line,
             calls=total.calls,
             seconds=running,
             compile_seconds=total.compile_seconds + compiling,
             bytes_moved=total.calls * described.bytes_moved,
         )
+
+    @property
+    def dropped_spans(self) -> int:
+        """The calls that the trace had no room for."""
+        self._empty_log()
+        return self._dropped_spans
 
     @property
     def seconds(self) -> float:
@@ -133,14 +137,16 @@ class Profile:
     @property
     def rows(self) -> list[Row]:
         """Each kernel, library call and transfer that lazyt ran, the slowest first."""
-        return merged(self._row(call, total) for call, total in self._calls())
+        return merged(row for _, row in self._placed_rows())
 
     @property
     def lines(self) -> list[Line]:
         """Each of the user's lines that took time or was fused, the slowest first."""
         if self._observer:
             self._ask_for_reasons()
-        work = [(call.users_place, self._row(call, total)) for call, total in self._calls()]
+        work = [
+            (place if isinstance(place, Extent) else place.by_user, row) for place, row in self._placed_rows()
+        ]
         return lines_of(work, self._sampler, self._reasons)
 
     def __repr__(self) -> str:
@@ -160,9 +166,9 @@ class Profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write JSON for Perfetto or chrome://tracing, with an event for each call."""
-        events, spans = [], self._spans.copy()
-        for first in range(0, len(spans), _SPAN_FIELDS):
-            work, place, clock, start, end = spans[first : first + _SPAN_FIELDS]
+        self._empty_log()
+        events = []
+        for work, place, clock, start, end, _ in _grouped(self._spans.copy()):
             row = self._described(work)
             details = {"device": row.device, "loop": row.loop, "bytes": row.bytes_moved}
             events.append(
@@ -182,6 +188,11 @@ class Profile:
         Path(path).write_text(json.dumps(trace))
 
     save = export_chrome_trace
+
+
+def _grouped(fields: list[Any]) -> Iterator[tuple[Any, ...]]:
+    """Into those of each span."""
+    return zip(*[iter(fields)] * _SPAN_FIELDS, strict=True)
 
 
 def _kernel_row(planned: PlannedLaunch) -> Row:

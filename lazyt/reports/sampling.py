@@ -12,20 +12,21 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Container
+from dataclasses import dataclass
 from time import perf_counter
-from types import FrameType
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 from lazyt.reports.reasons import PYTHON, Running, package_of
-from lazyt.runtime.timing import SourceLine
+from lazyt.runtime.timing import Clock, SourceLine, clocks, this_thread
 
-SHORTEST_PAUSE, LONGEST_PAUSE = 1e-3, 5e-3  # between samples; a long run has enough of them anyway
-_PAUSES_SO_FAR = 200  # the pause grows once the run has lasted this many
+SHORTEST_PAUSE, LONGEST_PAUSE = 1.5e-3, 6e-3  # between samples, each of which can cost 0.15 ms
+_ENOUGH_SAMPLES = 200
 _LATE = 2e-3  # a sample that is this overdue has waited for something that kept the GIL
 _PATIENCE = 4  # pauses' worth of untimed work, after which it goes to the line of the timed work around it
 # The sampler waits this long for the GIL before it asks for it. With Python's 5 ms, it would nearly always
 # get it at the next NumPy call instead, and that line would have the time of the Python before it.
-_SWITCH_INTERVAL = 5e-5
+_SWITCH_INTERVAL = 1e-4
 _PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE
 _RESUME = dis.opmap["RESUME"]
 
@@ -55,12 +56,21 @@ class Sample(NamedTuple):
     is_late: bool = False
 
 
-class _Progress(NamedTuple):
-    """Of one thread, at its latest sample."""
+class _Code(NamedTuple):
+    code: CodeType  # which keeps its id from being used again
+    package: str  # "" for the user's
+    kind: str | None
+    is_stopwatch: bool
 
-    since: float  # its time before this has been given out
-    timed: float
-    sample: Sample
+
+@dataclass(slots=True)
+class _Progress:
+    """Of one thread. Its untimed time is the wall's clock less all that its stopwatches have measured."""
+
+    clock: Clock | None
+    given_out: float  # of that time
+    timed: float  # at its latest sample
+    sample: Sample | None = None
 
 
 class _Switching:
@@ -99,8 +109,8 @@ class Sampler:
         self._captured_files = captured_files
         self.samples: dict[Sample, float] = defaultdict(float)
         self.running: dict[int, Running] = {}  # by the code's id
-        self.timed: dict[int, float] = defaultdict(float)  # by thread, the seconds since its last sample
         self._files: set[str] = set()  # that opened the profile, and so are the user's even if installed
+        self._codes: dict[int, _Code] = {}
         self._threads: dict[int, _Progress] = {}
         self._finished_seconds = 0.0
         self._start: float | None = None
@@ -117,7 +127,12 @@ class Sampler:
         self._is_wanted.acquire()
         self._is_running.acquire()
         _switching.add(self._thread)
-        self._start = perf_counter()
+        self._timed_before, self._start = this_thread.clock.accounted, perf_counter()
+        self._threads = {
+            thread: _Progress(clock, self._start - clock.accounted, clock.accounted)
+            for thread in sys._current_frames()
+            if (clock := clocks.get(thread))
+        }
         # Unknown to `threading`, so that a program which joins or counts all its threads does not meet it.
         _thread.start_new_thread(self._run, (self._start,))
 
@@ -130,16 +145,12 @@ class Sampler:
         self._is_wanted.release()
         _switching.remove(self._thread)
         self._is_running.acquire()
-        for thread, (since, _, sample) in self._threads.items():
-            self._add(thread, sample, end - since)
-        self._threads = {}
-        self.timed.clear()
+        for thread, progress in self._threads.items():
+            clock = progress.clock or clocks.get(thread)
+            self._give_out(progress, end - (clock.accounted if clock else 0))
 
-    def users_line(self, place: SourceLine) -> SourceLine:
-        """For work that this thread has just done, and that the code at `place` forced."""
-        if not package_of(place.file):
-            return place
-        frame: FrameType | None = sys._getframe(1)
+    def users_line(self, frame: FrameType | None) -> SourceLine:
+        """Of the first frame that is the user's, from this one up."""
         while frame and self._package(frame):
             frame = frame.f_back
         return SourceLine(frame.f_code.co_filename, frame.f_lineno) if frame else SourceLine("", 0)
@@ -160,7 +171,7 @@ class Sampler:
             while True:
                 # Uneven, or it could keep step with a loop. Multiples of the golden ratio spread evenly.
                 share = (share + 0.618034) % 1
-                usual = min(max((last - start) / _PAUSES_SO_FAR, SHORTEST_PAUSE), LONGEST_PAUSE)
+                usual = self._usual_pause(last - start)
                 if self._is_wanted.acquire(timeout=(pause := usual * (0.5 + share))):
                     return
                 if self._start is None:  # it is being stopped
@@ -171,69 +182,79 @@ class Sampler:
         finally:
             self._is_running.release()
 
+    def _usual_pause(self, elapsed: float) -> float:
+        """A long run needs fewer samples. So does one with much timed work, whose stopwatches cost too."""
+        progress = self._threads.get(self._thread)
+        timed_share = (progress.timed - self._timed_before) / elapsed if progress and elapsed else 0
+        wanted = max(SHORTEST_PAUSE, elapsed / _ENOUGH_SAMPLES, 3 * timed_share * LONGEST_PAUSE)
+        return min(wanted, LONGEST_PAUSE)
+
     def _look(self, last: float, now: float, patience: float, is_late: bool) -> None:
         frames = sys._current_frames()
         del frames[threading.get_ident()]  # this frame holds them all, so that would be a cycle
-        for thread in _switching.threads.copy():
-            if thread != self._thread:  # it has a profile of its own
-                frames.pop(thread, None)
         before, self._threads = self._threads, {}
         for thread, frame in frames.items():
+            clock, progress = clocks.get(thread), before.get(thread)
+            timed = clock.accounted if clock else 0.0
+            if not progress or progress.clock not in (
+                None,
+                clock,
+            ):  # a new thread may have an old one's ident
+                progress = _Progress(clock, last, 0.0)
+            self._threads[thread], progress.clock = progress, clock
             if not (found := self._sample(frame, is_late)):
-                self._threads |= {thread: before[thread]} if thread in before else {}
                 continue
             sample, is_timed = found
-            if not sample.code and thread != self._thread:
-                self.timed.pop(thread, 0)
-                continue
-            since, timed_before, _ = before.get(thread) or (last, 0.0, None)
+            is_ours = thread == self._thread or (sample.code and thread not in _switching.threads)
+            progress.sample = sample if is_ours else None
             if not is_timed:
-                self._add(thread, sample, now - since)
-                since = now
-            elif self.timed[thread] > timed_before:  # so what was being timed at the last sample is over
-                untimed = last - since - self.timed[thread]
-                if untimed > patience:
-                    self.samples[sample] += untimed
-                    since += untimed
-            self._threads[thread] = _Progress(since, self.timed[thread], sample)
+                self._give_out(progress, now - timed)
+            # Once the work that was being timed at the last sample is over, this much at least was untimed.
+            elif timed > progress.timed and last - timed - progress.given_out > patience:
+                self._give_out(progress, last - timed)
+            progress.timed = timed
 
-    def _add(self, thread: int, sample: Sample, elapsed: float) -> None:
-        if (seconds := elapsed - self.timed.pop(thread, 0)) > 0:
-            self.samples[sample] += seconds
+    def _give_out(self, progress: _Progress, until: float) -> None:
+        if progress.sample and until > progress.given_out:
+            self.samples[progress.sample] += until - progress.given_out
+        progress.given_out = until
+
+    def _met(self, frame: FrameType) -> _Code:
+        code, package = frame.f_code, self._package(frame)
+        name = code.co_qualname if package == "lazyt" else ""
+        known = self._codes[id(code)] = _Code(code, package, KINDS_BY_FUNCTION.get(name), name == STOPWATCH)
+        return known
 
     def _sample(self, innermost: FrameType, is_late: bool) -> tuple[Sample, bool] | None:
         """Also says whether a stopwatch is running. None if a generator paused while we looked."""
-        codes, offsets, packages = [], [], []
+        stack: list[_Code] = []
+        depth, offset, is_timed = -1, 0, False  # of the first frame that is the user's
         frame: FrameType | None = innermost
-        while frame:
-            codes.append(frame.f_code)
-            offsets.append(frame.f_lasti)
-            packages.append(self._package(frame))
-            frame = frame.f_back
-        if codes[-1].co_flags & _PAUSES and "" not in packages:
-            return None
-        ours = [
-            code.co_qualname if package == "lazyt" else ""
-            for code, package in zip(codes, packages, strict=True)
-        ]
-        is_timed = STOPWATCH in ours
         # Python hands over as a function begins, after time that was spent in its caller.
-        is_before_call = packages[1:2] == [""] and codes[0].co_code[offsets[0]] == _RESUME
-        if is_before_call:
-            del codes[0], offsets[0], packages[0], ours[0]
-        depth = packages.index("") if "" in packages else len(packages)
-        for number in range(depth, len(packages)):
-            if not packages[number] and id(codes[number]) not in self.running:
-                above = packages[number + 1 :]
-                callers = (
-                    id(code) for code, each in zip(codes[number + 1 :], above, strict=True) if not each
-                )
-                running = Running(codes[number], tuple(callers), "".join(above[:1]), "lazyt" in above)
-                self.running[id(running.code)] = running
-        kind = next(filter(None, map(KINDS_BY_FUNCTION.get, reversed(ours[:depth]))), None)
-        if depth == len(packages):
-            return Sample(0, 0, kind or ("overhead" if packages[0] == "lazyt" else "plain")), is_timed
-        callee, package = (codes[depth - 1].co_name, packages[depth - 1]) if depth else ("", "")
+        caller = innermost.f_back if innermost.f_code.co_code[innermost.f_lasti] == _RESUME else None
+        if is_before_call := bool(caller and not self._package(caller)):
+            frame = caller
+        while frame:
+            known = self._codes.get(id(frame.f_code)) or self._met(frame)
+            if depth < 0 and not known.package:
+                depth, offset = len(stack), frame.f_lasti
+            stack.append(known)
+            is_timed, frame = is_timed or known.is_stopwatch, frame.f_back
+        below = stack[:depth] if depth >= 0 else stack
+        kind = next((each.kind for each in reversed(below) if each.kind), None)
+        if depth < 0:
+            kind = kind or ("overhead" if stack[0].package == "lazyt" else "plain")
+            return None if stack[-1].code.co_flags & _PAUSES else (Sample(0, 0, kind), is_timed)
+        if (code := id(stack[depth].code)) not in self.running:
+            self._note_running(stack[depth:])
+        callee, package = (below[-1].code.co_name, below[-1].package) if below else ("", "")
         kind = kind or ("overhead" if package == "lazyt" else "plain")
-        sample = Sample(id(codes[depth]), offsets[depth], kind, callee, package, is_before_call, is_late)
-        return sample, is_timed
+        return Sample(code, offset, kind, callee, package, is_before_call, is_late), is_timed
+
+    def _note_running(self, stack: list[_Code]) -> None:
+        for number, known in enumerate(stack):
+            if not known.package and id(known.code) not in self.running:
+                above = [each.package for each in stack[number + 1 :]]
+                callers = tuple(id(each.code) for each in stack[number + 1 :] if not each.package)
+                running = Running(known.code, callers, "".join(above[:1]), "lazyt" in above)
+                self.running[id(known.code)] = running

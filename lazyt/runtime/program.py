@@ -9,10 +9,9 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from lazyt.ir.node import SCALAR, Form, Node
-from lazyt.runtime.context import open_traces
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
-from lazyt.runtime.timing import PlannedLaunch, observers, timed
+from lazyt.runtime.timing import PlannedLaunch, open_observers, timed
 
 
 class Place(NamedTuple):
@@ -139,13 +138,13 @@ class Emitter:
     def function(self, name: str, parameters: Sequence[str], can_profile: bool = True) -> Callable[..., Any]:
         listed, lines = ", ".join(parameters), self.lines
         if can_profile and self._launches:
-            lines = [f"if open_traces and observers(): return with_timing(globals())({listed})", *lines]
+            lines = [f"if open_observers: return (timed_twin or with_timing(globals()))({listed})", *lines]
         source = "\n    ".join([f"def {name}({listed}):", *lines])
         exec(compile(source, f"<lazyt.{name}>", "exec"), self.scope)
         function = self.scope.pop(name)  # which would otherwise be in a cycle
         self.scope.update(
-            open_traces=open_traces,
-            observers=observers,
+            open_observers=open_observers,
+            timed_twin=None,
             with_timing=_with_timing,
             code=function.__code__,
             launches=self._launches,
@@ -155,7 +154,9 @@ class Emitter:
 
 def _with_timing(scope: dict[str, Any]) -> Callable[..., Any]:
     """The same function, in a scope whose launches are timed."""
-    if "timed_twin" not in scope:
-        launches = {name: timed(scope[name], launch) for name, launch in scope["launches"].items()}
-        scope["timed_twin"] = FunctionType(scope["code"], {**scope, **launches, "open_traces": ()})
-    return scope["timed_twin"]
+    launches = {name: timed(scope[name], launch) for name, launch in scope["launches"].items()}
+    # With a copy of the code, as Python specialises that for one scope.
+    twin = FunctionType(scope["code"].replace(), {**scope, **launches, "open_observers": ()})
+    if open_observers:  # or another thread has just closed the profile, and nothing was wrapped
+        scope["timed_twin"] = twin
+    return twin

@@ -3,19 +3,24 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
+from types import FrameType
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Kernel, Launch, Plan
-from lazyt.runtime.context import active, open_traces
+from lazyt.runtime.context import active
 
 Result = TypeVar("Result")
 
+# Its variable `region` is read from the stack, so that regions do nothing for the sake of profiles.
+RUNS_REGIONS = "Site._computed"
+_LONGEST_LOG = 1 << 16
 _NOT_THE_USERS = (
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
     os.path.dirname(np.__file__) + os.sep,
@@ -58,43 +63,59 @@ class Extent:
     members: tuple[SourceLine, ...]  # those that have array work in it, also in the helpers that it inlines
 
 
+class Forced(NamedTuple):
+    """Where work outside regions was asked for."""
+
+    file: str  # of the first frame outside lazyt and NumPy
+    line: int
+    by_user: SourceLine  # which differs if that frame is an installed package's
+
+
 class Clock:
     """Of one thread."""
 
-    __slots__ = ("accounted", "ident", "native_id", "region")
-
     def __init__(self) -> None:
-        self.ident, self.native_id = threading.get_ident(), threading.get_native_id()
+        self.native_id = threading.get_native_id()
         self.accounted = 0.0  # the seconds in all the work that has been timed
-        self.region: Extent | None = None  # the one being replayed
+
+
+clocks: WeakValueDictionary[int, Clock] = WeakValueDictionary()  # by the thread's ident
 
 
 class _ThisThread(threading.local):
     def __init__(self) -> None:
-        self.clock = Clock()
+        self.clock = clocks[threading.get_ident()] = Clock()
 
 
 this_thread = _ThisThread()
 
 
-@dataclass(frozen=True, eq=False)
+class Span(NamedTuple):
+    work: PlannedLaunch | Work
+    place: Extent | Forced
+    clock: Clock
+    start: float
+    end: float
+    seconds: float  # without the spans inside it, such as the compile in a GPU kernel's first launch
+
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Observer:
     """A profile, while it records."""
 
-    # Takes the work, where the user's code forced it, the clock, the start, the end, and the seconds
-    # without the work inside it, such as the compile in a GPU kernel's first launch.
-    note: Callable[[PlannedLaunch | Work, SourceLine | Extent, Clock, float, float, float], None]
+    log: list[Any]  # the fields of spans, one after another, as a small kernel takes less than adding them up
+    empty_log: Callable[[], None]
+    users_line: Callable[[FrameType], SourceLine]  # from a frame, upwards
     remarks: set[Any]  # from the code that fuses, on what it left undone meanwhile
 
 
-def observers() -> Sequence[Observer]:
+open_observers: list[Observer] = []  # those among `open_traces`
+
+
+def observers() -> list[Observer]:
     """Those of this context. A thread that has none may be working for any of the others."""
-    if own := active.get().observers:
-        if len(own) == 1 and own[0] in open_traces:  # a copied context can outlive its profile
-            return own
-        if still_open := [observer for observer in own if observer in open_traces]:
-            return still_open
-    return [trace for trace in open_traces.copy() if type(trace) is Observer]
+    every = open_observers.copy()
+    return [observer for observer in every if observer in active.get().observers] or every
 
 
 def remark(fact: Any) -> None:
@@ -102,20 +123,24 @@ def remark(fact: Any) -> None:
         observer.remarks.add(fact)
 
 
-def _forcing_line() -> SourceLine:
+def _place(observer: Observer) -> Extent | Forced:
     frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
+        if frame.f_code.co_qualname == RUNS_REGIONS:
+            return frame.f_locals["region"].extent
         frame = frame.f_back
-    return SourceLine(frame.f_code.co_filename, frame.f_lineno)
+    return Forced(frame.f_code.co_filename, frame.f_lineno, observer.users_line(frame))
 
 
 def timed(function: Callable[..., Result], work: PlannedLaunch | Work) -> Callable[..., Result]:
     """`function`, reporting to any observers. It then waits for the device, as a GPU returns early."""
-    if not (open_traces and observers()):
+    if not open_observers:
         return function
     wait = work.device.synchronize if work.device and work.device.name != "cpu" else None
+    region: Extent | None = None  # a region's kernels are its own, so it is looked for once
 
     def measured(*args: Any) -> Result:
+        nonlocal region
         clock = this_thread.clock
         if wait:
             wait()
@@ -126,9 +151,15 @@ def timed(function: Callable[..., Result], work: PlannedLaunch | Work) -> Callab
         end = perf_counter()
         seconds = end - start - (clock.accounted - accounted)
         clock.accounted += seconds
-        place = clock.region or _forcing_line()
-        for observer in observers():
-            observer.note(work, place, clock, start, end, seconds)
+        for observer in open_observers if len(open_observers) < 2 else observers():
+            place: Extent | Forced | None = region
+            if place is None:
+                place = _place(observer)
+                region = place if isinstance(place, Extent) else None
+            log = observer.log
+            log += work, place, clock, start, end, seconds
+            if len(log) > _LONGEST_LOG:
+                observer.empty_log()
         return result
 
     return measured

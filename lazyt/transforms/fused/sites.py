@@ -13,8 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as _error_state
 
-from lazyt.runtime.context import open_traces
-from lazyt.runtime.timing import SourceLine, remark, this_thread
+from lazyt.runtime.timing import SourceLine, open_observers, remark
 from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Group
@@ -104,18 +103,6 @@ def watches() -> list[Watch]:
     return [watch for reference in _watches.valuerefs() if (watch := reference())]
 
 
-def _replayed_in_profile(region: Region, *args: Any) -> Any:
-    clock = this_thread.clock
-    try:
-        clock.region = region.extent
-        done = replayed(region, *args)
-    finally:
-        clock.region = None
-    if done is None:
-        remark(region.extent)
-    return done
-
-
 class Site(list[bool]):
     """True while its statement is watched. It is a list since nothing else that can change tests faster."""
 
@@ -152,7 +139,7 @@ class Site(list[bool]):
             self.watch.put_to_sleep(self)
             return None
         if not _is_unobserved():
-            if open_traces:
+            if open_observers:
                 code = frame.f_code
                 remark(Obstacle(id(code), SourceLine(code.co_filename, frame.f_lineno), bool(is_traced())))
             return None
@@ -253,8 +240,9 @@ class Site(list[bool]):
             account.waste += costs.ENTERING
             return region.epilogue(values, ())
         good_visits = account.good_visits
-        replay = _replayed_in_profile if open_traces else replayed
-        done = replay(region, key, values, account, self.variant.always)
+        done = replayed(region, key, values, account, self.variant.always)
+        if done is None and open_observers:
+            remark(region.extent)
         spares_labels = region.spared > costs.WORTH_WATCHING and not region.recipe.write_count
         # Without kernels, NumPy is still quicker than pandas, and what follows a call may still gain.
         if done is None and (spares_labels or (region.call and region.is_pure)):
