@@ -130,7 +130,9 @@ class _Drafts(defaultdict[SourceLine, _Draft]):
             self._instructions[sample.code] = Instructions(code)
         spot = self._instructions[sample.code].spot(sample.offset, sample.is_before_call, sample.is_late)
         kind, reasons = "plain" if spot.is_earlier else sample.kind, list[Reason]()
-        if kind == "plain":
+        if kind == "waiting":
+            kind, reasons = "plain", [Reason("it waits for another thread or process")]
+        elif kind == "plain":
             reasons = self._reasons_for(sample, spot)
             kind = "library" if reasons and all(each.is_library for each in reasons) else kind
         draft = self[SourceLine(code.co_filename, spot.line)]

@@ -60,6 +60,7 @@ class Profile:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        assert self._observer
         try:
             self._sampler.stop()
         finally:

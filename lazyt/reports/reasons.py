@@ -66,7 +66,7 @@ _LIBRARY_CALLS = {
     "is BLAS's": "@ dot inner matmul matrix_power multi_dot tensordot vdot",
     "is LAPACK's": "cholesky det eig eigh eigvals eigvalsh inv lstsq matrix_rank pinv qr slogdet solve svd",
     "is an FFT, which has no kernel": "fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn rfft rfft2 rfftn",
-    "sorts, which no kernel does": (
+    "needs a sort, which has no kernel": (
         "argpartition argsort lexsort median partition percentile quantile sort unique"
     ),
     "reads or writes a file": "fromfile genfromtxt load loadtxt save savetxt savez savez_compressed tofile",

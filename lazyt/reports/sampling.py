@@ -27,6 +27,8 @@ _PATIENCE = 4  # pauses' worth of untimed work, after which it goes to the line 
 # The sampler waits this long for the GIL before it asks for it. With Python's 5 ms, it would nearly always
 # get it at the next NumPy call instead, and that line would have the time of the Python before it.
 _SWITCH_INTERVAL = 1e-4
+_SWITCH_INTERVAL_OF_SEVERAL = 2e-3  # for busy threads, which would otherwise spend their time taking turns
+_WAITS = ("_wait_for_tstate_lock", "join", "select", "wait")  # in the standard library
 _PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE
 _RESUME = dis.opmap["RESUME"]
 
@@ -49,7 +51,7 @@ class Sample(NamedTuple):
 
     code: int  # the id of the innermost code that is the user's, or 0
     offset: int
-    kind: str  # "plain" stands for library calls too
+    kind: str  # "compile", "overhead", "waiting" or "plain", which stands for library calls too
     callee: str = ""  # the Python function that the user's code had called, with its package
     package: str = ""
     is_before_call: bool = False  # the callee had not begun
@@ -84,15 +86,19 @@ class _Switching:
 
     def add(self, thread: int) -> None:
         if not self.threads:
-            self._before = sys.getswitchinterval()
-            sys.setswitchinterval(min(self._before, _SWITCH_INTERVAL))
-            self._ours = sys.getswitchinterval()
+            self._before = self._ours = sys.getswitchinterval()
         self.threads.append(thread)
+        self.limit(_SWITCH_INTERVAL)
 
     def remove(self, thread: int) -> None:
         self.threads.remove(thread)
-        if not self.threads and sys.getswitchinterval() == self._ours:  # or the program has set its own
-            sys.setswitchinterval(self._before + 1e-7)  # which is rounded down to microseconds
+        if not self.threads:
+            self.limit(self._before)
+
+    def limit(self, interval: float) -> None:
+        if sys.getswitchinterval() == self._ours:  # or the program has set its own
+            sys.setswitchinterval(min(self._before, interval) + 1e-7)  # which is rounded down to microseconds
+            self._ours = sys.getswitchinterval()
 
     def _forget(self) -> None:
         while self.threads:
@@ -134,7 +140,8 @@ class Sampler:
             if (clock := clocks.get(thread))
         }
         # Unknown to `threading`, so that a program which joins or counts all its threads does not meet it.
-        _thread.start_new_thread(self._run, (self._start,))
+        _thread.start_new_thread(self._run, (self._start, has_begun := threading.Event()))
+        has_begun.wait()  # or work that keeps the GIL would be over before it had
 
     def stop(self) -> None:
         assert self._start is not None
@@ -143,8 +150,10 @@ class Sampler:
         if os.getpid() != self._process:  # a fork has no sampler
             return
         self._is_wanted.release()
-        _switching.remove(self._thread)
-        self._is_running.acquire()
+        try:
+            self._is_running.acquire()
+        finally:
+            _switching.remove(self._thread)
         for thread, progress in self._threads.items():
             clock = progress.clock or clocks.get(thread)
             self._give_out(progress, end - (clock.accounted if clock else 0))
@@ -165,8 +174,9 @@ class Sampler:
             file = str(frame.f_globals.get("__file__"))
         return package_of(file)
 
-    def _run(self, start: float) -> None:
+    def _run(self, start: float, has_begun: threading.Event) -> None:
         try:
+            has_begun.set()
             last, share = start, 0.0
             while True:
                 # Uneven, or it could keep step with a loop. Multiples of the golden ratio spread evenly.
@@ -192,7 +202,7 @@ class Sampler:
     def _look(self, last: float, now: float, patience: float, is_late: bool) -> None:
         frames = sys._current_frames()
         del frames[threading.get_ident()]  # this frame holds them all, so that would be a cycle
-        before, self._threads = self._threads, {}
+        before, self._threads, busy = self._threads, {}, 0
         for thread, frame in frames.items():
             clock, progress = clocks.get(thread), before.get(thread)
             timed = clock.accounted if clock else 0.0
@@ -205,7 +215,9 @@ class Sampler:
             if not (found := self._sample(frame, is_late)):
                 continue
             sample, is_timed = found
-            is_ours = thread == self._thread or (sample.code and thread not in _switching.threads)
+            is_busy = sample.code and sample.kind != "waiting"
+            is_ours = thread == self._thread or (is_busy and thread not in _switching.threads)
+            busy += bool(is_busy)
             progress.sample = sample if is_ours else None
             if not is_timed:
                 self._give_out(progress, now - timed)
@@ -213,6 +225,7 @@ class Sampler:
             elif timed > progress.timed and last - timed - progress.given_out > patience:
                 self._give_out(progress, last - timed)
             progress.timed = timed
+        _switching.limit(_SWITCH_INTERVAL_OF_SEVERAL if busy > 1 else _SWITCH_INTERVAL)
 
     def _give_out(self, progress: _Progress, until: float) -> None:
         if progress.sample and until > progress.given_out:
@@ -248,7 +261,8 @@ class Sampler:
         if (code := id(stack[depth].code)) not in self.running:
             self._note_running(stack[depth:])
         callee, package = (below[-1].code.co_name, below[-1].package) if below else ("", "")
-        kind = kind or ("overhead" if package == "lazyt" else "plain")
+        is_waiting = package == stack[0].package == PYTHON and stack[0].code.co_name in _WAITS
+        kind = kind or ("overhead" if package == "lazyt" else "waiting" if is_waiting else "plain")
         return Sample(code, offset, kind, callee, package, is_before_call, is_late), is_timed
 
     def _note_running(self, stack: list[_Code]) -> None:

@@ -116,18 +116,45 @@ class Site(list[bool]):
         self.region: Region | None = None  # the latest that was left to NumPy
         self.covered: list[Site] = []  # by that one
         self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
-        # The arrays that its work, or its helper's, has had: from variables, and from calls on the way.
-        self.array_sizes: dict[Path, int] = {}
-        self.result_sizes: dict[Entrance, int] = {}
-        # For reports: the latest region at each position in its statement, and the helpers that it called.
-        self.latest: dict[int, Region] = {}
-        self.callees: dict[Variant, None] = {}
+        # The arrays that it has had: for its own work, for its helpers, and from calls on the way.
+        self._own_sizes: dict[Path, int] = {}
+        self._passed_sizes: dict[Path, int] = {}
+        self._result_sizes: dict[Entrance, int] = {}
+        self.latest: dict[int, Region] = {}  # at each position in its statement
+        self.callees: dict[Variant, int] = {}  # with the position of the latest call
         if id(watch) not in _watches:
             _watches[id(watch)] = watch
             captured_files.add(self.flow.listing.code.co_filename)
 
     def __reduce__(self) -> Any:
         return tuple, ()
+
+    @property
+    def array_sizes(self) -> dict[Path, int]:
+        """Of the variables' arrays that it, or a helper, might fuse if they were larger."""
+        return self._own_sizes | (self._passed_sizes if self._helpers_have_work(0, set()) else {})
+
+    @property
+    def result_sizes(self) -> dict[Entrance, int]:
+        """Likewise for the results of its calls. An alarm on any other would cost time for nothing."""
+        sizes = self._result_sizes.copy()
+        return {
+            entrance: size for entrance, size in sizes.items() if self._has_work(entrance.position, set())
+        }
+
+    def _has_work(self, start: int, seen: set[Variant]) -> bool:
+        """Whether it has met an operation on arrays that could fuse, from this position on."""
+        for place, regions in self.watch.regions.copy().items():
+            position = place if type(place) is int else place[0]
+            if position >= start and position in self.latest and any(each.recipe.steps for each in regions):
+                return True
+        return self._helpers_have_work(start, seen)
+
+    def _helpers_have_work(self, start: int, seen: set[Variant]) -> bool:
+        helpers = {each for each, position in self.callees.copy().items() if position >= start} - seen
+        seen |= helpers
+        theirs = [watch for helper in helpers for watch in [*helper._watches.values()]]
+        return any(site._has_work(0, seen) for watch in theirs for site in watch.sites.values())
 
     def __call__(self) -> Any:
         frame = sys._getframe(1)
@@ -161,12 +188,12 @@ class Site(list[bool]):
         stack += [result if is_value else NULL for is_value in region.call.leaves]
         if callee:
             self.variant.note_call(self.account, region.argument_paths, *callee)
-            self.callees[callee[0]] = None
-            self.array_sizes |= region.variable_sizes
+            self.callees[callee[0]] = region.position
+            self._passed_sizes |= region.variable_sizes
         position = region.position + 1
         is_worth_going_on = stack and self.flow.runs_more_code(position) and _is_unobserved()
         if is_worth_going_on and region.call.leaves == VALUE and (size := size_of(result)) is not None:
-            self.result_sizes[Entrance(self.position, position, len(stack))] = size
+            self._result_sizes[Entrance(self.position, position, len(stack))] = size
         return (is_worth_going_on and self._visit(sys._getframe(1), position, stack)) or self._exit(
             position, stack
         )
@@ -190,7 +217,7 @@ class Site(list[bool]):
             if done is None:
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
-                    self.array_sizes |= region.variable_sizes
+                    self._own_sizes |= region.variable_sizes
                 for site in self.covered:
                     site.skipped_in = id(frame)
                 return None
@@ -252,7 +279,7 @@ class Site(list[bool]):
                 account.waste += region.spared
             else:
                 self.region, done = region, region.epilogue(values, outputs)
-                self.array_sizes |= region.variable_sizes
+                self._own_sizes |= region.variable_sizes
         if done and spares_labels:
             account.note_gain(region.spared)
         if account.good_visits != good_visits:
