@@ -186,6 +186,12 @@ def test_small_series_skip_pandas_without_compiling_and_large_ones_still_fuse():
     assert [launches(decorated, table(LARGE)) for _ in range(2)][-1] == 1
 
 
+def test_a_statement_that_gave_up_on_small_series_notices_large_ones():
+    decorated = by_default(lambda a: np.exp(a))
+    assert sum(launches(decorated, series()) for _ in range(20)) == 0
+    assert [launches(decorated, pd.Series(np.zeros(LARGE))) for _ in range(2)][-1] == 1
+
+
 @np.errstate(all="warn")
 def test_numpy_warns_only_where_it_does_under_pandas(recwarn):
     by_default(lambda a: (a**0.5 + 1 / a) * 2)(series())
