@@ -1,7 +1,9 @@
 """Arithmetic on Series in captured code fuses where the indexes agree, and always gives pandas' result."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from unittest import mock
 
 import numpy as np
@@ -198,6 +200,18 @@ def test_numpy_warns_only_where_it_does_under_pandas(recwarn):
     assert not recwarn
     with pytest.warns(RuntimeWarning, match="log"):
         by_default(lambda a: np.log(a * 2 + 1) * 2)(series())
+
+
+def test_nothing_keeps_the_operands_alive():
+    operand = series()
+    references = weakref.ref(operand), weakref.ref(operand.index)
+    gc.disable()
+    try:
+        fused(lambda a: (a * 2 + a) // (a > 0).astype(int) + a[::-1])(operand)
+        del operand
+        assert [each() for each in references] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_neither_library_is_imported():

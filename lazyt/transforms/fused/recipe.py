@@ -9,7 +9,7 @@ import numpy as np
 
 from lazyt.ir.dtypes import DType
 
-_PER_VISIT, _PER_STEP = 1.5e4, 3e3  # nanoseconds that a region with labels costs, beside reading those
+_PER_VISIT, _PER_STEP = 4e4, 3e3  # nanoseconds that a region with labels costs, beside reading those
 
 
 @dataclass(frozen=True, slots=True)

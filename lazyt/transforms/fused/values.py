@@ -153,10 +153,13 @@ class Prologue:
         """What it gives now, it must give in every replay."""
         return self.same_object(self.call(test, *args))
 
-    def guard(self, condition: str) -> None:
+    def guard(self, condition: str, before: Real | None = None) -> None:
+        """`before` is a read that takes long, and that the condition does not need."""
         if condition not in self._guards:
             self._guards.add(condition)
-            self.lines.append(f"if not ({condition}): return None")
+            targets = (line.partition(" = ")[0] for line in self.lines)
+            place = [*targets].index(before.name) if before else len(self.lines)
+            self.lines.insert(place, f"if not ({condition}): return None")
 
     def type_of(self, real: Real) -> type:
         if not real.has_known_type:

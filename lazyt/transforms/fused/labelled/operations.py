@@ -17,12 +17,15 @@ from lazyt.transforms.fused.labelled.library import Library
 from lazyt.transforms.fused.objects import Objects
 from lazyt.transforms.fused.values import Bound, Boundary, Built, Labelled, Pending, Real, Traced
 
+_PER_LABEL = 0.5  # nanoseconds
+
 
 class Labelling:
     def __init__(self, arrays: Arrays, objects: Objects) -> None:
         self.arrays, self.objects, self.prologue = arrays, objects, arrays.prologue
         self._members: dict[tuple[Any, ...], Real] = {}  # the first that was read in each way
         self._first_reads: dict[Real, Real] = {}  # by the later ones, which have the same values and labels
+        self._owners: dict[Real, Real] = {}  # of the members
         self._operands: set[Real] = set()
 
     def library_of(self, value: Traced) -> Library | None:
@@ -82,24 +85,21 @@ class Labelling:
         self._refuse_stale_labels(library, owner)
         prologue.guard(f"{prologue.constant(library).name}.has_member({owner.name}, {key.name})")
         member = prologue.call(read, owner, key, is_new=True)
+        self._owners[member] = owner
         self._first_reads[member] = self._members.setdefault((read, owner, key), member)
         return member
 
     def _attribute(self, library: Library, owner: Traced, name: str) -> Traced:
         constant = self.prologue.constant
-        is_array = isinstance(owner, Labelled) or _type_name(owner) == library.array_type
+        is_array = _type_of(owner).__name__ == library.array_type
         if is_array and name in library.value_attributes:
             return self._values(owner, _getter(name))
-        if is_array and name == "to_numpy":
-            return Bound(name, owner)
-        if isinstance(owner, Real) and not name.startswith("_"):
-            in_class = inspect.getattr_static(type(owner.value), name, None)
-            if inspect.isfunction(in_class):  # so that its arguments are a part of this region
-                return Bound(name, owner)
-            if not hasattr(type(owner.value), name) and (
-                member := self._member(library, getattr, owner, constant(name))
-            ):
-                return member
+        kind = _type_of(owner)
+        if inspect.isfunction(inspect.getattr_static(kind, name, None)):
+            return Bound(name, owner)  # so that its arguments are a part of this region
+        is_free = not (name.startswith("_") or hasattr(kind, name))
+        if is_free and (member := self._member(library, getattr, owner, constant(name))):
+            return member
         raise Boundary(f"`{name}` is left to {library.name}")
 
     def call_method(self, library: Library, owner: Traced, name: str, has_arguments: bool) -> Traced:
@@ -129,7 +129,7 @@ class Labelling:
         return array
 
     def _refuse_tables(self, library: Library, value: Real) -> None:
-        if _type_name(value) != library.array_type:
+        if _type_of(value).__name__ != library.array_type:
             raise Boundary(f"{library.name} computes with a whole {library.table_type}; its members fuse")
 
     def _refuse_stale_labels(self, library: Library, value: Real) -> None:
@@ -169,6 +169,9 @@ class Labelling:
     # Computing
 
     def _applied(self, library: Library, function: Any, args: list[Traced]) -> Traced:
+        for each in args:
+            if isinstance(each, Real) and self.library_of(each):
+                self._guard_size(library, each)
         arrays, operands = self.arrays, self._agreeing(library, args)
         labels = self._result_labels(library, function, operands)
         sample = labels.value.sample
@@ -183,9 +186,16 @@ class Labelling:
             raise Boundary(f"{library.name} gives another dtype than NumPy here")
         step = arrays.recipe.steps[result.step]
         step.function = _quiet(step.function) if is_operator else step.function
-        step.spared, step.wrapping = self._spared(library, is_operator, args), library.times.wrapping
+        step.spared, step.wrapping = self._spared(library, is_operator, args, result), library.times.wrapping
         axes = [axis for each in operands if isinstance(each, Labelled) for axis in each.axes]
         return Labelled(library, result, labels, library.result_axes(self.prologue, axes, sample))
+
+    def _guard_size(self, library: Library, operand: Real) -> None:
+        """Each rough size has its own region, and the others should fail before they have read much."""
+        whole = self._owners.get(operand, operand)
+        size = f"{self.prologue.constant(library).name}.size_of({whole.name})"
+        is_alike = f"{size}.bit_length() == {library.size_of(whole.value).bit_length()}"
+        self.prologue.guard(is_alike, before=None if whole is operand else operand)
 
     def _result_labels(self, library: Library, function: Any, operands: list[Traced]) -> Real:
         constant = self.prologue.constant
@@ -211,13 +221,15 @@ class Labelling:
             plain[each] = arrays.add(_fitting, arrays.source_of(each), whole, library.takes_smaller_arrays)
         return [plain.get(each, each) for each in operands]
 
-    def _spared(self, library: Library, is_operator: bool, args: list[Traced]) -> float:
+    def _spared(self, library: Library, is_operator: bool, args: list[Traced], result: Pending) -> float:
         times, labelled = library.times, [each for each in args if self.library_of(each)]
         read = {self._first_reads.get(each, each) for each in labelled if isinstance(each, Real)}
         ours = times.reading * len(read - self._operands)
         self._operands |= read
         theirs = times.unary if is_operator and len(args) == 1 else times.operation
-        return theirs + times.matching * (len(labelled) - 1) - ours
+        # The prologue has compared the labels, and the library would do so again.
+        matching = times.matching + _PER_LABEL * max(result.sketch.shape)
+        return theirs + matching * (len(labelled) - 1) - ours
 
     def _unlabelled(self, library: Library, operand: Traced) -> Real:
         try:
@@ -244,8 +256,8 @@ _TO_NUMPY = operator.methodcaller("to_numpy")
 _getter = cache(operator.attrgetter)
 
 
-def _type_name(value: Traced) -> str | None:
-    return type(value.value).__name__ if isinstance(value, Real) else None
+def _type_of(value: Any) -> type:
+    return type(value.labels.value.sample.value if isinstance(value, Labelled) else value.value)
 
 
 def _is_pointwise(function: Any) -> bool:
