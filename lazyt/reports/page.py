@@ -27,14 +27,14 @@ _STYLE = """
 } }
 body {
   margin: 0 auto; padding: 1em 1.5em 3em; max-width: 80em;
-  background: var(--paper); color: var(--ink); font: 14px/1.45 system-ui, sans-serif;
+  background: var(--paper); color: var(--ink); font: 14px/20px system-ui, sans-serif;
 }
 h1 { font-size: 1.3em; margin: .3em 0 0; }
 h2 { font-size: 1.05em; margin: 1.4em 0 .4em; padding-bottom: .2em; border-bottom: 1px solid var(--rule); }
 h2, .notes { overflow-wrap: anywhere; }
 p { margin: .3em 0 .6em; }
 a { color: inherit; }
-code { font: 13px/1.5 ui-monospace, Menlo, Consolas, monospace; }
+code { font: 13px/20px ui-monospace, Menlo, Consolas, monospace; }
 small, .number, .notes, summary { color: var(--faint); font-size: 13px; font-weight: normal; }
 summary { cursor: pointer; }
 .bar { display: flex; height: 12px; margin-top: 4px; }

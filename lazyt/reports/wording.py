@@ -72,4 +72,5 @@ def fused_with(line: Line) -> list[str]:
         f"line {each.line}" if each.file == line.file else f"{file_name(each.file)}:{each.line}"
         for each in line.fused_with
     ]
-    return [f"fused with {', '.join(places)}"] if places else []
+    is_partial = line.times.keys() & {"plain", "library"}
+    return [f"{'partly ' * bool(is_partial)}fused with {', '.join(places)}"] if places else []

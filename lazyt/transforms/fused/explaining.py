@@ -48,6 +48,8 @@ def regions_of(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -
     with Profile(Capture(note, ())):
         fused(function)(*args, **keywords)
     reports = [report for site in _sites_under(variant, seen) for report in _reports(site)]
+    ends = {(each.file, each.boundary_line, each.boundary) for each in reports if each.verdict}
+    reports = [each for each in reports if each.verdict or (each.file, each.line, each.boundary) not in ends]
     obstacles = [verdicts.obstacle_text(each) for each in seen if type(each) is Obstacle]
     notes = dict.fromkeys(filter(None, [verdicts.why_as_written(function.__code__), *obstacles]))
     home = function.__code__.co_filename

@@ -200,7 +200,7 @@ class RegionFinder:
             barren = [*takewhile(lambda gain: gain <= 2 * costs.WORTH_WATCHING, gains)]
             ending = candidates[max(chosen, min(len(barren), len(candidates) - 1))]
         region.line_sizes = trail.line_sizes(ending.step_count)
-        if ending is candidates[-1] and trail.stop:
+        if ending.step_count == candidates[-1].step_count and trail.stop:
             region.stop = trail.stop
         region.covered = [
             each

@@ -44,7 +44,8 @@ class Trail(Tracer):
 
     def extent(self, step_count: int, start: SourceLine) -> Extent:
         """Of the region that has these first steps."""
-        steps = self._step_lines[:step_count]
+        pairs = zip(self._step_lines[:step_count], self.arrays.sketch.work, strict=False)
+        steps = [lines for lines, work in pairs if work.size]  # a view is no work
         lines = [each[0].line for each in steps] or [start.line]
         return Extent(start.file, min(lines), max(lines), tuple({line for each in steps for line in each}))
 
