@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+import warnings
 import weakref
 from unittest import mock
 
@@ -11,7 +12,13 @@ import pandas as pd
 import pytest
 
 from tests.transforms.fused_support import LARGE, by_default, fused, launches, ramp
-from tests.transforms.labelled_support import Comparison, assert_labelled_alike, compared, outcome
+from tests.transforms.labelled_support import (
+    Comparison,
+    assert_labelled_alike,
+    compared,
+    function_of,
+    outcome,
+)
 
 pytestmark = pytest.mark.cpu_only
 
@@ -142,6 +149,26 @@ def test_results_and_columns_are_as_independent_as_pandas_makes_them():
         return (*results, df)
 
     assert_labelled_alike(outcome(fused(function), [table()]), outcome(function, [table()]))
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "df['x'][0] = 5",
+        "df[df.x * 2 > 1]['y'] = df.x * 2 + 1",
+        "df.x.iloc[:2] = 5",
+        "df['x'].fillna(0, inplace=True)",
+        "df['x'].clip(df.x.mean(), inplace=True)",
+        "df.x.update(df.y * 2)",
+    ],
+)
+def test_pandas_still_warns_of_chained_assignment(statement):
+    function, found = function_of(["df"], f"{statement}; df['z'] = df.x * 2; return df"), []
+    for each in (function, fused(function)):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            found.append((each(table()), [warning.category for warning in caught]))
+    assert found[0][1]
+    assert_labelled_alike(*found)
 
 
 def test_an_index_is_shared_where_pandas_shares_it():

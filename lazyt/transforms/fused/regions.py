@@ -13,6 +13,7 @@ from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.boundaries import ENOUGH, SELECTION, Stop, stop_before
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
+from lazyt.transforms.fused.labelled.chained import may_be_chained
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
@@ -127,7 +128,8 @@ class RegionFinder:
                 candidates += [inside] if inside else []
             elif self.visited and frame.operations[self.visited[-1]].name in MAY_RUN_CODE:
                 inside = self._candidate(tracer, False)
-            latest = self._candidate(tracer, True) if operation.name in MAY_RUN_CODE else inside
+            is_call = operation.name in MAY_RUN_CODE and not may_be_chained(operation, frame.stack)
+            latest = self._candidate(tracer, True) if is_call else inside
             before = latest or before
             try:
                 tracer.advance(frame)
