@@ -1,4 +1,4 @@
-"""Draws docs/profile.png, the page of a small program's profile. It needs Pillow, and `chromium` on the PATH."""
+"""Draws docs/profile.png, the page of a small program's profile. It needs Pillow and `chromium`."""
 
 import os
 import runpy
@@ -39,7 +39,7 @@ def main() -> None:
         for _ in range(4):
             with lt.profile() as profile:
                 names["simulate"](*arguments)
-        print(profile)
+        print(profile, lt.explain(names["simulate"], *arguments), sep="\n\n")
         profile.export_html("page.html")
         options = ["--headless", "--disable-gpu", "--disable-background-networking", "--hide-scrollbars"]
         options += ["--user-data-dir=browser", "--window-size=1080,740", f"--screenshot={PICTURE}"]

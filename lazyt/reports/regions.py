@@ -24,7 +24,8 @@ class RegionReport:
     boundary_line: int
     boundary: str  # why it ends
 
-    def __str__(self) -> str:
+    def _text(self) -> list[str]:
+        """A heading, and the lines beneath it."""
         place = f"{file_name(self.file)}:{self.line}" + f"-{self.last_line}" * (self.last_line > self.line)
         notes = []
         if self.operations:
@@ -35,7 +36,7 @@ class RegionReport:
             notes.append(f"inlines {file_name(file)}:{', '.join(str(each.line) for each in lines)}")
         notes.append(f"ends on line {self.boundary_line}: {self.boundary}" if self.verdict else self.boundary)
         heading = cut(f"{place}  {printable(self.source)}".rstrip())
-        return "\n".join([heading, *(line for note in notes for line in wrapped(note, "  "))])
+        return [heading, *(line for note in notes for line in wrapped(note, "  "))]
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,5 +47,7 @@ class FunctionExplanation:
     obstacles: tuple[str, ...]  # what kept statements from being looked at
 
     def __repr__(self) -> str:
-        parts = [*(line for each in self.obstacles for line in wrapped(each)), *map(str, self.regions)]
+        parts = [line for each in self.obstacles for line in wrapped(each)]
+        for heading, texts in groupby((each._text() for each in self.regions), lambda text: text[0]):
+            parts += [heading, *(line for text in texts for line in text[1:])]
         return "\n".join(parts) or "no region: the function has no array work"

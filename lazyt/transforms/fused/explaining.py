@@ -13,7 +13,7 @@ from lazyt.reports.profile import Profile
 from lazyt.reports.reasons import Capture
 from lazyt.reports.regions import FunctionExplanation, RegionReport
 from lazyt.runtime.timing import Extent, SourceLine
-from lazyt.transforms.fused import costs, fused, verdicts
+from lazyt.transforms.fused import fused, verdicts
 from lazyt.transforms.fused.regions import Region
 from lazyt.transforms.fused.sites import Obstacle, Site, watches
 from lazyt.transforms.fused.sizes import nearby_tensors
@@ -113,6 +113,4 @@ def _verdict(region: Region) -> tuple[bool, str]:
         return True, "fused"
     if reason := verdicts.why_no_gain(region, max(region.line_sizes.values())):
         return False, f"left to NumPy: {reason}"
-    if costs.is_large(region.work):
-        return True, "fused from the function's second call on"
     return True, "fused once it has run often enough to repay compiling"

@@ -60,11 +60,7 @@ def _why_not_compiled(site: Site, region: Region, fused: set[Extent], remarks: s
         return "its shapes change too often to repay compiling" if len(region.shapes) > 1 else RENTING
     if region.extent not in remarks:
         return None
-    if region.extent in fused:
-        return "NumPy ran it until that had repaid compiling"
-    if costs.is_large(region.work) and not region.is_compiled:
-        return "compiling would not pay in one call, so it waits for the next"
-    return RENTING
+    return "NumPy ran it at first, until compiling was worth it" if region.extent in fused else RENTING
 
 
 def _reasons_of(site: Site, fused: set[Extent], remarks: set[Any]) -> Iterator[tuple[SourceLine, Reason]]:
