@@ -45,7 +45,7 @@ def main() -> None:
         options += ["--user-data-dir=browser", "--window-size=1080,740", f"--screenshot={PICTURE}"]
         options += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
         subprocess.run(["chromium", *options, Path("page.html").resolve().as_uri()], check=True)
-    Image.open(PICTURE).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
+    Image.open(PICTURE).convert("RGB").quantize(128).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

@@ -76,8 +76,8 @@ def python_loop(x):
 
 def keeps_the_gil(x):
     base = len(x)
-    power = base**40_000
-    return len([power])
+    power = base**100_000
+    return np.ndim(power)
 
 
 @pytest.mark.parametrize("decorate", [lambda function: function, lt.fused], ids=["plain", "fused"])
