@@ -99,7 +99,8 @@ def test_source_names_and_reasons_stay_text(tmp_path, monkeypatch):
     )
     for parsed in map(Parsed, (html, page.of([named], 1))):
         assert not {"script", "img", "link", "b"} & {tag for tag, _ in parsed.elements}
-        assert "url(" not in parsed.text and "@import" not in parsed.text
+    style = html.partition("</style>")[0]
+    assert "url(" not in style and "@import" not in style
 
 
 def test_a_profile_that_was_never_entered_has_a_page():
