@@ -20,8 +20,8 @@ from typing import NamedTuple
 from lazyt.reports.reasons import PYTHON, Running, package_of
 from lazyt.runtime.timing import Clock, SourceLine, clocks, this_thread
 
-SHORTEST_PAUSE, LONGEST_PAUSE = 1.5e-3, 6e-3  # between samples, each of which can cost 0.15 ms
-_ENOUGH_SAMPLES = 200
+SHORTEST_PAUSE, LONGEST_PAUSE = 2e-3, 6e-3  # between samples, each of which can cost 0.15 ms
+_ENOUGH_SAMPLES = 40  # after which the pause grows
 _LATE = 2e-3  # a sample that is this overdue has waited for something that kept the GIL
 _PATIENCE = 4  # pauses' worth of untimed work, after which it goes to the line of the timed work around it
 # The sampler waits this long for the GIL before it asks for it. With Python's 5 ms, it would nearly always
