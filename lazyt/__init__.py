@@ -176,6 +176,20 @@ __all__ = [
 ]  # fmt: skip
 __all__ += [*pointwise.FUNCTIONS]
 
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext lazyt`."""
+    from lazyt.interop import notebooks
+
+    notebooks.load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    from lazyt.interop import notebooks
+
+    notebooks.unload(shell)
+
+
 pickled_names.give_public_names(sys.modules[__name__], linalg, fft, special)
 
 # These were imported to attach their families' methods, or for the lines above.

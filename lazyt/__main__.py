@@ -1,7 +1,7 @@
-"""The `lazyt` command: a demo, facts about this machine, and the cache of compiled code."""
+"""The `lazyt` command: runs and profiles scripts; a demo, facts about this machine, and the cache."""
 
 import argparse
-import statistics
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -11,9 +11,17 @@ import numpy as np
 import lazyt as lt
 from lazyt.devices.gpu.driver import GpuUnavailableError
 from lazyt.devices.lookup import find_device
+from lazyt.interop.after_import import after_import
 from lazyt.lower_cpu.target import host
 from lazyt.runtime.device import Device
 from lazyt.system import disk_cache
+from lazyt.transforms.fused.entry import fuse_mode
+from lazyt.transforms.scripts.launching import launch
+
+_SCRIPT_COMMANDS = {
+    "run": "Run a script as `python` does, with its NumPy code fused.",
+    "profile": "Run a script with its NumPy code fused, and report where its time went, line by line.",
+}
 
 
 def _milliseconds(call: Callable[[], object], device: Device) -> float:
@@ -24,7 +32,7 @@ def _milliseconds(call: Callable[[], object], device: Device) -> float:
         call()
         device.synchronize()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[1:]) * 1e3
+    return sorted(times[1:])[3] * 1e3
 
 
 def demo(device: Device, size: int) -> int:
@@ -76,15 +84,91 @@ def cache(action: str | None) -> int:
     return 0
 
 
+def _module_name(text: str) -> str:
+    if not all(part.isidentifier() for part in text.split(".")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name that `import` takes")
+    return text
+
+
+def _script_options(command: str, arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        f"lazyt {command}",
+        usage="%(prog)s [options] (script | -m module | -) [arguments]",
+        description=_SCRIPT_COMMANDS[command],
+        allow_abbrev=False,
+    )
+    parser.add_argument("-m", dest="is_module", action="store_true", help="run a module, as `python -m` does")
+    parser.add_argument(
+        "--include", action="append", default=[], type=_module_name, metavar="NAME",
+        help="capture this installed package too; may be repeated",
+    )  # fmt: skip
+    parser.add_argument("--device", default="cpu", help="where the array work runs: cpu, gpu or gpu:N")
+    if command == "profile":
+        parser.add_argument("--html", type=os.path.abspath, metavar="FILE", help="write the annotated source")
+    parser.add_argument("target", metavar="script", help="a file, folder or zip file; - is standard input")
+
+    # Ours end at the script. All that follows is its own, `--` and `--help` too.
+    place = 0
+    while place < len(arguments) and arguments[place].startswith("-") and arguments[place] != "-":
+        place += 2 if arguments[place] in ("--include", "--device", "--html") else 1
+    options = parser.parse_args(arguments[: place + 1])
+    options.arguments = arguments[place + 1 :]
+    try:
+        fuse_mode()
+        find_device(options.device).check()
+        if page := getattr(options, "html", None):
+            _check_page(page, options.target)
+    except (GpuUnavailableError, OSError, ValueError) as error:
+        parser.exit(1, f"lazyt: {error}\n")
+    return options
+
+
+def _check_page(page: str, script: str) -> None:
+    """Before the script runs, which may take hours."""
+    if page.endswith(".py") or (os.path.exists(page) and os.path.realpath(page) == os.path.realpath(script)):
+        raise ValueError(f"--html would write over {page}")
+    if os.path.isdir(page) or not os.access(page if os.path.exists(page) else os.path.dirname(page), os.W_OK):
+        raise ValueError(f"--html cannot write to {page}")
+
+
+def run(options: argparse.Namespace) -> None:
+    after_import("multiprocessing.spawn", "lazyt.interop.workers")
+    launch(options.target, options.arguments, options.is_module, options.include, options.device)
+
+
+def profile(options: argparse.Namespace) -> None:
+    process, report = os.getpid(), lt.profile()
+    try:
+        with report:
+            run(options)
+    finally:
+        if os.getpid() == process:  # and not a fork of the script's
+            print(report, file=sys.__stderr__)
+            if options.html:
+                report.export_html(options.html)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser("lazyt", description="Show lazyt at work, or what it runs on.")
-    parser.add_argument("command", nargs="?", choices=["demo", "info", "cache"], default="demo")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments and (command := arguments[0]) in _SCRIPT_COMMANDS:
+        (run if command == "run" else profile)(_script_options(command, arguments[1:]))
+        return 0
+    parser = argparse.ArgumentParser(
+        "lazyt",
+        description="Show lazyt at work, or what it runs on.",
+        epilog=" ".join(f"`lazyt {name} script.py`: {text}" for name, text in _SCRIPT_COMMANDS.items()),
+    )
+    parser.add_argument(
+        "command", nargs="?", choices=[*_SCRIPT_COMMANDS, "demo", "info", "cache"], default="demo"
+    )
     parser.add_argument(
         "action", nargs="?", choices=["clear"], help="`cache` prints its folder, and `cache clear` empties it"
     )
     parser.add_argument("--device", default="cpu", help="where the demo runs: cpu, gpu or gpu:N")
     parser.add_argument("--size", type=int, default=24, metavar="N", help="the demo has 2**N elements")
     options = parser.parse_args(arguments)
+    if options.command in _SCRIPT_COMMANDS:
+        parser.error(f"{options.command} comes first, and its options after it")
     if not 0 <= options.size <= 40:
         parser.error("--size must be from 0 to 40")
     if options.action and options.command != "cache":

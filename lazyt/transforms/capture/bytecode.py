@@ -22,6 +22,7 @@ from lazyt.transforms.capture.assembly import (
     decoded,
     is_jump,
 )
+from lazyt.transforms.capture.gates import ungated
 
 # What an operation leaves on the stack: true for a value, and false for the NULL that goes with a callable.
 VALUE, NOTHING = (True,), ()
@@ -243,7 +244,7 @@ def _listing(identity: int, code: CodeType) -> Listing:
 
 def listing_of(code: CodeType) -> Listing:
     """By identity too, since code objects from different files can be equal."""
-    return _listing(id(code), code)
+    return _listing(id(code := ungated(code)), code)
 
 
 def as_written(operation: Operation, labels: Sequence[Label]) -> list[Instruction]:

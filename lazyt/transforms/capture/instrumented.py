@@ -13,6 +13,7 @@ from typing import Any
 from lazyt.runtime.context import active
 from lazyt.transforms.capture.assembly import VERSION, Label, assembled
 from lazyt.transforms.capture.bytecode import CALLABLE, Assembler, Operation, as_written, listing_of
+from lazyt.transforms.capture.gates import ungated
 
 _SPECIAL_METHODS = ("__enter__", "__exit__")  # by LOAD_SPECIAL's argument
 # Instructions that look into a value: the method that stands before each, and that value's depth.
@@ -175,7 +176,7 @@ def _instrumented(identity: int, code: CodeType, watches_all: bool, idle: Any) -
 
 def instrumented(code: CodeType, watches_all: bool, idle: Any) -> CodeType:
     """Without `watches_all`, only calls, attributes and operators. `idle` serves if the context has none."""
-    return _instrumented(id(code), code, watches_all, idle)
+    return _instrumented(id(code := ungated(code)), code, watches_all, idle)
 
 
 def is_instrumented(code: CodeType) -> bool:

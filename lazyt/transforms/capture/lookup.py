@@ -4,7 +4,6 @@ import builtins
 import collections
 import math
 import os
-import sysconfig
 from enum import Enum
 from functools import lru_cache
 from types import (
@@ -137,6 +136,7 @@ class Author(Enum):
 _PLATFORM = tuple(
     os.path.dirname(file) + os.sep for file in (np.__file__, os.path.dirname(os.path.dirname(__file__)))
 )
+_STANDARD_LIBRARY = os.path.dirname(collections.__path__[0]) + os.sep
 
 
 @lru_cache(maxsize=1024)
@@ -146,4 +146,4 @@ def author_of(file: str) -> Author:
         return Author.PLATFORM
     if f"-packages{os.sep}" in file:
         return Author.LIBRARY
-    return Author.PLATFORM if file.startswith(sysconfig.get_path("stdlib") + os.sep) else Author.USER
+    return Author.PLATFORM if file.startswith(_STANDARD_LIBRARY) else Author.USER

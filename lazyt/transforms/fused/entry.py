@@ -22,12 +22,16 @@ from lazyt.transforms.fused.variants import MAX_VARIANTS, Variant, captured, pyt
 _MODES = ("auto", "always", "never")
 
 
+def fuse_mode() -> str:
+    if (mode := os.environ.get("LAZYT_FUSE") or "auto") not in _MODES:
+        raise ValueError(f"LAZYT_FUSE must be one of {', '.join(_MODES)}, not {mode!r}")
+    return mode
+
+
 class Entry:
     def __init__(self, function: Any, device: Any) -> None:
         self.function, self.device = function, device
-        self.mode = os.environ.get("LAZYT_FUSE") or "auto"
-        if self.mode not in _MODES:
-            raise ValueError(f"LAZYT_FUSE must be one of {', '.join(_MODES)}, not {self.mode!r}")
+        self.mode = fuse_mode()
         # For the short path: the function as it was when its copies were made, and those by their keys.
         self._code = self._defaults = self._keyword_defaults = None
         self._captured: Any = None

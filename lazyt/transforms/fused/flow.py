@@ -7,14 +7,18 @@ arguments cut its stretch, as a lambda or an f-string does, begins another with 
 
 import builtins
 import math
+import operator
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from types import ModuleType
 from typing import Any
 
-from lazyt.numpy_hooks.table import METHODS
+import numpy as np
+
+from lazyt.numpy_hooks.table import FUNCTIONS, METHODS
 from lazyt.transforms.capture.assembly import VERSION, Handler
 from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Listing, Operation
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS
@@ -27,8 +31,15 @@ MAY_RUN_CODE = frozenset(
 _NEED_THE_FRAME = frozenset(
     ("other", "start", "return", "iterate", "next", "function", "function_part", "closure", "make_cell")
 ) | {"save_local", "delete_local"}
+_LOCAL_STORES = ("set_local", "set_cell")
 _REACH_DOWN = ("copy", "swap", "append", "extend", "add_item", "merge")
 _HARMLESS_BUILTINS = PURE_FUNCTIONS | {all, any, dict, enumerate, isinstance, list, print, reversed, zip}
+_ONLY_LOOKING = (operator.getitem, operator.truth, operator.not_)
+# What NumPy calls its functions and methods.
+NUMPY_NAMES = frozenset(
+    [*(name for name, value in vars(np).items() if type(value) is np.ufunc), *METHODS]
+    + [name.rpartition(".")[2] for name in FUNCTIONS]
+)
 
 # For each value on the stack, the variable and attributes that it was read through; None for a NULL.
 _Sources = tuple[tuple[str, ...] | None, ...]
@@ -46,6 +57,15 @@ class Group:
     calls: dict[int, int] = field(default_factory=dict)
 
 
+def _merged(ranges: Iterable[range]) -> list[range]:
+    merged: list[range] = []
+    for each in sorted(ranges, key=lambda each: each.start):
+        if merged and each.start < merged[-1].stop:
+            each = range(merged[-1].start, max(merged.pop().stop, each.stop))
+        merged.append(each)
+    return merged
+
+
 class Flow:
     def __init__(self, listing: Listing) -> None:
         self.listing, self.operations = listing, listing.operations
@@ -53,27 +73,45 @@ class Flow:
             (number, each.target) for number, each in enumerate(self.operations) if each.target is not None
         ]
         self.loop_heads = {target for number, target in jumps if target <= number}
+        self.outer_loops = _merged(range(target, number + 1) for number, target in jumps if target <= number)
+        self.computing: set[int] = set()  # the sites with an operator, or a call that may be NumPy's
         self.group_at: dict[int, Group] = {}  # by the start of each stretch
         self._callees: dict[int, tuple[str, ...]] = {}
         self.operands_at: dict[int, int] = {}  # how many values a stretch starts with, if any
+        # A module has local variables only in comprehensions, where they cannot be set from outside.
+        self._need_the_frame = _NEED_THE_FRAME.union(_LOCAL_STORES if listing.is_module else ())
         self._find_groups()
         self.stored_attributes = {each.argument for each in self.operations if each.name == "set_attribute"}
-        self.assigned = {each.argument for each in self.operations if each.name in ("set_local", "set_cell")}
+        stores = ("set_global", *(() if listing.is_module else _LOCAL_STORES))
+        self.assigned = {each.argument for each in self.operations if each.name in stores}
         # An inlined comprehension puts these back, even if they were not bound.
         self.assigned -= {each.argument for each in self.operations if each.name == "save_local"}
+        looped = (each for loop in self.outer_loops for each in self.operations[loop.start : loop.stop])
+        self.assigned_in_loops = {each.argument for each in looped if each.name in stores} & self.assigned
 
     @property
     def would_notice_us(self) -> bool:
         """It counts references, as `resize` does, starts a debugger, or keeps the dict of its locals."""
         names = {*self.listing.code.co_names}
-        keeps_locals = VERSION < (3, 13) and any(
-            callee in (("global", "locals"), ("global", "vars"))
-            and self.operations[position - 1].name == "global"
-            and self.operations[position + 1].name.startswith("set")
-            for position, callee in self._callees.items()
+        keeps_locals = (
+            VERSION < (3, 13)
+            and not self.listing.is_module
+            and any(
+                callee in (("global", "locals"), ("global", "vars"))
+                and self.operations[position - 1].name == "global"
+                and self.operations[position + 1].name.startswith("set")
+                for position, callee in self._callees.items()
+            )
         )
+        imported = {
+            store.argument
+            for before, store in pairwise(self.operations)
+            if before.instructions[-1].name.startswith("IMPORT")
+        }
+        kind = "global" if self.listing.is_module else "local"
         resizes = any(
-            callee[:1] == ("local",) and callee[2:] == ("resize",) for callee in self._callees.values()
+            callee[:1] == (kind,) and callee[2:] == ("resize",) and callee[1] not in imported
+            for callee in self._callees.values()
         )
         return keeps_locals or bool(names & {"getrefcount", "breakpoint", "set_trace"}) or resizes
 
@@ -82,7 +120,7 @@ class Flow:
         operation = self.operations[position]
         reach = operation.takes + (operation.argument if operation.name in _REACH_DOWN else 0)
         return (
-            operation.name in _NEED_THE_FRAME
+            operation.name in self._need_the_frame
             or reach > depth
             or (operation.target is not None and operation.target <= position)
             or operation.handler != self.operations[start].handler
@@ -129,6 +167,7 @@ class Flow:
                 after = self._after(position, stack)
                 if operation.name in MAY_RUN_CODE:
                     sites.add(start)
+                    self.computing.update([start] * self.computes(position))
                     calls.append((start, position))
                     exits.append((start, position + 1, after))
                 if operation.falls_through:
@@ -147,6 +186,15 @@ class Flow:
         for start, position in calls:
             group = self.group_at[start]
             group.calls.setdefault(position, len(group.exits) + len(group.calls))
+
+    def computes(self, position: int) -> bool:
+        if (operation := self.operations[position]).name == "apply":
+            return operation.argument not in _ONLY_LOOKING
+        return self.callee_at(position) in NUMPY_NAMES
+
+    def callee_at(self, position: int) -> str:
+        """The name of what is called there, if it has one."""
+        return "".join(self._callees.get(position, ())[1:][-1:])
 
     def _operands_of_cut_call(self, position: int, stretches: set[tuple[int, _Sources]]) -> _Sources:
         operation = self.operations[position]
@@ -205,12 +253,21 @@ class Flow:
             position += 1
         return False
 
+    def statement_at(self, start: int) -> range:
+        """The positions from there to the next stretch."""
+        end = start + 1
+        while end < len(self.operations) and end not in self.group_at:
+            end += 1
+        return range(start, end)
+
     def live_variables(self, scope: dict[str, Any], understood: Container[int]) -> list[int]:
         """For each position, a bit for each variable that may be read before it is rebound.
 
         Code that we do not know may read all of them, through its caller's frame. The calls at the
         positions in `understood` do not.
         """
+        if self.listing.is_module:  # any function can read its variables
+            return [-1] * len(self.operations)
         bits = {name: 1 << number for number, name in enumerate(self.listing.code.co_varnames)}
         live, is_settled = [0] * len(self.operations), False
         effects = []

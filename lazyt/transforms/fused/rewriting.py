@@ -1,6 +1,6 @@
 """Rewrites a function's code once, so that regions can take its statements' place.
 
-Each statement stays as it was written, behind one truth test of its *site*. A site that is true is called.
+Each statement stays as it was written, behind a switch and a truth test of its *site*. A true site is called.
 It gives None to have the statement run as written, or else a number and a payload. The number chooses one
 of the stubs after the function's own code. A stub unpacks the payload onto the stack, and then either jumps
 into the code, or makes a call and hands the result back for the next number. So whatever we do not
@@ -13,13 +13,14 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from lazyt.system.collector import collector_paused
 from lazyt.transforms.capture.assembly import NOWHERE, Label, assembled
 from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, as_written
 from lazyt.transforms.fused.flow import Flow, Group, Pattern
 
 NULL: Any = type("Null", (), {})()  # stands for the interpreter's, in a list of a stack's values
 _CALL: Pattern = VALUE + CALLABLE + VALUE + VALUE  # what takes the result, a callable, arguments, keywords
-_READ_BACK = {"set_local": "LOAD_FAST", "set_cell": "LOAD_DEREF"}
+_STORES = ("set_local", "set_cell", "set_global")
 _MORE_STACK = len(_CALL) + 3
 
 
@@ -35,11 +36,21 @@ class Entrance(NamedTuple):
 Alarmed: TypeAlias = str | Entrance
 
 
+class Switch(NamedTuple):
+    """Before the test of the site at a position, or before an alarm's look at what is assigned there."""
+
+    alarmed: str | None
+    position: int
+    start: Label
+    end: Label
+
+
 class Placeholder:
     """A constant of the rewritten code."""
 
-    def __init__(self, role: Literal["site", "alarm", "entrance"], key: Any) -> None:
+    def __init__(self, role: Literal["site", "scout", "alarm", "entrance"], key: Any) -> None:
         self.role, self.key = role, key
+        self.switches: list[Switch] = []
 
 
 def packed(stack: Sequence[Any]) -> tuple[Any, ...]:
@@ -94,8 +105,10 @@ def _unpack(out: Assembler, pattern: Pattern) -> None:
 
 
 class _Rewriter:
-    def __init__(self, flow: Flow, dropped: Container[int], alarmed: Iterable[Alarmed]) -> None:
-        self.flow, self.operations = flow, flow.operations
+    def __init__(
+        self, flow: Flow, dropped: Container[int], alarmed: Iterable[Alarmed], has_scouts: bool
+    ) -> None:
+        self.flow, self.operations, self.has_scouts = flow, flow.operations, has_scouts
         self.alarms = {key: Placeholder("alarm", key) for key in alarmed}
         self.labels = [Label() for _ in self.operations]
         positions = [
@@ -108,6 +121,10 @@ class _Rewriter:
         self._after_calls = {key.position - 1: key for key in self.entrances}
         for position in filter(flow.operands_at.__contains__, positions):
             self.entrances[Entrance(position, position, flow.operands_at[position])] = self.sites[position][1]
+        # Running code cannot be rewritten, so the loops around a site get every alarm that it may need.
+        loops = (loop for loop in flow.outer_loops if any(map(loop.__contains__, positions)))
+        self._may_need_alarms = {position for loop in loops for position in loop}
+        self._armed = set(self.alarms)
         self._packed_nulls = {each for key in self.entrances for each in flow.null_makers(*key[1:])}
 
     def code(self) -> CodeType:
@@ -120,29 +137,42 @@ class _Rewriter:
         out.append(self.labels[position])
         if position in self.sites:
             site, stub, statement = self.sites[position]
+            site.switches.append(switch := Switch(None, position, Label(), statement))
+            out.append(switch.start)
+            out.add("JUMP_FORWARD")
             out.add("LOAD_CONST", site)
             out.jump_forward_if(True, stub)
             out.append(statement)
-        if operation.name == "set_attribute" and (alarm := self.alarms.get(f".{operation.argument}")):
-            out.push_callable(alarm)
-            out.add("COPY", 4)
-            out.call(1)
-            out.add("POP_TOP")
+        if operation.name == "set_attribute":
+            self._sound(out, f".{operation.argument}", position, "COPY", 4)
         if position in self._packed_nulls and operation.name.endswith("attribute"):
             out.bound_method(operation)
         else:
             out += as_written(operation, self.labels)
-        if operation.name in _READ_BACK and operation.argument in self.alarms:
-            out.push_callable(self.alarms[operation.argument])
-            out.add(_READ_BACK[operation.name], operation.instructions[-1].number)
-            out.call(1)
-            out.add("POP_TOP")
+        if operation.name in _STORES and operation.argument in self.flow.assigned:
+            store = operation.instructions[-1]
+            number = (store.number or 0) << (store.name == "STORE_GLOBAL")
+            self._sound(out, operation.argument, position, store.name.replace("STORE", "LOAD"), number)
         if entrance := self._after_calls.get(position):
             out.push_callable(self.alarms[entrance])
             out.add("COPY", 3)
             out.call(1)
             out.jump_forward_if(True, self.entrances[entrance], is_bool=True)
         return out
+
+    def _sound(self, out: Assembler, key: str, position: int, *load: Any) -> None:
+        """Show the alarm, if there may be one, the value that the instruction `load` gives."""
+        if key not in self._armed and position not in self._may_need_alarms:
+            return
+        alarm = self.alarms.setdefault(key, Placeholder("alarm", key))
+        alarm.switches.append(switch := Switch(key, position, Label(), Label()))
+        out.append(switch.start)
+        out.add("JUMP_FORWARD")
+        out.push_callable(alarm)
+        out.add(*load)
+        out.call(1)
+        out.add("POP_TOP")
+        out.append(switch.end)
 
     def _stubs(self, group: Group) -> Assembler:
         out, dispatch = Assembler(self.operations[group.sites[0]]), Label()
@@ -152,6 +182,14 @@ class _Rewriter:
             site, stub, statement = self.sites[position]
             out.append(stub)
             out.location = self.operations[position].location
+            if self.has_scouts:
+                out.add("LOAD_CONST", scout := Placeholder("scout", position))
+                out.jump_forward_if(False, visit := Label())
+                out.push_callable(scout)
+                out.call(0)
+                out.jump_forward_if(False, visit, is_bool=True)
+                out.add("JUMP_BACKWARD_NO_INTERRUPT", statement)
+                out.append(visit)
             out.push_callable(site)
             out.call(0)
             out.add("COPY", 1)
@@ -205,7 +243,10 @@ class _Rewriter:
         return out
 
 
-def rewritten(flow: Flow, dropped: Container[int] = (), alarmed: Iterable[Alarmed] = ()) -> CodeType:
+@collector_paused
+def rewritten(
+    flow: Flow, dropped: Container[int] = (), alarmed: Iterable[Alarmed] = (), has_scouts: bool = False
+) -> CodeType:
     """Without the sites at the `dropped` positions, and with a call where the `alarmed` get their values."""
-    rewriter = _Rewriter(flow, dropped, alarmed)
+    rewriter = _Rewriter(flow, dropped, alarmed, has_scouts)
     return rewriter.code() if rewriter.sites else flow.listing.code

@@ -32,7 +32,7 @@ def size_class(value: Any, depth: int = 3) -> Any:
         return kind, size.bit_length()
     if not (depth and issubclass(kind, _CONTAINERS)):
         return 0
-    return frozenset([size_class(item, depth - 1) for item in islice(_items(value), _ITEMS)])
+    return frozenset([size_class(item, depth - 1) for item in islice(items_of(value), _ITEMS)])
 
 
 def magnitude(value: Any) -> int:
@@ -40,7 +40,7 @@ def magnitude(value: Any) -> int:
     return 1 << abs(math.frexp(value)[1]) if isinstance(value, float) else 0
 
 
-def _items(container: Any) -> Iterable[Any]:
+def items_of(container: Any) -> Iterable[Any]:
     """By the base class's own iteration, as a subclass's could run any code."""
     if isinstance(container, dict):
         return dict.values(container)
@@ -52,7 +52,7 @@ def nearby_tensors(value: Any) -> list[Tensor]:
     found = [value]
     for each in found:
         if issubclass(type(each), _CONTAINERS):
-            found += islice(_items(each), MAX_OBJECTS - len(found))
+            found += islice(items_of(each), MAX_OBJECTS - len(found))
     return [each for each in found if type(each) is Tensor]
 
 

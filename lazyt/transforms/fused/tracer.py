@@ -27,6 +27,7 @@ from lazyt.transforms.fused.values import (
 )
 
 MAX_OPERATIONS = 6000
+MAX_BEFORE_ARRAYS = 300  # operations; a helper that has met none by then is better called
 MAX_DEPTH = 12  # of inlined calls
 MAX_ROUNDS = 8  # of a loop that is inlined; a longer one is better replayed round by round
 
@@ -39,7 +40,8 @@ class TracedFrame:
 
     def __init__(self, code: CodeType, scope: dict[str, Any], position: int = 0) -> None:
         self.code, self.scope, self.position = code, scope, position
-        self.operations = listing_of(code).operations
+        listing = listing_of(code)
+        self.operations, self.is_module = listing.operations, listing.is_module
         self.stack: list[Any] = []
         self.variables: dict[str, Any] = {}
         self.cells: dict[str, Any] = {}
@@ -72,6 +74,8 @@ class Tracer:
         self.operation_count += 1
         if self.operation_count > MAX_OPERATIONS or operation.name == "other":
             raise Boundary("the operation is not understood")
+        if self.depth and self.operation_count > MAX_BEFORE_ARRAYS and not self.arrays.recipe.steps:
+            raise Boundary("the function is not inlined")
         frame.position += 1
         step_count = len(steps := self.arrays.recipe.steps)
         result = getattr(self, f"_{operation.name}")(frame, operation, *frame.take(operation.takes))
@@ -136,16 +140,27 @@ class Tracer:
         return self.prologue.constant(operation.argument)
 
     def _global(self, frame: TracedFrame, operation: Operation) -> Traced:
-        return self.objects.global_variable(frame.scope, operation.argument)
+        name = operation.argument
+        value = self.objects.global_variable(frame.scope, name)
+        is_variable = self.top.is_module and frame.scope is self.top.scope and name in frame.scope
+        if is_variable and isinstance(value, Real) and value.path and value.path[0][0] == "global":
+            value.path = value.path if name in self.assigned else (("variable", name),)  # for alarms
+        return value
 
     def _set_global(self, frame: TracedFrame, operation: Operation, value: Traced) -> None:
-        self.objects.store("item", self.prologue.constant(frame.scope), operation.argument, value)
+        name, scope, stores = operation.argument, self.prologue.constant(frame.scope), self.objects.stores
+        earlier = [number for number, each in enumerate(stores) if each.key == name]
+        self.objects.store("item", scope, name, value)
+        if earlier and stores[earlier[-1]][:2] == ("item", scope):  # nothing has seen that value
+            stores[earlier[-1]] = stores.pop()
+        if self.top.is_module and frame.scope is self.top.scope:
+            self.assigned[name] = value
 
     def _local(self, frame: TracedFrame, operation: Operation) -> Traced:
         name = operation.argument
         if frame is not self.top:
             return frame.variables[name]
-        if name in self.assigned:
+        if name in self.assigned and not frame.is_module:
             return self.assigned[name]
         spelled = f"variables[{self.prologue.constant(name).name}]"
         return self.prologue.read(spelled, self._variables[name], path=(("variable", name),))

@@ -6,20 +6,25 @@ Larger arrays get another copy, so they are not missed, and their results do not
 
 from __future__ import annotations
 
+import atexit
 import inspect
+import sys
 from collections.abc import Iterable
 from functools import cached_property, lru_cache, partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 from weakref import WeakSet
 
+from lazyt.system.collector import collector_paused
 from lazyt.transforms.capture.assembly import IS_SUPPORTED
 from lazyt.transforms.capture.bytecode import listing_of
+from lazyt.transforms.capture.gates import gate_of, ungated
 from lazyt.transforms.capture.lookup import Author, Found, attribute_of, author_of, special_method
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Flow
 from lazyt.transforms.fused.renting import Account
 from lazyt.transforms.fused.rewriting import Placeholder, rewritten
+from lazyt.transforms.fused.sites import watches
 from lazyt.transforms.fused.sizes import has_tensor, is_same_path, key_function
 from lazyt.transforms.fused.values import Path
 from lazyt.transforms.fused.watch import Watch
@@ -47,11 +52,15 @@ class Captured:
 
     def __init__(self, code: CodeType, scope: dict[str, Any], always: bool) -> None:
         self.code, self.scope, self.always = code, scope, always
+        self.has_gate = False
+        # If the scope outlives `_let_go`, Python then clears it as it ends, and so closes its files.
+        self._module = sys.modules.get(name) if type(name := scope.get("__name__")) is str else None
         self.variants: dict[Any, Variant] = {}
         self.paths: list[Path] = []
         self.key_of = key_function(self.code, self.paths)
 
     @cached_property
+    @collector_paused
     def body(self) -> _Body | None:
         """None if it is to run as written."""
         try:
@@ -97,8 +106,9 @@ class _Definition:
     """Equal for all the closures made from one `def`."""
 
     def __init__(self, function: Any, always: bool) -> None:
-        self.parts = function.__code__, function.__globals__, always
-        self._key = id(function.__code__), id(function.__globals__), always
+        code = ungated(function.__code__)
+        self.parts = code, function.__globals__, always
+        self._key = id(code), id(function.__globals__), always
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -114,6 +124,14 @@ def _captured(definition: _Definition) -> Captured:
 
 def captured(function: Any, always: bool) -> Captured:
     return _captured(_Definition(function, always))
+
+
+@atexit.register
+def _let_go() -> None:
+    """The collector does not see what code objects hold, and through their sites they hold users' modules."""
+    for watch in watches():
+        watch.variant.rewrite_for_later_calls()
+    _captured.cache_clear()
 
 
 def python_function(function: Any, args: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
@@ -156,14 +174,27 @@ class Variant:
         self._code: CodeType | None = None
         self._watches: dict[_Body, Watch] = {}
 
-    def copy_of(self, function: Any) -> Any:
+    @property
+    def code(self) -> CodeType:
+        """For a call that begins now."""
         if (code := self._code) is None:
             try:
-                code = self._code = (
-                    self._watched(body) if (body := self.captured.body) else self.captured.code
-                )
+                code = self._watched(body) if (body := self.captured.body) else self.captured.code
             except Exception:
-                code = self._code = self.captured.code
+                code = self.captured.code
+            self._code = code
+        return code
+
+    @property
+    def has_had_arrays(self) -> bool:
+        return any(
+            site.region or site.result_sizes
+            for each in self._watches.values()
+            for site in each.sites.values()
+        )
+
+    def copy_of(self, function: Any) -> Any:
+        code = self._code or self.code
         copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
         copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
         return copy
@@ -172,14 +203,19 @@ class Variant:
         watch = self._watches.get(body) or self._watches.setdefault(
             body, Watch(self, body.flow, body.regions)
         )
-        code = body.rewritten(frozenset(watch.dropped), frozenset(watch.alarms))
+        has_scouts = self.captured.has_gate and not self.always
+        code = body.rewritten(frozenset(watch.dropped), frozenset(watch.alarms), has_scouts)
 
         def replaced(constant: Any) -> Any:
             if type(constant) is not Placeholder:
                 return self._watched(body.inner[id(constant)]) if id(constant) in body.inner else constant
             return watch.constant(constant)
 
-        return code.replace(co_consts=tuple(map(replaced, code.co_consts)))
+        if code is body.flow.listing.code and not body.inner:
+            return code
+        watched = code.replace(co_consts=tuple(map(replaced, code.co_consts)))
+        watch.attach(watched, (each for each in code.co_consts if type(each) is Placeholder))
+        return watched
 
     def rewrite_for_later_calls(self) -> None:
         self._code = None
@@ -191,15 +227,19 @@ class Variant:
         self.captured.watch(path for path in paths if is_own or path[0][0] == "global")
 
     def note_promise(self, account: Account) -> None:
+        is_news = not self.good_visits or account.is_large > self.is_large
         self.good_visits += 1
         self.is_large |= account.is_large
+        if is_news:  # no alarm sees what a region stores in an attribute
+            for watch in [*self._watches.values()]:
+                watch.wake()
 
     def redirected(self, function: Any, args: Any, keywords: dict[str, Any]) -> tuple[Any, Any, Any]:
         """A call, of a watched copy if the function is the user's; and then that copy's state before it."""
         if type(args) is not tuple:
             return function, args, None
         plain, given = python_function(function, args, keywords)
-        if type(plain) is not FunctionType:
+        if type(plain) is not FunctionType or gate_of(plain.__code__) is not None:
             return plain, given, None
         file = plain.__code__.co_filename
         if author_of(file) is not Author.USER and file != self.captured.code.co_filename:

@@ -1,0 +1,1 @@
+"""Whole scripts and notebooks, captured without a decorator."""

@@ -1,0 +1,155 @@
+"""Code at a module's top level."""
+
+import numpy as np
+import pytest
+
+import lazyt as lt
+from lazyt.transforms.fused import scouts
+from lazyt.transforms.fused.sites import Site
+from lazyt.transforms.scripts.gatekeeping import Gatekeeper
+from tests import harness
+from tests.support import assert_same, counted
+from tests.transforms.fused_support import LARGE, assert_alike, ramp
+from tests.transforms.scripts.scripts_support import captured, executed
+
+PROGRAMS = {
+    "a loop": """
+        u = np.arange(100.0)
+        for step in range(3):
+            flux = u[1:] - u[:-1]
+            flux = flux * flux
+            u[1:] += 0.01 * flux
+        """,
+    "a helper reads and writes the module's variables": """
+        def bump():
+            global x
+            x = x + y
+        x = np.arange(9.0) * 2
+        y = x * x + 1
+        bump()
+        z = x * 3 + y
+        """,
+    "the variables are reached as a dict": """
+        x, names = np.arange(9.0), globals()
+        t = x * 2 + 1
+        seen = names["t"]
+        names["t"] = t * t
+        t2 = t + 1
+        t = x * 5
+        del names
+        """,
+    "foreign code sees a temporary": """
+        x = np.arange(9.0)
+        t = x * 2 + 1
+        seen = eval("t")
+        t = t * t + 1
+        """,
+    "an error leaves what came before it": """
+        x = np.arange(9.0)
+        try:
+            t = x * 2 + 1
+            x += t
+            t = t + np.ones(4)
+        except ValueError as error:
+            message = str(error)
+        """,
+    "comprehensions have variables of their own": """
+        x = t = np.arange(9.0)
+        rows = [t * x + 1 for t in (x, x * 2) if (last := t * t + 1).any()]
+        after = t * 2 + last
+        total = sum(t * t + x for t in rows)
+        """,
+    "a class body has variables of its own": """
+        x = np.arange(9.0)
+        class Shape:
+            x = x * 2 + 1
+            y = x * x
+        y = Shape.y * 2 + x
+        """,
+    "a built-in's name is taken": """
+        x = np.arange(9.0) - 4
+        y = abs(x) * 2
+        abs = np.negative
+        z = abs(x) * 2
+        del abs
+        w = abs(x) * 2
+        """,
+    "an array is resized": """
+        def grown(x):
+            return x * 2 + 1
+        x = np.arange(9.0) * 2 + 1
+        x.resize(12)
+        y = grown(x)
+        """,
+}
+
+
+def data_of(module):
+    return {name: each for name, each in vars(module).items() if name[0] != "_" and not callable(each)}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_fuses_and_leaves_the_same_variables(name):
+    module, launches = captured(PROGRAMS[name])
+    assert_alike(data_of(module), data_of(executed(PROGRAMS[name])))
+    assert launches
+
+
+def test_a_temporary_that_is_rebound_is_not_stored():
+    x = ramp(LARGE)
+    lt.empty_cache()
+    with counted() as work:
+        module, launches = captured("t = x * 2\nt = t + 1\nt = t * t", x=x)
+    assert_same(module.t, (x * 2 + 1) ** 2)
+    assert launches == 1 and x.nbytes <= work.bytes_allocated < 2 * x.nbytes
+
+
+def test_other_locals_are_respected():
+    code = Gatekeeper("always").gated(compile("import numpy\ny = x * x + 1", "script.py", "exec"))
+    outer, inner, second = {"x": ramp(3)}, {"x": ramp(5)}, {"x": ramp(4)}
+    exec(code, outer, inner)
+    assert "y" not in outer
+    exec(code, outer)
+    exec(code, second)
+    for scope in (outer, inner, second):
+        assert_same(scope["y"], scope["x"] ** 2 + 1)
+
+
+GROWING = {
+    "a variable": "x = np.ones(n)\n    for _ in range(40):\n        x = x * x * 0.5 + x * 0.25 + 0.25",
+    "an attribute": "o.x = np.ones(n)\n    for _ in range(40):\n        o.x = o.x * o.x * 0.5 + o.x * 0.5",
+    "a call's result": "for _ in range(40):\n        x = (rng.random(n) * 2 + 1) * 3 - 1",
+    "a new array": "for _ in range(40):\n        x = (np.arange(n) * 2.0 + 1) * 3 - 1",
+    "a global": "g = np.ones(n)\n    for _ in range(40):\n        g = g * g * 0.5 + g * 0.25 + 0.25",
+    "a helper": "x = np.ones(n)\n    for _ in range(40):\n        y = helper(x) * 2 + 1",
+}
+
+
+@pytest.mark.parametrize("name", GROWING)
+@pytest.mark.parametrize("indent", [0, 4], ids=["at the top level", "in a function called once"])
+def test_sleeping_statements_wake_for_larger_arrays(name, indent):
+    loop = f"for n in (8, 16, {LARGE}):\n    {GROWING[name]}\n    launches.append(lt.stats().launches)\n"
+    if indent:
+        loop = "def main():\n    global g\n    " + loop.replace("\n", "\n    ") + "\nmain()"
+    helper = "def helper(x):\n    return x * x + x\n"
+    given = {"lt": lt, "rng": np.random.default_rng(0), "o": type("Holder", (), {})(), "launches": []}
+    module, _ = captured(helper + loop, "auto", **given)
+    small, still_small, large = module.launches
+    assert small == still_small and large - still_small >= 40
+
+
+def test_a_sleeping_statement_is_jumped_over(monkeypatch):
+    tests = []
+    monkeypatch.setattr(Site, "__bool__", lambda self: tests.append(1) or len(self) > 0, raising=False)
+    module, _ = captured("total = 0\nfor i in range(1000):\n    total += i * i", "auto")
+    assert module.total == sum(i * i for i in range(1000))
+    assert 0 < len(tests) < 2 * scouts.VISITS
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", [each for each in PROGRAMS if "resized" not in each])
+def test_on_a_device(name):
+    with harness.installed(), counted() as work:
+        module = executed(PROGRAMS[name], Gatekeeper("auto", lt.gpu))
+    assert_alike(data_of(module), data_of(executed(PROGRAMS[name])))
+    assert work.launches
