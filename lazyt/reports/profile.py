@@ -48,10 +48,22 @@ class Profile:
         self._sampler = Sampler(capture.files)
         self._capture, self._remarks = capture, set[Any]()
         self._reasons: dict[int, CodeReasons] = {}
+        self._copied: tuple[list[Line], float] | None = None  # the lines and seconds of its original
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Samples refer to code, which cannot be pickled, so a copy gets the finished lines."""
+        copied = self.lines, self.seconds
+        kept = ("_compiled", "_dropped_spans", "_origin", "_spans", "_totals")
+        return {"_capture": self._capture, "_copied": copied} | {name: vars(self)[name] for name in kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Profile.__init__(self, state["_capture"])
+        vars(self).update(state)
 
     def __enter__(self) -> Self:
         if self._observer:
             raise RuntimeError("this profile is recording already; nest a new lt.profile() instead")
+        self._copied = None
         self._observer = Observer(self._log, self._empty_log, self._sampler.users_line, self._remarks)
         open_traces.append(self._observer)
         open_observers.append(self._observer)
@@ -133,7 +145,7 @@ class Profile:
     @property
     def seconds(self) -> float:
         """The wall time for which it has been open."""
-        return self._sampler.seconds
+        return self._copied[1] if self._copied else self._sampler.seconds
 
     @property
     def rows(self) -> list[Row]:
@@ -143,6 +155,8 @@ class Profile:
     @property
     def lines(self) -> list[Line]:
         """Each of the user's lines that took time or was fused, the slowest first."""
+        if self._copied:
+            return self._copied[0].copy()
         if self._observer:
             self._ask_for_reasons()
         work = [

@@ -3,8 +3,10 @@
 import gc
 import itertools
 import json
+import pickle
 import sys
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -159,6 +161,25 @@ def test_the_trace_has_each_call_on_its_thread(tmp_path):
     assert (kernel["ph"], kernel["cat"], kernel["tid"]) == ("X", "kernel", other.native_id)
     assert (library["name"], library["tid"]) == ("sort", threading.get_native_id())
     assert kernel["args"]["bytes"] == 1600 and library["args"]["line"].startswith(__file__)
+
+
+def test_it_can_be_pickled(tmp_path):
+    with profile() as p:
+        lt.sort(lt.asarray(HOST) * 2)
+        time.sleep(0.02)
+    copy = pickle.loads(pickle.dumps(p))
+    assert (copy.rows, copy.lines, copy.seconds, str(copy)) == (p.rows, p.lines, p.seconds, str(p))
+    copy.save(tmp_path / "copy.json"), p.save(tmp_path / "p.json")
+    assert (tmp_path / "copy.json").read_text() == (tmp_path / "p.json").read_text()
+
+
+def test_a_long_log_is_added_up_as_it_goes(monkeypatch):
+    monkeypatch.setattr(timing, "_LONGEST_LOG", 20)
+    with profile() as p:
+        for _ in range(50):
+            lt.sort(lt.asarray(HOST))
+            assert len(p._log) <= 20
+    assert calls(p, "library") == {"sort": 50}
 
 
 def test_a_long_trace_is_cut_and_its_table_is_whole(monkeypatch, tmp_path):
