@@ -149,6 +149,8 @@ class _Drafts(defaultdict[SourceLine, _Draft]):
         known = [each for line in range(spot.line, spot.last_line + 1) for each in by_line.get(line, ())]
         if exact := [each for each in known if each.place == spot.place != ()]:
             return exact
+        if spot.includes and not known:
+            return [Reason(f"this includes `{spot.includes}`, which is too quick to time apart")]
         package = "" if spot.is_earlier or sample.package == "lazyt" else sample.package
         if of_call := reason_for_call(spot.callee or (sample.callee if package == "numpy" else ""), package):
             return [of_call]

@@ -37,8 +37,8 @@ STOPWATCH = "timed.<locals>.measured"
 KINDS_BY_FUNCTION = {
     **dict.fromkeys(
         (
-            "Captured.body", "Flow.__init__", "Listing.__init__", "RegionFinder.region", "Variant._watched",
-            "key_function", "program_for", "replay_of", "rewritten", "sketched",
+            "Captured.body", "Flow.__init__", "Gatekeeper.gated", "Listing.__init__", "RegionFinder.region",
+            "Variant._watched", "key_function", "program_for", "replay_of", "rewritten", "sketched",
         ),
         "compile",
     ),
@@ -171,6 +171,8 @@ class Sampler:
         if file.startswith("<") and not package_of(file):  # generated, as a dataclass's methods are
             if frame.f_code.co_name == "<lambda>" and "_tuple_new" in frame.f_globals:  # a named tuple's
                 return PYTHON
+            if file == "<string>" and frame.f_code.co_name == "<module>" and frame.f_back:  # under `exec`
+                return self._package(frame.f_back)
             file = str(frame.f_globals.get("__file__"))
         return package_of(file)
 

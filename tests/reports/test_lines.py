@@ -1,5 +1,6 @@
 """That a profile puts the time on the right lines. Each is far slower than its neighbours, or sleeps."""
 
+import cProfile
 import dataclasses
 import os
 import sys
@@ -208,7 +209,7 @@ def test_tracing_and_planning_count_as_compiling():
 
 
 def test_the_functions_that_are_known_by_name_exist():
-    folders = ("transforms/capture", "transforms/fused", "runtime")
+    folders = ("transforms/capture", "transforms/fused", "transforms/scripts", "runtime")
     root = Path(lt.__file__).parent
     names = [
         f"lazyt.{folder.replace('/', '.')}.{file.stem}"
@@ -232,6 +233,27 @@ def test_generated_code_is_its_authors():
         Slow()
         exec("time.sleep(NAP)")
     assert {each.file for each in p.lines[:2]} == {__file__, "<string>"}
+
+
+def test_what_a_library_executes_is_not_the_users():
+    with lt.profile() as p:
+        cProfile.Profile().runctx("sleep(NAP)", {"sleep": time.sleep, "NAP": NAP}, {})
+    assert p.lines[0].source.startswith("cProfile")
+
+
+def test_a_line_says_that_it_has_the_time_of_a_function_that_is_too_quick_to_see():
+    def quick(x):
+        return 0.5 * x + 0.25 * x - x / 3
+
+    def loop(x):
+        for _ in range(1000):
+            quick(x)
+
+    line = slowest_while_repeating(loop, ramp(20))
+    assert (line.source, line.reasons[0]) == (
+        "quick(x)",
+        "this includes `quick`, which is too quick to time apart",
+    )
 
 
 def test_it_leaves_nothing_behind():

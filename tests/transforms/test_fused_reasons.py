@@ -1,6 +1,7 @@
 """What `explain` and `profile` say of a function's regions, and of what did not fuse."""
 
 import gc
+import subprocess
 import sys
 import threading
 import time
@@ -19,6 +20,20 @@ from tests.transforms.fused_support import LARGE, by_default, defined, fused, ra
 pytestmark = pytest.mark.cpu_only
 
 MEDIUM = 200_000
+SCRIPT = """
+import numpy as np
+
+def sweep(a):
+    for i in range(1, len(a)):
+        a[i] = 0.5 * (a[i] + a[i - 1])
+
+x = np.ones(64)
+for _ in range(30_000):
+    x = 0.5 * x + 0.25 * x
+sweep(np.ones(100_000))
+noise = np.random.rand(2_000_000)
+noise.sort()
+"""
 
 
 def function(body, helpers="", **variables):
@@ -206,6 +221,16 @@ def test_code_that_is_not_captured_is_told_so_though_a_copy_of_it_is():
     by_default(f)(ramp(8))
     advice = "not captured: add `@lt.fused` to `f`, or use `lazyt run`"
     assert reasons_while_repeating(f, ramp(MEDIUM)) == (2, advice)
+
+
+def test_the_reasons_in_a_whole_script(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(SCRIPT)
+    command = [sys.executable, "-m", "lazyt", "profile", str(script)]
+    report = " ".join(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    for reason in ("64 elements are too few", verdicts.ELEMENTS, "`sort` needs a sort"):
+        assert reason in report
+    assert "not captured" not in report
 
 
 def test_a_function_that_a_library_calls():

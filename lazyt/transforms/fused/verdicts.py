@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any
 from lazyt.reports.reasons import CodeReasons, Reason, Running
 from lazyt.runtime.timing import Extent, SourceLine
 from lazyt.transforms.capture.bytecode import listing_of
+from lazyt.transforms.capture.gates import gate_of, ungated
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.flow import Flow
 from lazyt.transforms.fused.regions import Region
 from lazyt.transforms.fused.sites import Obstacle, Site, is_traced, watches
+from lazyt.transforms.scripts.survey import may_compute
 
 if TYPE_CHECKING:
     from lazyt.transforms.fused.watch import Watch
@@ -27,6 +29,7 @@ RENTING = "it has not run often enough to repay compiling"
 TRACED = "a debugger or a coverage tool is on, so it runs as written"
 RAISING = "`np.errstate` or `np.seterr` asks for more than warnings, so it runs as written"
 _NOTICING = {"breakpoint", "getrefcount", "locals", "resize", "set_trace", "vars"}
+_UNWATCHED = "the function was near no large array when it was called, so it runs as written"
 _NOTHING = "nothing on this line is array work that could fuse"
 
 
@@ -76,21 +79,21 @@ def _reasons_of(site: Site, fused: set[Extent], remarks: set[Any]) -> Iterator[t
                 yield line, Reason(text)
 
 
-def _is_running(watch: Watch, sites: set[Site], codes: set[int]) -> bool:
-    """A copy whose sites were all asleep when it was made has none among its constants."""
-    return id(watch.variant._code) in codes or not sites.isdisjoint(watch.sites.values())
+def _copies_of(watch: Watch) -> set[int]:
+    return {id(each.code()) for each in watch._codes}
 
 
-def _sites_in(code: CodeType) -> list[Site]:
-    return [each for each in code.co_consts if type(each) is Site]
+def _definition(code: CodeType) -> tuple[str, int, str]:
+    """The same for all its copies."""
+    return code.co_filename, code.co_firstlineno, code.co_qualname
 
 
-def _reasons_by_line(
-    found: list[Watch], running: list[Watch], fused: set[Extent], remarks: set[Any]
-) -> dict[SourceLine, list[Reason]]:
-    """A function has a watch for each rough size. Those known to have run come first, and then the newest."""
+def _by_file_and_line(
+    groups: list[list[Watch]], fused: set[Extent], remarks: set[Any]
+) -> dict[str, dict[int, list[Reason]]]:
+    """A line has the reasons of the first group that has any."""
     by_line: dict[SourceLine, list[Reason]] = {}
-    for group in [running, *([each] for each in reversed(found) if each not in running)]:
+    for group in groups:
         new: dict[SourceLine, list[Reason]] = defaultdict(list)
         for site in (site for watch in group for site in watch.sites.values()):
             for line, reason in _reasons_of(site, fused, remarks):
@@ -98,7 +101,10 @@ def _reasons_by_line(
         by_line = new | by_line
     for obstacle in (each for each in remarks if type(each) is Obstacle):
         by_line[obstacle.line] = [Reason(obstacle_text(obstacle))]
-    return by_line
+    by_file: dict[str, dict[int, list[Reason]]] = defaultdict(dict)
+    for (file, number), known in by_line.items():
+        by_file[file][number] = known
+    return by_file
 
 
 def why_as_written(code: CodeType) -> str | None:
@@ -107,8 +113,8 @@ def why_as_written(code: CodeType) -> str | None:
         return TRACED
     if os.environ.get("LAZYT_FUSE") == "never":
         return "LAZYT_FUSE is `never`"
-    is_suspect = not _NOTICING.isdisjoint(code.co_names) and not _sites_in(code)  # as looking takes long
-    if is_suspect and Flow(listing_of(code)).would_notice_us:
+    is_suspect = not _NOTICING.isdisjoint(code.co_names)  # as looking takes long
+    if is_suspect and Flow(listing_of(ungated(code))).would_notice_us:
         return "the function runs as written, as it uses `resize`, `locals`, `getrefcount` or a breakpoint"
     return None
 
@@ -121,34 +127,32 @@ def _why_not_captured(each: Running) -> str:
 
 
 def reasons(running: Sequence[Running], fused: set[Extent], remarks: set[Any]) -> dict[int, CodeReasons]:
-    files, codes = {each.code.co_filename for each in running}, {id(each.code) for each in running}
-    found = [watch for watch in watches() if watch.flow.listing.code.co_filename in files]
-    sites = {site for each in running for site in _sites_in(each.code)}
-    active = [watch for watch in found if _is_running(watch, sites, codes)]
-    copies = {id(each.code) for each in running if _sites_in(each.code)}
-    copies |= {id(watch.variant._code) for watch in active}
-    watched = {(code.co_filename, code.co_firstlineno) for code in (each.flow.listing.code for each in found)}
+    definitions, codes = {_definition(each.code) for each in running}, {id(each.code) for each in running}
+    # A function has a watch for each rough size. Once its caller sleeps, it runs under none.
+    found = [watch for watch in watches() if _definition(watch.flow.listing.code) in definitions]
+    active = [watch for watch in found if _copies_of(watch) & codes]
+    copies = set[int]().union(*map(_copies_of, active))
+    watched = {_definition(watch.flow.listing.code) for watch in found}
+    of_active = _by_file_and_line([active], fused, remarks)
+    as_written = [watch for watch in found if id(watch.variant._code) in codes - copies]  # all of it sleeps
+    of_any = _by_file_and_line([active, as_written, *([each] for each in reversed(found))], fused, remarks)
     obstacles = {each.code: obstacle_text(each) for each in remarks if type(each) is Obstacle}
-    by_file: dict[str, dict[int, list[Reason]]] = defaultdict(dict)
-    for (file, line), known in _reasons_by_line(found, active, fused, remarks).items():
-        by_file[file][line] = known
 
     def of(each: Running) -> CodeReasons:
         code, stack = each.code, [id(each.code), *each.callers]
-        if not each.is_under_lazyt and copies.isdisjoint(stack):
+        has_gate, file, name = gate_of(code) is not None, code.co_filename, code.co_name
+        if not (each.is_under_lazyt or has_gate) and copies.isdisjoint(stack):
             return CodeReasons({}, _why_not_captured(each))
-        if text := why_as_written(code):
-            return CodeReasons({}, text)
         if id(code) in copies:
-            return CodeReasons(by_file[code.co_filename], _NOTHING)
-        if text := next(filter(None, map(obstacles.get, stack)), None):
+            return CodeReasons(of_active[file], _NOTHING)
+        if text := why_as_written(code) or next(filter(None, map(obstacles.get, stack)), None):
             return CodeReasons({}, text)
-        if each.package_above not in ("", "lazyt") and code.co_name.isidentifier():
-            text = (
-                f"{each.package_above} calls `{code.co_name}`, which runs as written: add `@lt.fused` to it"
-            )
+        is_callback = each.package_above not in ("", "lazyt") and name.isidentifier()
+        if is_callback and may_compute(code) and not has_gate:
+            text = f"{each.package_above} calls `{name}`, which runs as written: add `@lt.fused` to it"
             return CodeReasons({}, text)
-        is_known = (code.co_filename, code.co_firstlineno) in watched
-        return CodeReasons(by_file[code.co_filename], _NOTHING if is_known else "")
+        if _definition(code) in watched:
+            return CodeReasons(of_any[file], _NOTHING)
+        return CodeReasons(of_any[file], _UNWATCHED if has_gate else "")
 
     return {id(each.code): of(each) for each in running}
