@@ -45,7 +45,8 @@ class Profile:
         self._totals: dict[tuple[PlannedLaunch | Work, Extent | Forced], _Total] = defaultdict(_Total)
         self._compiled: dict[tuple[Clock, Kernel], list[Any]] = {}  # and not launched yet
         self._descriptions: dict[PlannedLaunch | Work, Row] = {}
-        self._sampler = Sampler(capture.files)
+        log = self._log  # which is emptied only in a long run
+        self._sampler = Sampler(capture.files, lambda: len(log) / _SPAN_FIELDS)
         self._capture, self._remarks = capture, set[Any]()
         self._reasons: dict[int, CodeReasons] = {}
         self._copied: tuple[list[Line], float] | None = None  # the lines and seconds of its original

@@ -11,17 +11,18 @@ import os
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from time import perf_counter
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from lazyt.reports.reasons import PYTHON, Running, package_of
-from lazyt.runtime.timing import Clock, SourceLine, clocks, this_thread
+from lazyt.runtime.timing import Clock, SourceLine, clocks
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2e-3, 6e-3  # between samples, each of which can cost 0.15 ms
 _ENOUGH_SAMPLES = 40  # after which the pause grows
+_MANY_SPANS = 4000  # in a second
 _LATE = 2e-3  # a sample that is this overdue has waited for something that kept the GIL
 _PATIENCE = 4  # pauses' worth of untimed work, after which it goes to the line of the timed work around it
 # The sampler waits this long for the GIL before it asks for it. With Python's 5 ms, it would nearly always
@@ -111,8 +112,8 @@ _switching = _Switching()
 class Sampler:
     """Gives each sample the time since the last one, less that of the timed work in between."""
 
-    def __init__(self, captured_files: Container[str]) -> None:
-        self._captured_files = captured_files
+    def __init__(self, captured_files: Container[str], count_spans: Callable[[], float]) -> None:
+        self._captured_files, self._count_spans = captured_files, count_spans
         self.samples: dict[Sample, float] = defaultdict(float)
         self.running: dict[int, Running] = {}  # by the code's id
         self._files: set[str] = set()  # that opened the profile, and so are the user's even if installed
@@ -133,7 +134,7 @@ class Sampler:
         self._is_wanted.acquire()
         self._is_running.acquire()
         _switching.add(self._thread)
-        self._timed_before, self._start = this_thread.clock.accounted, perf_counter()
+        self._start = perf_counter()
         self._threads = {
             thread: _Progress(clock, self._start - clock.accounted, clock.accounted)
             for thread in sys._current_frames()
@@ -195,11 +196,10 @@ class Sampler:
             self._is_running.release()
 
     def _usual_pause(self, elapsed: float) -> float:
-        """A long run needs fewer samples. So does one with much timed work, whose stopwatches cost too."""
-        progress = self._threads.get(self._thread)
-        timed_share = (progress.timed - self._timed_before) / elapsed if progress and elapsed else 0
-        wanted = max(SHORTEST_PAUSE, elapsed / _ENOUGH_SAMPLES, 3 * timed_share * LONGEST_PAUSE)
-        return min(wanted, LONGEST_PAUSE)
+        """A long run needs fewer samples. One with many brief kernels pays enough for their stopwatches."""
+        if self._count_spans() > _MANY_SPANS * elapsed:
+            return LONGEST_PAUSE
+        return min(max(SHORTEST_PAUSE, elapsed / _ENOUGH_SAMPLES), LONGEST_PAUSE)
 
     def _look(self, last: float, now: float, patience: float, is_late: bool) -> None:
         frames = sys._current_frames()
