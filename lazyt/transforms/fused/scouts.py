@@ -10,6 +10,7 @@ import gc
 import math
 import sys
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
 from types import CellType, FrameType, ModuleType
@@ -101,25 +102,36 @@ class Scout(list[bool]):
     def __call__(self) -> bool:
         """Whether the statement is to run as written this time."""
         site, frame = self._site, sys._getframe(1)
-        runs_once = site.flow.listing.is_module and not any(
-            site.position in each for each in site.flow.outer_loops
-        )
         try:
             size = self._size(frame)
         except Exception:  # the stack is full, or another thread changed what we were looking at
             return True
-        if runs_once:
-            if size * self._statement.computations >= _WORTH_COMPILING_FOR_ONE_RUN:
-                return False
-            if open_traces:  # so that a profile can say why
-                site._region_for(frame, site.position, frame.f_globals, [])
-            site.clear()
-            return True
         self._visits += 1
         is_unknown = not self._statement.callees <= _PREDICTABLE
-        if size >= costs.FEW_ELEMENTS or is_unknown or self._visits >= VISITS or open_traces:
-            self.clear()
-        return bool(self)
+        if size < costs.FEW_ELEMENTS and not (is_unknown or self._visits >= VISITS or open_traces):
+            return True
+        if size * self._statement.computations < _WORTH_COMPILING_FOR_ONE_RUN and self._runs_once():
+            if open_traces:  # so that a profile can say why
+                self._with_variables(frame, lambda each: site._region_for(frame, site.position, each, []))
+            site.clear()
+            return True
+        self.clear()
+        return False
+
+    def _runs_once(self) -> bool:
+        flow, captured = self._site.flow, self._site.variant.captured
+        is_in_loop = any(self._site.position in each for each in flow.outer_loops)
+        if is_in_loop or flow.listing.code is not captured.code:  # or in a comprehension
+            return False
+        return flow.listing.is_module or captured.is_called_once()
+
+    def _with_variables(self, frame: FrameType, use: Callable[[Any], Any]) -> Any:
+        variables = frame.f_locals
+        try:
+            return use(variables)
+        finally:
+            if not self._site.flow.listing.is_module:
+                sites._leave(frame, variables, None)
 
     def _size(self, frame: FrameType) -> int:
         """Of the largest array that the statement may make."""
@@ -128,10 +140,7 @@ class Scout(list[bool]):
         modules = [vars(each) for each in values if type(each) is ModuleType]
         values += [module.get(name) for module in modules for name in statement.names]
         if statement.variables:
-            variables = frame.f_locals
-            values += map(variables.get, statement.variables)
-            if not self._site.flow.listing.is_module:
-                sites._leave(frame, variables, None)
+            values += self._with_variables(frame, lambda each: [*map(each.get, statement.variables)])
         size, count = glance(values)
         has_new_axis = any(
             each is None or (type(each) is tuple and None in each) for each in statement.constants

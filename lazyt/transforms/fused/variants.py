@@ -9,7 +9,7 @@ from __future__ import annotations
 import atexit
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache, partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -53,6 +53,7 @@ class Captured:
     def __init__(self, code: CodeType, scope: dict[str, Any], always: bool) -> None:
         self.code, self.scope, self.always = code, scope, always
         self.has_gate = False
+        self.is_called_once: Callable[[], bool] = bool  # a script's gate may find that out
         # If the scope outlives `_let_go`, Python then clears it as it ends, and so closes its files.
         self._module = sys.modules.get(name) if type(name := scope.get("__name__")) is str else None
         self.variants: dict[Any, Variant] = {}

@@ -8,7 +8,7 @@ brings nothing lets more and more calls pass unseen, and closes if it has never 
 import inspect
 import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from types import CodeType, FunctionType
 from typing import Any
@@ -26,6 +26,7 @@ from lazyt.transforms.fused.sites import is_traced
 from lazyt.transforms.fused.sizes import nearby_tensors
 from lazyt.transforms.fused.variants import Captured, Variant, captured
 from lazyt.transforms.scripts import survey
+from lazyt.transforms.scripts.single_calls import is_called_once
 
 ALLOWANCE = 6e7  # nanoseconds, for watching code that is near no large array
 _PER_WORD, _PER_FUNCTION = 1.2e4, 5e5  # the price of that, by the length of its code
@@ -46,11 +47,13 @@ class Gatekeeper:
     device: Device = cpu
     allowance: float = ALLOWANCE
     uses_libraries: bool = False  # in any of its files
+    script: str | None = None  # its file; a notebook has none, as later cells may call its functions
 
     def gated(self, code: CodeType, is_main: bool = False, has_libraries: bool = False) -> CodeType:
         """A module's code. `has_libraries` is for code whose imports are elsewhere, as a cell's are."""
         if not IS_SUPPORTED or (self.mode == "never" and self.device is cpu):
             return code
+        self.script = code.co_filename if is_main and not has_libraries else self.script
         has_libraries = has_libraries or survey.imports_libraries(code)
         self.uses_libraries |= has_libraries
         code = self._with_gates_inside(code, has_libraries)
@@ -95,6 +98,8 @@ def _is_in_other_hands() -> bool:
 def _captured(function: FunctionType, keeper: Gatekeeper) -> Captured:
     known = captured(function, keeper.mode == "always")
     known.has_gate = True
+    if (code := known.code).co_filename == keeper.script:
+        known.is_called_once = partial(is_called_once, code)
     return known
 
 
