@@ -8,7 +8,7 @@ from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.node import DATA, VIEW, Node, derived, moved_form, scalar_snapshot_form
 from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
-from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.evaluate import evaluate_pending, materialized
 from lazyt.runtime.recording import outside_kernels
 from lazyt.runtime.tape import note_call, tapes_over
 
@@ -48,6 +48,7 @@ def relocated(root: Node, device: Device) -> Node:
         return root
     if tapes_over(root):  # rebuilding the expression would hide its arguments from them
         return transferred(root, device)
+    evaluate_pending([node for node in flatten((root,))[0] if node.form.scatters])  # only the CPU has kernels
     nodes, key, _ = flatten((root,))
     graph = graph_of(key)
     moved: dict[int, Node] = {}

@@ -8,6 +8,7 @@ from lazyt.fuse import thresholds
 from lazyt.ir.body import Instruction, cost, is_sequential, stages
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
+from lazyt.ir.scatters import Scattering
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,10 @@ class Loop:
     @cached_property
     def writes(self) -> set[int]:
         return {reference.slot for reference in self.stores}
+
+    @property
+    def scatterings(self) -> list[Scattering]:
+        return [instruction.detail for instruction in self.body if instruction.op == "scatter"]
 
     @property
     def size(self) -> int:

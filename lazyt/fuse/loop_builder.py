@@ -5,6 +5,7 @@ from functools import partial, reduce
 
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
+from lazyt.fuse.scatters import scatter_instruction
 from lazyt.ir.access import LoopAxes, Read
 from lazyt.ir.body import Body, Term, pruned
 from lazyt.ir.dtypes import INT64
@@ -77,6 +78,8 @@ class Draft:
                 body.scalar(read.slot, form.dtype) if form.kind is SCALAR else self._load(body, read, terms)
             )
         args = [terms[each] for each in self._computed[read]]
+        if form.scatters:
+            return scatter_instruction(self.graph, read.slot, body, args)
         if read.slot == self.slot and any(self.reduced):
             return body.reduce(form.op, body.cast(args[0], form.operand_dtypes[0]))
         return form.kind.instructions(form, body, args)

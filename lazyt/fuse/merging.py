@@ -11,6 +11,7 @@ from typing import NamedTuple
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
 from lazyt.fuse.ordering import MemoryUse, Unscheduled
+from lazyt.fuse.scatters import can_share_a_loop
 from lazyt.ir.access import split_strides
 from lazyt.ir.body import Body, Term
 from lazyt.ir.graph import Graph
@@ -100,7 +101,7 @@ def _merged(first: Loop, second: Loop) -> Loop | None:
         stores.update({placement.moved(reference): terms[value] for reference, value in loop.stores.items()})
     merged = Loop(extents, reduced, body.instructions, {place: term.number for place, term in stores.items()})
     cannot_split = merged.passes > 1 and merged.has_few_long_rows and merged.size > thresholds.WORTH_SPLITTING
-    return merged if merged.fits and not cannot_split else None
+    return merged if merged.fits and not cannot_split and can_share_a_loop(first, second, merged) else None
 
 
 def _align(first: Loop, second: Loop) -> tuple[Shape, tuple[bool, ...], list[Placement]] | None:

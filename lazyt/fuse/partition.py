@@ -11,6 +11,7 @@ from typing import NamedTuple
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop_builder import Draft
 from lazyt.fuse.ordering import Unscheduled
+from lazyt.fuse.scatters import scatter_reads
 from lazyt.ir import layout
 from lazyt.ir.access import Access, CannotFollow, NeedsFinerAxis, Read, Visit, split_strides
 from lazyt.ir.graph import Graph
@@ -97,7 +98,7 @@ class _Partition:
         form, below = self.forms[slot], [self.weights[arg] for arg in self.graph.args[slot]]
         if form.kind in LEAVES:
             return Weight(int(form.kind is DATA), frozenset([slot] if form.kind is DATA else []), form.size)
-        if self.graph.by_library(slot):
+        if self.graph.by_library(slot) or form.scatters:
             return Weight(1, frozenset([slot]), form.size)
         cost = sum(weight.cost for weight in below)
         arrays = frozenset().union(*(weight.arrays for weight in below))
@@ -130,6 +131,8 @@ class _Partition:
             return None
         if slot in self.in_memory:
             return self.in_memory[slot]
+        if form.scatters:
+            return "it is a scatter"
         if not self.fused:
             # A write's conversion and the write itself are one operation.
             stores = (root for root in self.graph.roots if self.forms[root].kind is STORE)
@@ -181,6 +184,8 @@ class _Partition:
 
     def start_draft(self, slot: int) -> Draft:
         form, args = self.forms[slot], self.graph.args[slot]
+        if form.scatters:
+            return self.start_scatter(slot)
         loops_over_source = self.needs_own_axes(slot)
         if loops_over_source:
             source = self.forms[args[0]]
@@ -204,6 +209,16 @@ class _Partition:
             [Read(args[0], access)] if loops_over_source else self.argument_reads(slot, Use(draft, access))
         )
         self.expand(draft, {Read(slot, access): reads})
+        return draft
+
+    def start_scatter(self, slot: int) -> Draft:
+        places = self.forms[self.graph.args[slot][0]]
+        order = [axis for axis in layout.memory_order(places.strides) if places.shape[axis] > 1]
+        pieces = self.pieces(slot, [places.shape[axis] for axis in order])
+        extents = tuple(extent for each in pieces for extent in each)
+        draft = Draft(self.graph, slot, extents, (True,) * len(extents), (0,) * len(extents))
+        steps = layout.dense_strides(extents, layout.c_order(len(extents)), 1)
+        self.expand(draft, {Read(slot, Access(0, draft.written)): scatter_reads(self.graph, slot, steps)})
         return draft
 
     def pieces(self, slot: int, extents: list[int]) -> list[Shape]:

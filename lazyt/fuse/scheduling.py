@@ -44,7 +44,9 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
     forms = [graph.forms[reference.slot] for reference in references]
     sizes = [form.dtype.itemsize for form in forms]
     kept, reduced = (_joined_axes(loop, references, reduced) for reduced in (False, True))
-    if reduced:
+    if loop.scatterings:
+        choice = ScheduleChoice(Schedule.SCATTER, [], reduced, len(reduced) - 1)
+    elif reduced:
         choice = _for_reduction(
             loop, kept, reduced, sizes, [n for n in _index_sources(body) if forms[n].kind is not INDEX]
         )

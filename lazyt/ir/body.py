@@ -10,6 +10,8 @@ from lazyt.ir.dtypes import BOOL, FLOAT16, INT64, DType
 from lazyt.ir.ops import OPS
 from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
+_SCATTER_COST = 12
+
 
 class Instruction(NamedTuple):
     """`op` is a primitive of the op table, or one of:
@@ -21,6 +23,7 @@ class Instruction(NamedTuple):
     reinterpret  the bits of its argument, as another dtype of the same size
     reduce   the reduction named `detail` of its argument, over the kernel's reduced axes;
              an accurate sum of float32 may give its total as a float64
+    scatter  fills a whole output, as `ir/scatters.py` describes
     """
 
     op: str
@@ -137,7 +140,8 @@ def stages(instructions: Sequence[Instruction]) -> list[int]:
     result: list[int] = []
     for instruction in instructions:
         result.append(
-            max((result[arg] for arg in instruction.args), default=0) + (instruction.op == "reduce")
+            max((result[arg] for arg in instruction.args), default=0)
+            + (instruction.op in ("reduce", "scatter"))
         )
     return result
 
@@ -151,4 +155,6 @@ def is_sequential(instructions: Sequence[Instruction]) -> bool:
 
 
 def cost(instruction: Instruction) -> int:
+    if instruction.op == "scatter":
+        return _SCATTER_COST
     return OPS[instruction.op].cost if instruction.op in OPS else int(instruction.op in ("load", "reduce"))

@@ -16,6 +16,7 @@ class Schedule(Enum):
     ROW = "row"  # reductions with lanes along the last reduced axis, in any number of passes
     COLUMN = "column"  # the same with lanes along the last kept axis
     SPLIT = "split"  # one pass in parts, whose few results are merged afterwards
+    SCATTER = "scatter"  # the same over all axes, with outputs whose places are computed
 
 
 class StrideClass(Enum):
@@ -70,6 +71,11 @@ class Kernel:
     def outputs(self) -> list[tuple[int, int]]:
         """Each output's operand number, with the value that it receives."""
         return list(enumerate(self.results, self.input_count))
+
+    @property
+    def scatters(self) -> list[tuple[int, int]]:
+        """The outputs that scatters fill."""
+        return [(number, value) for number, value in self.outputs if self.body[value].op == "scatter"]
 
     @cached_property
     def cost(self) -> int:
@@ -169,7 +175,9 @@ def passes(kernel: Kernel) -> list[Pass]:
 
 def row_outputs(kernel: Kernel) -> list[tuple[int, int]]:
     """The outputs that are written once per position on the kept axes."""
-    return [(number, value) for number, value in kernel.outputs if not kernel.per_element(number)]
+    return [
+        each for each in kernel.outputs if not kernel.per_element(each[0]) and each not in kernel.scatters
+    ]
 
 
 def is_per_row(kernel: Kernel, value: int) -> bool:

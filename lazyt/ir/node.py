@@ -16,6 +16,7 @@ from lazyt.ir.kinds.index_map import AxisMap, IndexMap
 from lazyt.ir.kinds.memory import Leaf, Store, View
 from lazyt.ir.kinds.pointwise import Pointwise
 from lazyt.ir.kinds.reduction import Reduce
+from lazyt.ir.kinds.scatter import Scatter
 from lazyt.ir.layout import Order, Shape, Strides
 
 FORM_CACHE_SIZE = 8192
@@ -31,6 +32,7 @@ POINTWISE = Pointwise("POINTWISE")
 REDUCTION = Reduce("REDUCTION")
 INDEX_MAP = IndexMap("INDEX_MAP")
 GATHER = Gather("GATHER")
+SCATTER = Scatter("SCATTER")
 CALL = LibraryCall("CALL")
 LEAVES = (DATA, SCALAR, INDEX)
 
@@ -72,6 +74,10 @@ class Form:
 
     def __str__(self) -> str:
         return f"{self.dtype.name}{list(self.shape)}"
+
+    @property
+    def scatters(self) -> bool:
+        return self.kind is SCATTER or (self.kind is STORE and bool(self.op))
 
     def order(self, order: str = "K") -> Order:
         return layout.copy_order(self.shape, self.strides, self.dtype.itemsize, order)
@@ -136,6 +142,11 @@ def moved_form(form: Form, device: Any) -> Form:
 
 def store_form(target: Form) -> Form:
     return _interned(STORE, target.dtype, target.shape, target.strides, target.device, swapped=target.swapped)
+
+
+def scattered_store_form(target: Form, op: str) -> Form:
+    """Of a scatter into a dense vector."""
+    return _interned(STORE, target.dtype, target.shape, target.strides, target.device, op)
 
 
 def computed_form(

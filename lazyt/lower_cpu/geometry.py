@@ -10,9 +10,11 @@ from collections import Counter
 from math import prod
 from typing import NamedTuple
 
-from lazyt.ir.body import cost, needed
+from lazyt.ir.body import Instruction, LaunchConstant, cost, needed
 from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Kernel, Launch, Schedule, StrideClass, is_per_row, passes
+from lazyt.ir.scatters import Landing
+from lazyt.ir.scatters import part_length as scatter_part_length
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
 from lazyt.lower_cpu.target import Target
@@ -30,6 +32,7 @@ MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MOST_KEPT = 4  # loads, between the passes over a tile of columns
 MAX_PARTS = 128
 MIN_PART = 1 << 15  # elements
+TABLE_PADDING = 256  # bytes after a part's table, so that threads share no cache line
 
 
 class Settings(NamedTuple):
@@ -69,6 +72,31 @@ def state_bytes(kernel: Kernel) -> int:
     return sum(
         Type(element).bits // 8 for each in accumulators(kernel).values() for element in each.state_elements
     )
+
+
+def padded_state_bytes(kernel: Kernel) -> int:
+    return ceil_div(state_bytes(kernel), 64) * 64
+
+
+def entry_bytes(scatter: Instruction) -> int:
+    """Of one place in a part's table."""
+    elements = accumulator(scatter.detail.reduction, scatter.dtype, scatter.dtype).state_elements
+    return sum(Type(element).bits // 8 for element in elements)
+
+
+def _scatter_parts(launch: Launch) -> tuple[int, int]:
+    """The length of a part, and the bytes of scratch memory for each."""
+    kernel, size = launch.kernel, prod(launch.extents)
+    longest, scratch = 0, padded_state_bytes(kernel)
+    for scatter in (kernel.body[number] for _, number in kernel.scatters):
+        if scatter.detail.is_sequential:
+            return size, scratch
+        if scatter.detail.landing is Landing.IN_PARTS:
+            length = launch.scalars[kernel.body[scatter.args[2]].detail]
+            assert isinstance(length, LaunchConstant)
+            longest = max(longest, length.value)
+            scratch += length.value * entry_bytes(scatter) + TABLE_PADDING
+    return scatter_part_length(size, longest), scratch
 
 
 def by_columns(kernel: Kernel) -> bool:
@@ -139,6 +167,10 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
     elif kernel.schedule is Schedule.TILED:
         rows, columns = map_tile(kernel)
         units = prod(extents[:-2]) * ceil_div(extents[-2], rows) * ceil_div(extents[-1], columns)
+    elif kernel.schedule is Schedule.SCATTER:
+        part_length, scratch = _scatter_parts(launch)
+        units = parts = ceil_div(size, part_length)
+        scratch *= parts
     elif by_columns(kernel):
         columns, tile_width = extents[kernel.fast_axis], widest_column_tile(kernel)
         if kernel.schedule is Schedule.COLUMN:  # narrower tiles, until there are enough to share

@@ -42,14 +42,18 @@ def units(frame: Frame, first: Value, last: Value) -> None:
                 frame.accumulators[each].across(s) for each, s in zip(sweep.reductions, states, strict=True)
             ]
             if is_split:
-                for value, place in zip(flat(states), _places(frame, unit.index, states), strict=True):
-                    builder.store(value, place)
+                save_part(frame, unit.index, states)
             else:
                 per_row |= {
                     each: frame.result(each, s) for each, s in zip(sweep.reductions, states, strict=True)
                 }
         if not is_split:
-            _write_row(frame, pointers, per_row)
+            write_row(frame, pointers, per_row)
+
+
+def save_part(frame: Frame, unit: Value, states: list[State]) -> None:
+    for value, place in zip(flat(states), _places(frame, unit, states), strict=True):
+        frame.builder.store(value, place)
 
 
 def finish(frame: Frame) -> None:
@@ -70,7 +74,7 @@ def finish(frame: Frame) -> None:
             part.carried = flat([each.merge(a, b) for each, a, b in pairs])
         totals = zip(frame.accumulators, regrouped(part.carried, states), strict=True)
         results = {number: frame.result(number, state) for number, state in totals}
-        _write_row(frame, frame.located(frame.origin, kept_axes, row.index), results)
+        write_row(frame, frame.located(frame.origin, kept_axes, row.index), results)
 
 
 def _places(frame: Frame, unit: Value, states: list[State]) -> list[Value]:
@@ -85,7 +89,7 @@ def _compute_once(frame: Frame, pointers: Pointers, known: Values, targets: list
     return frame.compute(known, targets, 1, loader(frame.cursors(pointers), frame.zero, 1))
 
 
-def _write_row(frame: Frame, pointers: Pointers, known: Values) -> None:
+def write_row(frame: Frame, pointers: Pointers, known: Values) -> None:
     outputs = row_outputs(frame.kernel)
     values = _compute_once(frame, pointers, known, [value for _, value in outputs])
     for number, value in outputs:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from lazyt.ir.body import needed
 from lazyt.ir.kernel import StrideClass
@@ -11,6 +12,13 @@ from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Values, loader
 from lazyt.lower_cpu.memory import Cursor, lane_mask
 from lazyt.lower_cpu.primitives import register_element
+
+
+class Scatter(Protocol):
+    place: int  # the two values that it takes, by number
+    value: int
+
+    def step(self, values: Values, count: Value | None) -> None: ...
 
 
 @dataclass
@@ -23,6 +31,7 @@ class Sweep:
     saves: dict[int, Value] = field(default_factory=dict)  # values to keep for a later pass, and where
     restores: dict[int, Value] = field(default_factory=dict)
     prefetches: list[Cursor] = field(default_factory=list)
+    scatters: Sequence[Scatter] = ()
 
     @property
     def targets(self) -> list[int]:
@@ -31,6 +40,7 @@ class Sweep:
             *(value for _, value in self.outputs),
             *(body[n].args[0] for n in self.reductions),
             *self.saves,
+            *(number for each in self.scatters for number in (each.place, each.value)),
         ]
 
     def run(
@@ -101,6 +111,8 @@ class _Steps:
             store(False)
         else:
             builder.either(streaming, lambda: store(True), lambda: store(False))
+        for scatter in sweep.scatters:
+            scatter.step(values, count)
         return values
 
     @property

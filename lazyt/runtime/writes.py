@@ -4,7 +4,17 @@ from functools import lru_cache
 
 from lazyt.ir import layout
 from lazyt.ir.graph import flatten
-from lazyt.ir.node import DATA, FORM_CACHE_SIZE, REDUCTION, VIEW, Form, Node, store_form
+from lazyt.ir.node import (
+    DATA,
+    FORM_CACHE_SIZE,
+    REDUCTION,
+    VIEW,
+    Form,
+    Node,
+    derived,
+    scattered_store_form,
+    store_form,
+)
 from lazyt.ir.views import copied, shaped_like
 from lazyt.runtime.context import active
 from lazyt.runtime.evaluate import evaluate, has_hazard, materialized, run
@@ -12,7 +22,7 @@ from lazyt.runtime.hazards import HazardError
 from lazyt.runtime.pending import BATCH, evaluate_in_batches
 from lazyt.runtime.planning import Program, graph_to_run, program_for
 from lazyt.runtime.program import Run
-from lazyt.runtime.readers import Exposure, addresses, copy_if_cheaper, exposure
+from lazyt.runtime.readers import Exposure, addresses, copy_if_cheaper, exposure, protect
 from lazyt.system.interrupts import uninterrupted
 from lazyt.system.locks import run_alone
 
@@ -33,6 +43,24 @@ def write(target: Node, value: Node) -> None:
         except HazardError:
             pass
     evaluate((_store_node(target, _in_own_memory(value, target)),))
+
+
+def write_scattered(target: Node, op: str, places: Node, values: Node) -> None:
+    """Combine `values` into a dense vector of data, as `ir/kinds/scatter.py` describes."""
+
+    def store(*args: Node) -> Node:
+        node = derived(scattered_store_form(target.form, op), *args)
+        node.value, node.buffer = target.value, target.buffer
+        return node
+
+    if target.form.device.is_symbolic:
+        return target.form.device.note_write(target, store(places, values))
+    protect(target)
+    try:
+        evaluate((store(places, values),))
+    except HazardError:
+        evaluate(copies := (copied(places), copied(values)))
+        evaluate((store(*copies),))
 
 
 def _store_node(target: Node, value: Node) -> Node:

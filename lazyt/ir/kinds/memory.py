@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term
 from lazyt.ir.kinds import Kind, never
+from lazyt.ir.kinds.scatter import scatter_phrase
 from lazyt.ir.phrases import ATOM, Phrase
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Store(Kind):
         xp.copyto(out, arrays[0])
 
     def notation(self, form: Form, arguments: list[Form]) -> Phrase:
-        return Phrase("{}", (0,))
+        return scatter_phrase(form) if form.scatters else Phrase("{}", (0,))
 
 
 class View(Kind):

@@ -1,0 +1,39 @@
+"""Vectors that combine their second argument's elements at the places in the first. `Form.op` says how.
+
+Both arguments have one shape and layout, and two elements or more. A compaction has a mask for its places,
+and then the positions at which its parts start. The fuser gives each such node a loop of its own, as it
+does a store that has an `op`, which scatters into memory that exists.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from lazyt.ir import phrases
+from lazyt.ir.kinds import DifferentiationError, Flow, Kind, never
+from lazyt.ir.scatters import ADD, COMPACT
+
+if TYPE_CHECKING:
+    from lazyt.ir.node import Form
+
+
+class Scatter(Kind):
+    reads = instructions = by_library = never
+
+    def cost(self, form: Form) -> int:
+        return 32
+
+    def derivative(self, form: Form, number: int, flow: Flow) -> Any:
+        """Differentiated values are only ever summed at places that are in range."""
+        if form.op not in ("sum", ADD):
+            raise DifferentiationError(f"a scatter by {form.op} has no derivative rule")
+        return flow.gradient[flow.arguments[0]]
+
+    def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
+        return scatter_phrase(form)
+
+
+def scatter_phrase(form: Form) -> phrases.Phrase:
+    if form.op == COMPACT:
+        return phrases.Phrase("{}[{}]", (1, 0), needs=(phrases.ATOM, 0))
+    return phrases.call(f"{form.op}_at", [0, 1])
