@@ -4,6 +4,10 @@ The pool is an array of cache-line pairs. The first holds the shared words, and 
 words of one thread; thread 0 is whichever caller holds the pool. Every thread starts with its own
 share of the tasks, which suits the caches, and then takes from the others' shares. So a job never
 waits for a worker that is asleep or has no core, unless that worker has a task in hand.
+
+After a product, OpenBLAS's threads spin for a tenth of a second and never yield. A worker gets a core from
+them only if it is woken from sleep, and on another core than the caller's. So an idle worker does not
+yield, which would leave it in a queue behind them, and it keeps off the caller's core.
 """
 
 from collections.abc import Iterator
@@ -17,13 +21,15 @@ SYMBOLS = ("run", "work")
 WORDS = 16  # in one entry
 
 # The shared entry. ACQUIRE and RELEASE hold the addresses of CPython's portable lock functions.
-THREADS, ACQUIRE, RELEASE, BUSY, GATE, JOB, JOB_THREADS = range(7)
+THREADS, ACQUIRE, RELEASE, BUSY, GATE, JOB, JOB_THREADS, CALLER_CORE = range(8)
 # A thread's entry. A worker sleeps by waiting for its LOCK, which is otherwise always held.
 NUMBER, LOCK, SIGNAL, NEXT_TASK, END_TASK = range(5)
 
 _IDLE, _CALLED, _ASLEEP = range(3)
 _OPEN = 1 << 32  # in GATE, above the number of workers inside
-_SPINS, _PAUSES = 48, 64  # a worker yields its core this often, with so many pauses between, then sleeps
+_IDLE_PAUSES = 3072  # about 100 microseconds, after which a worker sleeps
+_PATIENT_PAUSES, _PAUSES = 1024, 64  # a caller waits so long for the last task, and then between yields
+_MASK_BYTES = 128  # of a set of cores, as in glibc
 
 
 class _PoolWriter:
@@ -70,16 +76,34 @@ class _PoolWriter:
         self.builder.branch(condition, label, stay)
         self.builder.label(stay)
 
-    def spin(self, entry: Value, word: int, wanted: int, done: str) -> None:
-        """Wait a moment for a word to have a value, then let any other runnable thread have the core."""
+    def spin(self, entry: Value, word: int, wanted: int, pauses: Value | int, done: str) -> None:
+        """Wait a moment for a word to have a value."""
         builder = self.builder
-        with builder.loop(0, _PAUSES):
+        with builder.loop(0, pauses):
             self.leave_if(self.read(entry, word).eq(wanted), done)
             if builder.target.x86:
                 builder.call("llvm.x86.sse2.pause", None)
             else:
                 builder.call("llvm.aarch64.hint", None, builder.constant(I32, 1))
-        builder.call("sched_yield", I32)
+
+    @property
+    def knows_cores(self) -> bool:
+        return "linux" in self.builder.target.triple
+
+    def core(self) -> Value:
+        return self.builder.call("sched_getcpu", I32).cast("sext", "i64")
+
+    def leave_callers_core(self) -> None:
+        """For any other that the process may use. If there is none, the system refuses."""
+        builder, core = self.builder, self.core()
+        is_known = (core >= 0) & (core < 8 * _MASK_BYTES)
+        with builder.when(is_known & core.eq(self.read(self.shared, CALLER_CORE))):
+            mask, size = builder.stack(_MASK_BYTES), core.like(_MASK_BYTES)
+            failed = builder.call("sched_getaffinity", I32, builder.call("getpid", I32), size, mask)
+            with builder.when(failed.eq(0)):
+                word = builder.offset(mask, (core >> 6) * 8)
+                builder.store(builder.load(I64, word) & ~(core.like(1) << (core & 63)), word)
+                builder.call("sched_setaffinity", I32, failed.like(0), size, mask)
 
     def take_part(self, thread: Value) -> None:
         builder = self.builder
@@ -116,11 +140,18 @@ def _run(pool: _PoolWriter, job: Value) -> None:
             pool.write(pool.entry(thread.index), END_TASK, tasks * (thread.index + 1) / threads)
         pool.write(shared, JOB, job)
         pool.write(shared, JOB_THREADS, threads)
+        if pool.knows_cores:
+            pool.write(shared, CALLER_CORE, pool.core())
         pool.update(shared, GATE, "add", _OPEN)
         pool.take_part(units.like(0))
         pool.update(shared, GATE, "sub", _OPEN)
-        with pool.forever() as done:
-            pool.spin(shared, GATE, 0, done)
+        done = builder.fresh("joined")
+        pool.spin(shared, GATE, 0, _PATIENT_PAUSES, done)
+        with pool.forever():
+            builder.call("sched_yield", I32)  # a worker may be waiting for this core
+            pool.spin(shared, GATE, 0, _PAUSES, done)
+        builder.jump(done)
+        builder.label(done)
         pool.write(shared, BUSY, units.like(0))
         return []
 
@@ -138,8 +169,10 @@ def _work(builder: Builder, entry: Value) -> None:
     pool = _PoolWriter(builder, builder.offset(entry, (thread + 1) * (-8 * WORDS)))
     with pool.forever():
         called = builder.fresh("called")
-        with builder.loop(0, _SPINS):
-            pool.spin(entry, SIGNAL, _CALLED, called)
+        pauses = thread.like(_IDLE_PAUSES)
+        if pool.knows_cores:  # where it could not leave, spinning would hold the caller up
+            pauses = builder.select(pool.core().eq(pool.read(pool.shared, CALLER_CORE)), 0, pauses)
+        pool.spin(entry, SIGNAL, _CALLED, pauses, called)
         with builder.when(pool.swap_if(entry, SIGNAL, _IDLE, _ASLEEP)):
             builder.do(
                 f"call i32 {pool.read(pool.shared, ACQUIRE, PTR).name}({pool.read(entry, LOCK, PTR)}, i32 1)"
@@ -147,6 +180,8 @@ def _work(builder: Builder, entry: Value) -> None:
         builder.jump(called)
         builder.label(called)
         pool.update(entry, SIGNAL, "xchg", _IDLE)
+        if pool.knows_cores:
+            pool.leave_callers_core()
         # The job's memory is the caller's, and is valid only while the gate is open or we are inside.
         is_open = pool.update(pool.shared, GATE, "add", 1) >= _OPEN
         with builder.when(is_open & (thread < pool.read(pool.shared, JOB_THREADS))):

@@ -1,3 +1,4 @@
+import os
 import sys
 import threading
 import time
@@ -144,3 +145,30 @@ def test_the_kernels_with_the_largest_tiles_fit_the_smallest_stack():
         threading.Thread(target=work).start()
     """
     assert children.run(code, LAZYT_NUM_THREADS="1").split() == ["True"] * 3
+
+
+@pytest.mark.skipif(not sys.platform.startswith("linux"), reason="only there does a worker know its core")
+def test_a_worker_leaves_the_core_of_its_caller():
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two cores")
+    code = """
+        import threading
+        first, second = cores = sorted(os.sched_getaffinity(0))[:2]
+        os.sched_setaffinity(0, cores)
+        x, before = lt.empty(1 << 18).eval(), set(os.listdir("/proc/self/task"))
+        (x + 1).eval()
+        (worker,) = map(int, set(os.listdir("/proc/self/task")) - before)
+
+        def call():
+            os.sched_setaffinity(0, [first])
+            os.sched_setaffinity(worker, [first])
+            deadline = time.monotonic() + 20
+            while os.sched_getaffinity(worker) == {first} and time.monotonic() < deadline:
+                (x + 1).eval()
+
+        caller = threading.Thread(target=call)
+        caller.start()
+        caller.join()
+        print(os.sched_getaffinity(worker) == {second})
+    """
+    assert children.run(code, LAZYT_NUM_THREADS="2").strip() == "True"
