@@ -30,6 +30,7 @@ from lazyt.devices.gpu.device import gpu
 from lazyt.devices.gpu.driver import GpuUnavailableError
 from lazyt.functions import indexing, pointwise
 from lazyt.functions.comparing import allclose, array_equal, isclose
+from lazyt.functions.convolution import convolve, correlate
 from lazyt.functions.creation import (
     array,
     asarray,
@@ -91,6 +92,7 @@ from lazyt.functions.ranges import arange, diag, eye, identity, linspace, logspa
 from lazyt.functions.rearranging import flip, pad, repeat, roll, sliding_window_view, tile, tril, triu
 from lazyt.functions.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from lazyt.functions.scans import cumprod, cumsum, cumulative_prod, cumulative_sum
+from lazyt.functions.searching import interp, searchsorted
 from lazyt.functions.sets import isin, unique, unique_all, unique_counts, unique_inverse, unique_values
 from lazyt.functions.sorting import (
     argpartition,
@@ -100,7 +102,6 @@ from lazyt.functions.sorting import (
     flatnonzero,
     nonzero,
     partition,
-    searchsorted,
     sort,
 )
 from lazyt.functions.statistics import bincount, histc, histogram, median, ptp
@@ -157,22 +158,23 @@ __all__ = [
     "argpartition", "argsort", "argwhere", "around", "array", "array_equal", "asarray", "ascontiguousarray",
     "astype", "atleast_1d", "atleast_2d", "atleast_3d", "bincount", "bool", "bool_", "broadcast_arrays",
     "broadcast_shapes", "broadcast_to", "can_cast", "clamp", "clip", "cluster", "column_stack", "complex128",
-    "complex64", "concat", "concatenate", "copy", "count_nonzero", "cpu", "cross", "cumprod", "cumsum",
-    "cumulative_prod", "cumulative_sum", "default_device", "diag", "diagonal", "diff", "dot", "e", "einsum",
-    "empty", "empty_cache", "empty_like", "eval", "expand_dims", "explain", "eye", "fft", "finfo",
-    "flatnonzero", "flip", "float16", "float32", "float64", "from_dlpack", "full", "full_like", "fused",
-    "get_num_threads", "gpu", "grad", "gradient", "histc", "histogram", "hstack", "identity", "iinfo", "imag",
-    "index_fill", "inf", "inner", "int16", "int32", "int64", "int8", "isclose", "isdtype", "isin", "jit",
-    "kron", "lib", "linalg", "linspace", "logspace", "matmul", "matrix_transpose", "max", "mean", "median",
-    "meshgrid", "min", "moveaxis", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod",
-    "nanstd", "nansum", "nanvar", "ndim", "newaxis", "nonzero", "norm", "ones", "ones_like", "outer", "pad",
-    "partition", "percentile", "permute_dims", "pi", "prod", "profile", "ptp", "quantile", "ravel", "real",
-    "renorm", "repeat", "reshape", "result_type", "roll", "round", "searchsorted", "set_num_threads", "shape",
-    "size", "sliding_window_view", "sort", "special", "squeeze", "stack", "stats", "std", "stop_gradient",
-    "sum", "swapaxes", "take", "take_along_axis", "tensordot", "tile", "trace", "transpose", "tril", "triu",
-    "uint16", "uint32", "uint64", "uint8", "unfused", "unique", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "vdot", "vecdot", "vectorize",
-    "vjp", "vstack", "where", "zeros", "zeros_like",
+    "complex64", "concat", "concatenate", "convolve", "copy", "correlate", "count_nonzero", "cpu", "cross",
+    "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "default_device", "diag", "diagonal", "diff",
+    "dot", "e", "einsum", "empty", "empty_cache", "empty_like", "eval", "expand_dims", "explain", "eye",
+    "fft", "finfo", "flatnonzero", "flip", "float16", "float32", "float64", "from_dlpack", "full",
+    "full_like", "fused", "get_num_threads", "gpu", "grad", "gradient", "histc", "histogram", "hstack",
+    "identity", "iinfo", "imag", "index_fill", "inf", "inner", "int16", "int32", "int64", "int8", "interp",
+    "isclose", "isdtype", "isin", "jit", "kron", "lib", "linalg", "linspace", "logspace", "matmul",
+    "matrix_transpose", "max", "mean", "median", "meshgrid", "min", "moveaxis", "nan", "nanargmax",
+    "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ndim", "newaxis",
+    "nonzero", "norm", "ones", "ones_like", "outer", "pad", "partition", "percentile", "permute_dims", "pi",
+    "prod", "profile", "ptp", "quantile", "ravel", "real", "renorm", "repeat", "reshape", "result_type",
+    "roll", "round", "searchsorted", "set_num_threads", "shape", "size", "sliding_window_view", "sort",
+    "special", "squeeze", "stack", "stats", "std", "stop_gradient", "sum", "swapaxes", "take",
+    "take_along_axis", "tensordot", "tile", "trace", "transpose", "tril", "triu", "uint16", "uint32",
+    "uint64", "uint8", "unfused", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
+    "unstack", "value_and_grad", "var", "vdot", "vecdot", "vectorize", "vjp", "vstack", "where", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 __all__ += [*pointwise.FUNCTIONS]
 

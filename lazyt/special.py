@@ -1,5 +1,5 @@
 """Special functions, under SciPy's names. In its Array API mode, SciPy calls these for a tensor."""
 
-from lazyt.functions.special import erf, erfc, expit, ndtr
+from lazyt.functions.special import erf, erfc, expit, gammaln, logsumexp, ndtr, xlogy
 
-__all__ = ["erf", "erfc", "expit", "ndtr"]
+__all__ = ["erf", "erfc", "expit", "gammaln", "logsumexp", "ndtr", "xlogy"]

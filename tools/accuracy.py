@@ -22,7 +22,7 @@ import lazyt as lt
 from lazyt.lower_cpu import target, vecmath
 from lazyt.runtime import planning
 from tools import accuracy_sweep as sweep
-from tools.accuracy_samples import BINARY
+from tools.accuracy_samples import BINARY, BY_MPMATH
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "accuracy.md"
@@ -38,11 +38,10 @@ def pieces(back_end, dtype, name):
     """Calls that each give an error and its arguments."""
     if name not in BINARY and dtype == "float16":
         return [partial(sweep.every_half, name)]
-    if name not in BINARY and dtype == "float32" and back_end != "SSE4":
+    is_quick = name != "gammaln"  # whose negative lanes go to libm
+    if name not in BINARY and dtype == "float32" and back_end != "SSE4" and is_quick:
         return [partial(sweep.every_single, name, block) for block in range(sweep.BLOCKS)]
-    size = (
-        ROUND_SIZE // 50 if dtype == "float64" and name in ("erf", "erfc") else ROUND_SIZE
-    )  # mpmath is slow
+    size = ROUND_SIZE // 50 if dtype == "float64" and name in BY_MPMATH else ROUND_SIZE  # mpmath is slow
     return [partial(sweep.sampled, name, dtype, size, seed) for seed in range(ROUNDS)]
 
 

@@ -4,7 +4,8 @@ import mpmath as mp
 import numpy as np
 from scipy import special
 
-BINARY = {"atan2", "hypot", "pow", "fmod"}
+BINARY = {"atan2", "hypot", "pow", "fmod", "xlogy"}
+BY_MPMATH = {"erf", "erfc", "gammaln"}  # in float64; SciPy has no extended precision
 
 COMMON_RANGES = {
     **dict.fromkeys(["log", "log2", "log10", "rsqrt", "pow"], (0, 4)),
@@ -12,7 +13,9 @@ COMMON_RANGES = {
     **dict.fromkeys(["sin", "cos", "tan"], (-100, 100)),
     "acosh": (1, 5),
     "erfc": (-4, 28),
+    "gammaln": (0, 6),
     "sigmoid": (-40, 40),
+    "xlogy": (0, 4),
 }
 
 
@@ -67,6 +70,8 @@ def arguments(name, dtype, count, seed=0):
     x = np.concatenate([*(part.astype(dtype) for part in parts), any_bits(rng, dtype, count)])
     if name not in BINARY:
         return (x,)
+    if name == "xlogy":
+        return rng.permutation(x), x
     if name == "pow":  # exponents that spread the results over every binade
         paired = rng.uniform(lowest - 2, highest + 2, len(x)) / np.log2(np.abs(x))
         paired = np.where(x < 0, np.rint(paired), paired)
@@ -95,6 +100,16 @@ def precise_error_function(name, x):
     return np.copysign(exact, x) if name == "erf" else exact  # mpmath has no negative zero
 
 
+def precise_gammaln(x):
+    is_pole = (x <= 0) & (x == np.rint(x))
+    is_ordinary = np.isfinite(x) & ~is_pole
+    exact = np.where(np.isfinite(x), np.inf, x).astype(np.longdouble)
+    with mp.workprec(120):
+        values = [mp.re(mp.loggamma(item)) for item in x[is_ordinary].tolist()]
+        exact[is_ordinary] = [np.longdouble(mp.nstr(item, 24)) for item in values]
+    return exact
+
+
 def precise(name, *columns):
     """Results with at least 11 more bits than the arguments have."""
     # C does not define signalling NaNs, and glibc's hypot and pow treat them apart.
@@ -103,6 +118,11 @@ def precise(name, *columns):
         return ordinary(name)(*(column.astype(np.float64) for column in columns))
     if name in ("erf", "erfc"):
         return precise_error_function(name, *columns)
+    if name == "gammaln":
+        return precise_gammaln(*columns)
+    if name == "xlogy":
+        x, y = (column.astype(np.longdouble) for column in columns)
+        return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))
     return ordinary(name)(*(column.astype(np.longdouble) for column in columns))
 
 

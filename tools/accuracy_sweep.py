@@ -16,8 +16,13 @@ AGREEMENT = 0.01  # ULP, between the two comparisons
 _POWERS = {"x**3": lambda x: x**3, "x**4": lambda x: x**4}
 
 
+def _special(name):
+    """SciPy's functions have no float16, so the op is applied as it is."""
+    return lambda x, *others: x._applied(name, *others)
+
+
 def function(name):
-    return _POWERS.get(name) or getattr(lt, name)
+    return _POWERS.get(name) or getattr(lt, name, None) or _special(name)
 
 
 def errors(name, *columns):

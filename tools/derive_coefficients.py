@@ -116,6 +116,21 @@ def erfc_exponent(v):
     return (a * a + mp.log(mp.erfc(a) * (1 + 1.75 * a))) / u
 
 
+def log_gamma_fit(terms):
+    """Below 1.5 a logarithm is subtracted, which leaves as little as 0.24 t."""
+    formula = "log gamma(2 + t) = t P(t)"
+    return Fit(formula, lambda t: mp.loggamma(2 + t) / t, lambda t: 4 if t < 0.5 else 2, -0.5, 1, terms)
+
+
+def stirling_fit(terms):
+    def rest(z):
+        x = 1 / mp.sqrt(z)
+        return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+    formula = "log gamma(x) = (x - 1/2) log x - x + log(2 pi) / 2 + P(1 / x^2) / x"
+    return Fit(formula, rest, lambda z: mp.sqrt(z) / mp.loggamma(1 / mp.sqrt(z)), 0, 1 / 9, terms)
+
+
 def fits(element):
     def pick(for_float, for_double):
         return for_float if element == "float" else for_double
@@ -208,6 +223,8 @@ def fits(element):
             5,
         )
         table["SHORT_EXP2"] = exp2_fit(6)._replace(formula="2^r = 1 + r P(r), for float32 results")
+        table["LOG_GAMMA"], table["SHORT_LOG_GAMMA"] = log_gamma_fit(22), log_gamma_fit(11)
+        table["STIRLING"], table["SHORT_STIRLING"] = stirling_fit(11), stirling_fit(4)
     return table
 
 
@@ -237,6 +254,7 @@ def constants(element):
     }
     if element == "double":  # each part times any float32 is exact, and together they reach past the largest
         table["INVERSE_PI_IN_SHORT_PARTS"] = short_parts(lambda: 1 / mp.pi, 29, 7)
+        table["STIRLING_CONSTANT"] = split((mp.log(2 * mp.pi) - 1) / 2, element, 1)
     return table
 
 

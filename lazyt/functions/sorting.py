@@ -122,19 +122,3 @@ def argwhere(x: Any, /) -> Tensor:
 def flatnonzero(x: Any, /) -> Tensor:
     """The positions, in C order, of the elements that are not zero."""
     return call("flatnonzero", x)
-
-
-def _searchsorted_on_gpu(xp: Any, x: Any, v: Any, side: str, sorter: Any) -> Any:
-    """CuPy would take any other side for "left", and wrap the indices in `sorter`."""
-    if side not in ("left", "right"):
-        raise ValueError(f"side must be 'left' or 'right', not {side!r}")
-    if sorter is not None and xp.any(xp.logical_or(xp.less(sorter, 0), xp.greater_equal(sorter, x.size))):
-        raise ValueError("sorter index out of range")
-    return xp.searchsorted(x, v, side, sorter)
-
-
-@calls_library
-@method()
-def searchsorted(x: Any, v: Any, /, side: str = "left", sorter: Any = None) -> Tensor:
-    """Where each of `v` would go in the sorted vector `x`: to the "left" of its equals, or the "right"."""
-    return call("searchsorted", x, v, on_gpu=_searchsorted_on_gpu, side=side, sorter=sorter)

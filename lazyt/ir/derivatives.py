@@ -7,7 +7,7 @@ not just at a point. And `g` is multiplied in first, as it may make up for a slo
 """
 
 from collections.abc import Callable
-from math import factorial
+from math import factorial, pi
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,6 +89,33 @@ def sine_ratio(g: Any, y: Any, value: Any, x: Any) -> Any:
     for coefficient in _SINE_RATIO_SERIES[1:]:
         series = series * square + coefficient
     return g * where(is_near, x * series, (x.cos() - y) / x)
+
+
+XLOGY: tuple[Derivative, ...] = (
+    lambda g, result, x, y: g * y.log(),
+    lambda g, result, x, y: times_ratio(g, x, where((x == 0) & (y == 0), 1, y)),
+)
+
+# The Bernoulli numbers B(2n) over 2n, from n = 7 down to 1: Stirling's series for the digamma function.
+_DIGAMMA_SERIES = (1 / 12, -691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12)
+_DIGAMMA_STEPS = 10
+
+
+def log_gamma(g: Any, y: Any, x: Any) -> Any:
+    """The digamma function: a negative x is reflected, and any x then moves up to where the series holds."""
+    x = x.astype(np.float64, copy=False)
+    is_negative = x < 0
+    positive = where(is_negative, 1 - x, x)
+    far = positive + _DIGAMMA_STEPS
+    inverse = 1 / far
+    square, series = inverse.square(), _DIGAMMA_SERIES[0]
+    for coefficient in _DIGAMMA_SERIES[1:]:
+        series = series * square + coefficient
+    passed = 0.5 * inverse + series * square
+    for step in reversed(range(_DIGAMMA_STEPS)):
+        passed = passed + 1 / (positive + step)
+    slope = far.log() - passed - only(is_negative, pi / (pi * (x - x.rint())).tan())
+    return (g * slope).astype(g.dtype, copy=False)
 
 
 def _is_chosen(y: Any, x: Any) -> Any:

@@ -176,12 +176,17 @@ _define("erfc", 80, lambda g, y, x: g * (-2 / sqrt(pi)) * (-x * x).exp(), like=n
 _define("sigmoid", 28, lambda g, y, x: g * (0.25 * (0.5 * x)._applied("sech_squared")), like=np.exp)
 _define("rsqrt", 14, lambda g, y, x: -0.5 * g * y / x, like=np.exp)
 
+# SciPy's ufuncs, which `functions/special.py` applies.
+_define("gammaln", 120, d.log_gamma)
+_define("xlogy", 36, *d.XLOGY)
+
 # Not ufuncs: the API applies these itself.
 _define("where", 1, d.zero, lambda g, y, c, a, b: d.only(c, g), lambda g, y, c, a, b: d.only(~c, g))
 _define("cast", 1, d.same, expand=lambda k, x: x)  # operands arrive converted, so as a node this is a copy
 _define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, rounded down; 0 for a zero divisor, and MIN / -1 wraps
+_define("pcg64", 45)  # random bits, from a count of steps, a state and its stride; on the CPU only
 _define("round_away", 7, flat=True, expand=expansions.round_away)
 _define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube)
 _define("fourth_power", 2, lambda g, y, x: g * x * x * x * 4, expand=lambda k, x: k("square", k("square", x)))

@@ -256,10 +256,12 @@ class Builder:
     def store(self, value: Value, pointer: Value, align: int = 1) -> None:
         self.do(f"store {value}, {pointer}, align {align}")
 
-    def stack(self, byte_count: int) -> Value:
-        """Space in the function's frame, aligned to a cache line."""
+    def stack(self, byte_count: int, is_zeroed: bool = False) -> Value:
+        """Space in the function's frame, aligned to a cache line. Any zeroing is done once, on entry."""
         name = self.fresh()
         self._allocas.append(f"  {name} = alloca [{byte_count} x i8], align 64")
+        if is_zeroed:
+            self._allocas.append(f"  store <{byte_count // 8} x i64> zeroinitializer, ptr {name}, align 64")
         return Value(self, PTR, name)
 
     # Control flow

@@ -172,6 +172,15 @@ class Cursor(NamedTuple):
                 )
             return [builder.load(type, values)]
 
+        def from_one_place() -> list[Value]:
+            place = builder.intrinsic("umin", first + builder.extract(offsets, 0), length - size)
+            return [builder.splat(builder.load(Type(type.element), builder.offset(memory, place)), lanes)]
+
+        def from_each_place() -> list[Value]:
+            pointers, everywhere = builder.offset(memory, places()), builder.constant(type.of("i1"), 1)
+            name = f"llvm.masked.gather.{type.suffix}.{pointers.type.suffix}"
+            return [builder.call(name, type, pointers, everywhere, builder.poison(type))]
+
         if self.step is StrideClass.UNIT and lanes > 1:
             # Index maps move whole stretches. A vector that crosses is a blend of two.
             blends = may_cross and not is_uniform
@@ -194,13 +203,13 @@ class Cursor(NamedTuple):
                 whole,
                 lambda: builder.either(outside, lambda: [builder.constant(type, 1)], lane_by_lane),
             )
-        elif self.step is StrideClass.ZERO and is_uniform:
-            place = builder.intrinsic("umin", first + builder.extract(offsets, 0), length - size)
-            value = builder.splat(builder.load(Type(type.element), builder.offset(memory, place)), lanes)
-        else:
-            pointers, everywhere = builder.offset(memory, places()), builder.constant(type.of("i1"), 1)
-            name = f"llvm.masked.gather.{type.suffix}.{pointers.type.suffix}"
-            value = builder.call(name, type, pointers, everywhere, builder.poison(type))
+        elif self.step is not StrideClass.ZERO:
+            (value,) = from_each_place()
+        elif is_uniform:
+            (value,) = from_one_place()
+        else:  # sorted keys look up the same entry of a table, many times over
+            differ = builder.any(offsets.ne(builder.splat(builder.extract(offsets, 0), lanes)))
+            (value,) = builder.either(differ, from_each_place, from_one_place)
         return _other_byte_order(value) if self.operand.swapped else value
 
     def store(self, value: Value, index: Value, count: Value | None = None, streaming: bool = False) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
-from lazyt.lower_cpu import vecmath
+from lazyt.lower_cpu import pcg64, vecmath
 from lazyt.lower_cpu.builder import Value
 
 
@@ -160,6 +160,7 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "multiply": lambda dtype, a, b: a * b,
     "divide": lambda dtype, a, b: a / b,
     "quotient": quotient,
+    "pcg64": lambda dtype, *args: pcg64.output(*args),
     "pow": lambda dtype, a, b: vecmath.FUNCTIONS["pow"](a, b) if dtype.kind == "f" else _integer_power(a, b),
     "negative": lambda dtype, x: -x,
     "abs": lambda dtype, x: abs(x),

@@ -35,6 +35,8 @@ _FLOATS = {
     "maximum": "{0} != {0} || {0} > {1} ? {0} : {1}",
     "rsqrt": "1 / sqrt{f}({0})",
     "sigmoid": "sigmoid({0}, exp{f}(-fabs{f}({0})))",
+    "gammaln": "{0} < 0 && {0} == {0} / 2 ? {0} : lgamma{f}({0})",  # SciPy keeps -inf
+    "xlogy": "{0} == 0 && {1} == {1} ? ({T})0 : {0} * log{f}({1})",
     "hypot": "hypotenuse({0}, {1})",
 }
 # On the bits, in an unsigned type {U} whose top bit is {sign}: a GPU's float instructions drop a NaN's sign.

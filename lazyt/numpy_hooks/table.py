@@ -85,6 +85,7 @@ _functions(
     prod ptp ravel real repeat reshape roll round searchsorted sort squeeze stack std sum swapaxes take
     take_along_axis tensordot trace transpose tril triu unique unique_all unique_counts unique_inverse
     unique_values unstack var vstack zeros_like lib.stride_tricks.sliding_window_view
+    convolve correlate interp
     """,
     _public,
 )
@@ -162,9 +163,9 @@ _functions("dstack isneginf isposinf", _unwrapped, runs_as=RunsAs.FUSED)
 _functions(
     """
     angle array_equiv array_repr array_str asanyarray asfortranarray block busday_count busday_offset choose
-    common_type compress convolve corrcoef correlate cov datetime_as_string delete diag_indices_from diagflat
+    common_type compress corrcoef cov datetime_as_string delete diag_indices_from diagflat
     digitize ediff1d einsum_path extract fix frombuffer fromstring geomspace histogram2d histogram_bin_edges
-    histogramdd i0 in1d insert interp intersect1d is_busday iscomplex isreal ix_ lexsort may_share_memory
+    histogramdd i0 in1d insert intersect1d is_busday iscomplex isreal ix_ lexsort may_share_memory
     min_scalar_type nancumprod nancumsum packbits poly polyadd polyder polydiv polyfit polyint polymul
     polysub ravel_multi_index real_if_close require resize rollaxis roots rot90 setdiff1d setxor1d
     shares_memory sort_complex tri tril_indices_from trim_zeros triu_indices_from union1d unpackbits

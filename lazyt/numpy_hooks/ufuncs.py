@@ -10,13 +10,13 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.functions.pointwise import FUNCTIONS, call
 from lazyt.functions.products import matmul, vecdot
 from lazyt.functions.reductions import reduce_by
-from lazyt.functions.special import FUSED
-from lazyt.ir.dtypes import FLOAT32, FLOAT64
+from lazyt.functions.special import FUSED, by_ufunc
+from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
 from lazyt.ir.reductions import UFUNC_REDUCTIONS
 from lazyt.numpy_hooks import functions, ndarray_methods  # noqa: F401  (they attach the other hooks)
 from lazyt.tensor.library import NEEDS_LIBRARY, NoCounterpartError, counterpart, library_call, tensors
-from lazyt.tensor.operands import array_node, device_among, operands
+from lazyt.tensor.operands import operands
 from lazyt.tensor.operators import has_own_ufuncs
 from lazyt.tensor.pointwise import POW, apply
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -79,11 +79,8 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
     if ufunc in _OPS:
         return call(_OPS[ufunc], args, **options)
     if ufunc.__name__ in FUSED and "dtype" not in options and _is_scipys(ufunc):
-        x = wrap(array_node(args[0], device_among((*args, *options.get("out", ())))))
-        dtype = ufunc.resolve_dtypes((x.dtype, None))[-1]
-        if dtype in (FLOAT32, FLOAT64):
-            result = FUSED[ufunc.__name__](x.astype(dtype, copy=False))
-            return call(OPS["positive"], (result,), **options) if options else result
+        result = by_ufunc(ufunc, args, options.get("out", ()))
+        return call(OPS["positive"], (result,), **options) if options and result is not None else result
     return None
 
 

@@ -40,6 +40,7 @@ FUSED = cases("""
     xp.linspace([0, 1], [[3], [5]], 4, False, dtype=int, axis=-1); xp.linspace(0, 5e-324, 4)
     xp.array(m.T, order="C"); xp.array(i, float, ndmin=3); xp.ascontiguousarray(t.T); xp.asarray(m, order="F")
     xp.ravel(t, "F"); t.transpose(1, 2, 0).ravel("K"); t.T.flatten("A"); t[::-1].mT.flatten("K")
+    xp.searchsorted(r, m); r.searchsorted(r, side="right"); xp.searchsorted(r, [1, 2])
 """)
 
 # These sum in another order than NumPy, or use another `pow`.
@@ -57,8 +58,7 @@ LIBRARY = cases("""
     xp.sort(n); xp.sort(i, axis=None); xp.sort(t, 0, "stable"); xp.sort(c); xp.argsort(t, axis=1)
     i.argsort(stable=True); xp.argsort(i, None, kind="stable"); xp.partition(v, 2)[2:3]
     xp.argpartition(m, [0, 1, 2]); xp.nonzero(i); n.nonzero(); xp.argwhere(i); xp.flatnonzero(i)
-    xp.searchsorted(r, m); r.searchsorted(r, side="right"); xp.searchsorted(r, 0.5)
-    xp.searchsorted(r, [1, 2]); xp.isin(2, k)
+    xp.searchsorted(r, 0.5); xp.isin(2, k)
     xp.searchsorted(r[::-1], v, "left", np.arange(len(r))[::-1]); xp.isin(i, k); xp.isin(i, [1], invert=True)
     xp.unique(n); xp.unique(i, True, True, True); xp.unique(n, equal_nan=False)
     xp.unique(i > 0, True, True, True, axis=0); xp.unique(i % 2, return_counts=True, axis=1)

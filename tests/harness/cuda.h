@@ -20,7 +20,7 @@ unsigned short harness_to_half(double);
 UNARY(sqrt) UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) UNARY(exp) UNARY(exp2) UNARY(expm1)
 UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos)
 UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(erf) UNARY(erfc)
-BINARY(fmod) BINARY(pow) BINARY(atan2)
+UNARY(lgamma) BINARY(fmod) BINARY(pow) BINARY(atan2)
 float hypotf(float, float);  // not the float64 one, which is wrong in CUDA
 double fma(double, double, double);
 

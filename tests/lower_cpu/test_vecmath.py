@@ -14,7 +14,16 @@ from lazyt.lower_cpu import llvm
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type
 from lazyt.lower_cpu.target import host, level
 from lazyt.lower_cpu.vecmath import FUNCTIONS, half_to_float, to_half
-from tools.accuracy_samples import BINARY, any_bits, arguments, ordinary, precise, special_values, ulps
+from tools.accuracy_samples import (
+    BINARY,
+    BY_MPMATH,
+    any_bits,
+    arguments,
+    ordinary,
+    precise,
+    special_values,
+    ulps,
+)
 
 ULP_BOUND = 2
 ELEMENTS = {"float32": "float", "float64": "double", "uint16": "i16"}
@@ -79,7 +88,7 @@ def assert_same_bits(got, want, *columns):
 def sample(name, dtype):
     if dtype == "float64" and np.finfo(np.longdouble).nmant < 63:
         pytest.skip("long double is no wider than double here")
-    count = 20_000 if dtype == "float32" else 1000 if name in ("erf", "erfc") else 10_000
+    count = 20_000 if dtype == "float32" else 1000 if name in BY_MPMATH else 10_000
     columns = arguments(name, dtype, count)
     return columns, precise(name, *columns)
 
@@ -99,6 +108,8 @@ def test_special_values_are_those_of_c(name, dtype, target):
     points = itertools.product(special_values(dtype), repeat=1 + (name in BINARY))
     columns = [np.array(column, dtype) for column in zip(*points, strict=True)]
     want = ordinary(name)(*(column.astype(np.float64) for column in columns)).astype(dtype)
+    if name == "gammaln":  # SciPy overflows on subnormals, and is less accurate than the bound
+        want = precise(name, *columns).astype(dtype)
     got = run(name, target, *columns)
     rounds = np.isfinite(want) & (want != 0) & (np.abs(want) != 1)
     assert_same_bits(np.where(rounds & (ulps(got, want) <= ULP_BOUND), want, got), want, *columns)
@@ -216,6 +227,7 @@ def test_narrowing_to_half_rounds_once(lanes, dtype, target):
 @pytest.mark.parametrize("name", EMITTERS)
 def test_other_targets_compile_and_call_only_libm(name, level_name):
     target = level(level_name)
+    wanted = {"lgamma", "lgammal"} if name == "gammaln" else {name}
     for dtype in ["uint16"] if name == "half_to_float" else ["float32", "float64"]:
         text = llvm.assembly(source(name, dtype, target, target.vector_bytes // 4), target)
-        assert set(re.findall(r"^\s*(?:callq?|bl)\s+\*?(\w+)", text, re.MULTILINE)) <= {name}
+        assert set(re.findall(r"^\s*(?:callq?|bl)\s+\*?(\w+)", text, re.MULTILINE)) <= wanted

@@ -13,6 +13,7 @@ from lazyt.ir.graph import flatten, graph_of
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.ir.reductions import REDUCTIONS
 from tests.support import DTYPES, EXTRA
+from tools.accuracy_samples import precise
 
 # SciPy's erfc is itself more than 4 ULP off in its tail.
 _REFERENCES = EXTRA | {"erfc": lambda x: np.array([float(mpmath.erfc(each)) for each in x.clip(-99, 99)])}
@@ -39,6 +40,10 @@ def every_op(xp, a, b):
         results |= {"cube": a**3, "fourth_power": a**4}
     if a.dtype.kind == "f":
         results |= {"power of -1": a**-1}
+    if a.dtype.kind == "f" and a.dtype.itemsize > 2:  # SciPy's own are less accurate than the bound
+        for name, operands in (("gammaln", (a,)), ("xlogy", (a, b))):
+            ours = getattr(lt.special, name)
+            results[name] = precise(name, *operands).astype(a.dtype) if xp is np else ours(*operands)
     for op in UFUNC_OPS:
         if not takes(op, a.dtype):
             continue

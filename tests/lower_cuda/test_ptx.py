@@ -59,7 +59,7 @@ def test_those_kernels_hold_every_primitive_of_the_table():
         return not op.expand or any(op.expand(body, *[term] * op.arity) is None for term in terms)
 
     seen = {each.op for dtype in DTYPES for kernel in kernels_of_every_op(dtype) for each in kernel.body}
-    assert {op.name for op in OPS.values() if is_primitive(op)} <= seen
+    assert {op.name for op in OPS.values() if is_primitive(op)} - seen == {"pcg64"}  # only regions draw
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -110,6 +110,7 @@ LAZY_REDUCTIONS = cases("""
 """)
 
 LAZY_FUNCTIONS = cases("""
+    np.interp(m, [0, 1], [5, 6]); np.convolve(v, k); np.correlate(v, k, "same"); special.gammaln(m)
     np.shape(m); np.ndim(m); np.size(m); np.size(m, 1); np.result_type(i, f, 1.0); np.can_cast(i, "f2")
     np.iscomplexobj(m); np.isrealobj(m); np.allclose(m, a); np.array_equal(m, a / 2); np.isclose(m, f, 1)
     np.where(b, m, 0); np.where(a > 0, 1, i); np.clip(m, -1, 1); np.clip(m, a_max=1, a_min=None)
@@ -150,7 +151,7 @@ LIBRARY_CALLS = cases("""
     np.add.at(a, k[:2], m[:2]); np.divmod(m, 2, out=(None, f)); np.float_power(c, 2); np.gcd.outer(k, k)
     np.add(m, 1, out=i, casting="unsafe"); np.add(m, f, order="F"); np.add(k, 1, signature="dd->d")
     np.add.reduce(m, initial=None)
-    np.add(k, np.datetime64("2000-01-01")); special.erf(c); special.gammaln(m)
+    np.add(k, np.datetime64("2000-01-01")); special.erf(c); special.gamma(m)
     np.prod(m, 0, initial=2, where=b); np.where(b); np.where(b, "yes", "no"); np.where(b, None, None)
     np.where(b, m, None); np.nonzero(b); np.zeros_like(m, dtype=object); np.concatenate([k, ["x"]])
     np.concatenate([m], dtype="i2", casting="unsafe"); np.argwhere(b); np.flatnonzero(b); np.sort(m, 0)
@@ -165,7 +166,7 @@ LIBRARY_CALLS = cases("""
     np.linalg.multi_dot([s, m, v]); np.fft.rfft(v, norm="ortho"); np.fft.ifft2(c); np.nansum(m, where=b)
     np.nanmax(m, initial=9); np.var(m, mean=np.ones((1, 1))); np.nanmedian(odd[::5])
     np.clip(m, 0, 1, dtype="f4"); np.hstack([v, k], dtype="f4"); np.cross(s, s, axisa=0); np.cov(m)
-    np.rot90(m); np.interp(m, [0, 1], [5, 6]); np.convolve(v, k); np.apply_along_axis(np.sum, 0, m)
+    np.rot90(m); np.interp(m, [0, 1], [5, 6], period=2); np.apply_along_axis(np.sum, 0, m)
     np.block([[m, a]]); np.lexsort((k, v)); np.hstack(deque([k, v]), dtype="f4"); np.array2string(k)
     np.shares_memory(m, m[0]); np.tri(2, like=m); np.average(m, 0, returned=True)
     np.gradient(v, k + [0, 3, 4, 5]); np.gradient(v, edge_order=2); np.nan_to_num(i)

@@ -81,7 +81,7 @@ def test_a_call_that_only_reads_leaves_readers_pending():
     x = lt.asarray(np.arange(4.0))
     reader = x * 2
     with counted() as work:
-        np.convolve(x, x)
+        np.ediff1d(x)
     assert (work.launches, work.bytes_allocated) == (0, 0)
     fused_result(reader)
 
@@ -161,8 +161,8 @@ def test_a_gpu_tensor_never_falls_back_to_the_cpu():
         assert (joined.device, joined.tolist()) == (lt.gpu, [0, 1, 2, 3, 1, 1])
         with pytest.raises(TypeError, match="einsum_path has no kernel"):
             np.einsum_path("i", x)
-        with pytest.raises(TypeError, match="gammaln has no kernel"):
-            special.gammaln(x)
+        with pytest.raises(TypeError, match="gamma has no kernel"):
+            special.gamma(x)
         assert np.cbrt(x).device == np.add.accumulate(x).device == lt.gpu
         with pytest.raises(TypeError, match="no method byteswap"):
             x.byteswap()

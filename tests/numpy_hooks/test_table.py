@@ -107,7 +107,7 @@ def test_what_a_call_writes_to(function, args, keywords, written):
 
 
 def test_how_functions_run():
-    functions = np.sum, np.sinc, np.fliplr, np.split, np.linalg.svd, np.convolve, np.shape, np.ndarray.tolist
+    functions = np.sum, np.sinc, np.fliplr, np.split, np.linalg.svd, np.corrcoef, np.shape, np.ndarray.tolist
     assert [record_of(each).runs_as for each in functions] == [
         "fuses", "fuses", "view", "view", "library call", "library call", "metadata", "host call"
     ]  # fmt: skip

@@ -64,6 +64,8 @@ INTERNAL = {
     "fourth_power": lambda x: x**4,
     "round_away": lambda x: x.round(ties="away") * x,
     "power_by_number": lambda x: abs(x) ** x[0, 0],
+    "gammaln": lt.special.gammaln,
+    "xlogy": lambda x: lt.special.xlogy(x, x * x + 0.5),
     "sine_ratio": np.sinc,
     "sech_squared": lt.grad(lambda x: x.tanh().sum()),
     "one_minus_square": lt.grad(lambda x: x.sin().atanh().sum()),

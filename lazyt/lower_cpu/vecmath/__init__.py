@@ -14,9 +14,10 @@ __all__ = ["FUNCTIONS", "half_to_float", "to_half"]
 
 _FAMILIES = {
     "exponential": ("exp", "exp2", "expm1", "sinh", "cosh", "tanh", "sigmoid"),
-    "logarithm": ("log", "log2", "log10", "log1p", "asinh", "acosh", "atanh"),
+    "logarithm": ("log", "log2", "log10", "log1p", "asinh", "acosh", "atanh", "xlogy"),
     "trigonometric": ("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     "error_function": ("erf", "erfc"),
+    "gamma": ("gammaln",),
     "power": ("pow",),
     "algebraic": ("rsqrt", "hypot", "fmod"),
 }

@@ -184,18 +184,23 @@ def register_by_register(function: Callable[[Value], Value], x: Value) -> Value:
     return builder.load(x.type, memory)
 
 
-def libm(name: str, wanted: Value, *arguments: Value) -> Value:
-    """The C library's float64 function in the wanted lanes; the others keep the first argument."""
+def libm(name: str, wanted: Value, *arguments: Value, is_extended: bool = False) -> Value:
+    """The C library's float64 function in the wanted lanes; the others keep the first argument.
+
+    `is_extended` asks for its long double function instead, on x86.
+    """
     builder, lanes = wanted.builder, wanted.type.lanes
     flags, buffers = builder.stack(lanes), [builder.stack(8 * lanes) for _ in arguments]
     builder.store(wanted.cast("sext", "i8"), flags)
     for argument, buffer in zip(arguments, buffers, strict=True):
         builder.store(widen(argument), buffer)
     double = Type("double")
+    name, precise = (f"{name}l", "x86_fp80") if is_extended else (name, "double")
     with (
         builder.loop(0, lanes) as loop,
         builder.when(builder.load(I8, builder.offset(flags, loop.index)).ne(0)),
     ):
         places = [builder.offset(buffer, loop.index * 8) for buffer in buffers]
-        builder.store(builder.call(name, double, *(builder.load(double, at) for at in places)), places[0])
+        given = [builder.load(double, at).cast("fpext", precise) for at in places]
+        builder.store(builder.call(name, Type(precise), *given).cast("fptrunc", "double"), places[0])
     return builder.load(Type("double", lanes), buffers[0]).cast("fptrunc", arguments[0].type.element)

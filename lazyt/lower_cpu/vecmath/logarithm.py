@@ -134,3 +134,16 @@ def atanh(x: Value) -> Value:
     k, f = decompose(ratio)
     result = with_sign_of(_corrected_log(k, f, residual / above) * 0.5, x)
     return select(a < format_of(x).negligible, x, result)
+
+
+def xlogy(x: Value, y: Value) -> Value:
+    """x log(y), or 0 where x is. The logarithm stays in two parts, so that the product rounds once."""
+    (k, f), (high, low) = decompose(y), LN2[y.type.element]
+    whole, whole_error = two_product(k, high)
+    head, head_error = ordered_two_sum(whole, f)
+    tail = mul_add(*_tail_factors(f), mul_add(k, low, whole_error + head_error))
+    head, tail = ordered_two_sum(head, tail)
+    rough = x * select(abs(k) < math.inf, head, k)
+    is_ordinary = (abs(rough) < math.inf) & rough.ne(0.0)
+    result = select(is_ordinary, fma(x, head, x * tail), rough)
+    return select(x.eq(0.0) & ~y.is_nan(), 0.0, result)

@@ -38,7 +38,7 @@ def _single_power(a: Value, y: Value) -> Value:
     return narrow(horner(exponent - n.value, (1.0, *SHORT_EXP2["double"])) * n.power_of_two())
 
 
-def _half_logarithm(a: Value) -> tuple[Value, Value]:
+def half_logarithm(a: Value) -> tuple[Value, Value]:
     """log(a) / 2 = k ln 2 / 2 + atanh(s) to about 64 bits, as a sum of two doubles."""
     k, f = decompose(a)
     divisor, divisor_error = ordered_two_sum(2.0, f)
@@ -64,7 +64,7 @@ def _half_logarithm(a: Value) -> tuple[Value, Value]:
 
 
 def _double_power(a: Value, y: Value) -> Value:
-    logarithm, logarithm_error = _half_logarithm(a)
+    logarithm, logarithm_error = half_logarithm(a)
     y = clamp(y + y, -(2.0**70), 2.0**70)  # larger ones give the same 0, 1 or infinity
     exponent, error = two_product(logarithm, y)
     bounded = clamp(exponent, *exp_range(a))
