@@ -9,6 +9,8 @@ from scipy import special
 
 import lazyt as lt
 from lazyt.ir import dtypes
+from lazyt.ir.node import CALL, computed_form, derived
+from lazyt.tensor.tensor import wrap
 
 DTYPES = [dtype.name for dtype in dtypes.ALL]
 FLOATS = ["float16", "float32", "float64"]
@@ -117,6 +119,13 @@ def check(program, *arrays, **tolerance):
     lt.eval(*results)
     for number, (got, want) in enumerate(zip(results, wanted, strict=True)):
         assert_same(got, want, what=f"result {number}", **tolerance)
+
+
+def pending_product(matrix, vector):
+    """A library call that waits in a graph, for a square matrix. `matmul` itself runs at its line."""
+    form = vector._node.form
+    called = computed_form(CALL, "matmul", (), form.dtype, form.shape, (0,), form.device)
+    return wrap(derived(called, matrix._node, vector._node))
 
 
 @contextmanager

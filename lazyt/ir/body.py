@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from lazyt.ir import float16
-from lazyt.ir.dtypes import BOOL, FLOAT16, INT64, DType
+from lazyt.ir import complex_numbers, float16
+from lazyt.ir.dtypes import BOOL, COMPLEX, FLOAT16, INT64, DType, part_of
 from lazyt.ir.ops import OPS
 from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
@@ -21,6 +21,8 @@ class Instruction(NamedTuple):
     precedes  whether an index map's position is less than the end of one of its pieces
     literal  the number spelled in `detail` (text, as 0.0 and -0.0 must differ)
     reinterpret  the bits of its argument, as another dtype of the same size
+    complex  the complex number with these two parts
+    real, imag  a part of a complex number
     reduce   the reduction named `detail` of its argument, over the kernel's reduced axes;
              an accurate sum of float32 may give its total as a float64
     scatter  fills a whole output, as `ir/scatters.py` describes
@@ -49,13 +51,14 @@ class Term(NamedTuple):
 class Lowering(Protocol):
     """How the work on a dtype that back ends cannot compute in is written in those that they can."""
 
-    def constant(self, k: Body, op: str, detail: Hashable) -> Term: ...
+    def constant(self, k: Body, op: str, detail: Hashable, dtype: DType) -> Term: ...
     def cast(self, k: Body, x: Term, dtype: DType) -> Term: ...
     def apply(self, k: Body, name: str, *terms: Term) -> Term: ...
     def reduce(self, k: Body, name: str, x: Term) -> Term: ...
 
 
-_LOWERINGS: dict[DType, Lowering] = {FLOAT16: float16}
+_LOWERINGS: dict[DType, Lowering] = {FLOAT16: float16, **dict.fromkeys(COMPLEX, complex_numbers)}
+_PARTS = ("real", "imag")
 
 
 class Body:
@@ -70,13 +73,18 @@ class Body:
 
     def add(self, op: str, dtype: DType, args: Iterable[Term] = (), detail: Hashable = None) -> Term:
         instruction = Instruction(op, dtype, tuple(term.number for term in args), detail)
+        if op in _PARTS and (whole := self.instructions[instruction.args[0]]).op == "complex":
+            return Term(whole.args[_PARTS.index(op)], dtype)
         number = self._numbers.setdefault(instruction, len(self.instructions))
         if number == len(self.instructions):
             self.instructions.append(instruction)
         return Term(number, dtype)
 
+    def part(self, term: Term, name: str) -> Term:
+        return self.add(name, part_of(term.dtype), [term])
+
     def literal(self, value: float, dtype: DType) -> Term:
-        return self._constant("literal", dtype, repr(float(value) if dtype.kind == "f" else int(value)))
+        return self._constant("literal", dtype, repr(float(value) if dtype.kind in "fc" else int(value)))
 
     def scalar(self, slot: int, dtype: DType) -> Term:
         return self._constant("scalar", dtype, slot)
@@ -86,7 +94,7 @@ class Body:
 
     def _constant(self, op: str, dtype: DType, detail: Hashable) -> Term:
         if dtype in _LOWERINGS:
-            return _LOWERINGS[dtype].constant(self, op, detail)
+            return _LOWERINGS[dtype].constant(self, op, detail, dtype)
         return self.add(op, dtype, detail=detail)
 
     def cast(self, term: Term, dtype: DType) -> Term:

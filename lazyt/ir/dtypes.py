@@ -51,3 +51,12 @@ def is_supported(dtype: DType) -> bool:
 def integer_range(dtype: DType) -> range:
     bits = 8 * dtype.itemsize
     return range(-(1 << bits - 1), 1 << bits - 1) if dtype.kind == "i" else range(1 << bits)
+
+
+def part_of(dtype: DType) -> DType:
+    """That of a complex number's real and imaginary parts. Any other dtype is its own."""
+    return dtype if dtype.kind != "c" else FLOAT32 if dtype.itemsize == 8 else FLOAT64
+
+
+def complex_of(part: DType) -> DType:
+    return COMPLEX[part is FLOAT64]

@@ -22,8 +22,8 @@ _BITS = supported("int16")
 _SIGN, _MAGNITUDE = -0x8000, 0x7FFF
 
 
-def constant(k: Body, op: str, detail: Hashable) -> Term:
-    return k.cast(k.add(op, FLOAT32, detail=detail), FLOAT16)
+def constant(k: Body, op: str, detail: Hashable, dtype: DType) -> Term:
+    return k.cast(k.add(op, FLOAT32, detail=detail), dtype)
 
 
 def cast(k: Body, x: Term, dtype: DType) -> Term:

@@ -24,11 +24,7 @@ class Graph(NamedTuple):
         return self.args[slot][0] if self.forms[slot].kind is VIEW else slot
 
     def by_library(self, slot: int) -> bool:
-        """Whether a node is a library call, or computes with complex numbers, which no kernel does."""
-        form, args = self.forms[slot], self.args[slot]
-        dtypes = (form.dtype, *form.operand_dtypes, *(self.forms[arg].dtype for arg in args))
-        computes = bool(args) and form.kind is not VIEW
-        return form.kind is CALL or (computes and any(dtype.kind == "c" for dtype in dtypes))
+        return self.forms[slot].kind is CALL
 
     def arguments_first(self) -> list[int]:
         """Every slot, after all those that it reads."""

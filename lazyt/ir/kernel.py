@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lazyt.ir.body import Instruction, LaunchConstant, cost, stages
+from lazyt.ir.complex_numbers import ScalarPart
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape, Strides
 
@@ -121,7 +122,7 @@ class Launch(NamedTuple):
     kernel: Kernel
     extents: Shape
     operands: tuple[Reference, ...]
-    scalars: tuple[int | LaunchConstant, ...]  # an int is a slot
+    scalars: tuple[int | ScalarPart | LaunchConstant, ...]  # an int is a slot
     spans: tuple[tuple[int, int], ...] = ()  # for each gathered operand in turn, that of its slot's form
 
     @property

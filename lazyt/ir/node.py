@@ -130,8 +130,11 @@ def index_form(shape: Shape, steps: Strides) -> Form:
     return _interned(INDEX, INT64, shape, tuple(step * INT64.itemsize for step in steps), None)
 
 
-def view_form(base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool) -> Form:
-    return _interned(VIEW, base.dtype, shape, strides, base.device, offset=offset, readonly=readonly)
+def view_form(
+    base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool, dtype: DType | None = None
+) -> Form:
+    dtype = base.dtype if dtype is None else dtype
+    return _interned(VIEW, dtype, shape, strides, base.device, offset=offset, readonly=readonly)
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)

@@ -187,6 +187,9 @@ _define("stop_gradient", 0, flat=True, expand=lambda k, x: x)
 _define("empty", 0, expand=lambda k, x: x)  # a fill that is skipped when it is the whole result
 _define("quotient", 16)  # of integers, rounded down; 0 for a zero divisor, and MIN / -1 wraps
 _define("pcg64", 45)  # random bits, from a count of steps, a state and its stride; on the CPU only
+_define("fma", 1)  # a * b + c, rounded once
+_define("cis", 32)  # the complex number cos x + i sin x
+_define("multiply_without_fma", 1, expand=lambda k, a, b: k("multiply", a, b))  # which a complex one may use
 _define("round_away", 7, flat=True, expand=expansions.round_away)
 _define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube)
 _define("fourth_power", 2, lambda g, y, x: g * x * x * x * 4, expand=lambda k, x: k("square", k("square", x)))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -63,13 +63,6 @@ class Reduction:
         if self.finds_position:
             return Accumulation.POSITION
         return self.on_floats if dtype.kind in "fc" else Accumulation.COMBINE
-
-    def by_library(self, xp: Any, array: Any, axes: tuple[int, ...]) -> Any:
-        """Through NumPy or CuPy, without the reduced axes. A position is along one axis, or all."""
-        function = getattr(xp, self.name.removesuffix("_in_order"))
-        if self.finds_position:
-            return function(array, axis=axes[0] if len(axes) == 1 else None)
-        return (function.reduce if self.name == self.ufunc.__name__ else function)(array, axis=axes)
 
 
 def _zero(dtype: DType) -> int:

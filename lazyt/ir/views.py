@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from lazyt.ir import layout
-from lazyt.ir.dtypes import DType
+from lazyt.ir.dtypes import DType, part_of
 from lazyt.ir.layout import Order, Shape, Strides
 from lazyt.ir.node import (
     DATA,
@@ -22,23 +22,35 @@ from lazyt.ir.node import (
 )
 
 
-def view(node: Node, shape: Shape, strides: Strides, offset: int = 0, readonly: bool = False) -> Node:
+def view(
+    node: Node,
+    shape: Shape,
+    strides: Strides,
+    offset: int = 0,
+    readonly: bool = False,
+    dtype: DType | None = None,
+) -> Node:
     """Other strides over the memory of `node`. A view of data is itself data."""
     if node.form.is_scalar:  # NumPy's scalars share memory with nothing
         node = converted(node, node.form.dtype, (), ())
     form = node.form
-    readonly |= form.readonly
+    dtype, readonly = form.dtype if dtype is None else dtype, readonly | form.readonly
     if form.kind is VIEW:
         node, offset = node.args[0], offset + form.offset
     if 0 in shape:
         offset = 0
     if node.form.kind is DATA:
-        described = data_form(
-            form.dtype, shape, strides, form.device, swapped=form.swapped, readonly=readonly
-        )
+        described = data_form(dtype, shape, strides, form.device, swapped=form.swapped, readonly=readonly)
         return Node(described, value=node.value + offset, buffer=node.buffer)
     node.viewed = True
-    return derived(view_form(form, shape, strides, offset, readonly), node)
+    return derived(view_form(form, shape, strides, offset, readonly, dtype), node)
+
+
+def part(node: Node, name: str) -> Node:
+    """The "real" or the "imag" of complex numbers."""
+    form, dtype = node.form, part_of(node.form.dtype)
+    found = view(node, form.shape, form.strides, dtype.itemsize * (name == "imag"), dtype=dtype)
+    return converted(found, dtype, (), (), is_scalar=True) if form.is_scalar else found
 
 
 def converted(

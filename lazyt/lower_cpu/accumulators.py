@@ -9,7 +9,9 @@ from typing import ClassVar
 
 from lazyt.ir.dtypes import BOOL, FLOAT64, DType
 from lazyt.ir.reductions import REDUCTIONS, Accumulation, Reduction
+from lazyt.lower_cpu import pairs
 from lazyt.lower_cpu.builder import Builder, Type, Value
+from lazyt.lower_cpu.memory import lane_mask
 from lazyt.lower_cpu.primitives import PRIMITIVES, register_element
 
 State = list[Value]
@@ -46,6 +48,11 @@ class Accumulator:
     def add(self, running: State, value: Value, step: Value) -> State:
         """`step` counts from the start of the block."""
         return self.merge(running, [value.cast("zext", self.element)])
+
+    def add_first(self, count: Value, running: State, value: Value, step: Value) -> State:
+        """Only so many of the lanes, which all belong to one result."""
+        chosen = value.builder.select(lane_mask(count, value.type.lanes), value, self.identity)
+        return self.add(running, chosen, step)
 
     def end(self, state: State, running: State, positions: Value) -> State:
         """`positions` are those of the lanes at the start of the block."""
@@ -133,6 +140,28 @@ class InOrder(Accumulator):
         return [builder.splat(builder.call(intrinsic, so_far.type, so_far, value), 1)]
 
 
+class ComplexProduct(InOrder):
+    """Lanes past the end are skipped, as multiplying by 1 can change a zero or an infinity."""
+
+    def add(self, running: State, value: Value, step: Value) -> State:
+        if running[0].type == value.type:
+            return self.merge(running, [value])
+        return self.add_first(step.like(value.type.lanes), running, value, step)
+
+    def add_first(self, count: Value, running: State, value: Value, step: Value) -> State:
+        builder, size = value.builder, self.dtype.itemsize
+        factors = builder.stack(value.type.lanes * size)
+        builder.store(value, factors)
+        with builder.loop(0, count, carried=running) as lane:
+            factor = builder.load(running[0].type, builder.offset(factors, lane.index * size))
+            lane.carried = self.merge(lane.carried, [factor])
+        return lane.carried
+
+    def merge(self, first: State, second: State) -> State:
+        a, b, c, d = (pairs.part(z, number) for z in (*first, *second) for number in (0, 1))
+        return [pairs.joined(a * c - b * d, a * d + b * c)]
+
+
 class Position(Accumulator):
     """argmin and argmax: the first of equal extremes, or the first NaN."""
 
@@ -183,6 +212,8 @@ _ACCUMULATORS = {
 def accumulator(name: str, dtype: DType, gives: DType) -> Accumulator:
     """`dtype` is that of the values reduced, and `gives` that of the result."""
     reduction = REDUCTIONS[name]
+    if dtype.kind == "c":  # the others are lowered to reals
+        return ComplexProduct(reduction, dtype, gives)
     return _ACCUMULATORS[reduction.accumulation(dtype)](reduction, dtype, gives)
 
 

@@ -14,14 +14,23 @@ from typing import NamedTuple
 from lazyt.lower_cpu.target import Target
 
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
+# A complex element is two neighbouring lanes to LLVM. It can be moved, but not computed with.
+PAIRS = {"complex64": "float", "complex128": "double"}
 
 
 class Type(NamedTuple):
-    element: str  # "i1" to "i64", "half", "float", "double" or "ptr"
+    element: str  # "i1" to "i64", "half", "float", "double", "ptr", or one of `PAIRS`
     lanes: int = 0  # 0 is a scalar
 
     def __str__(self) -> str:
+        if self.element in PAIRS:
+            return str(self.flat)
         return f"<{self.lanes} x {self.element}>" if self.lanes else self.element
+
+    @property
+    def flat(self) -> Type:
+        """With a lane for each part of a pair."""
+        return Type(PAIRS[self.element], 2 * (self.lanes or 1)) if self.element in PAIRS else self
 
     @property
     def is_float(self) -> bool:
@@ -29,11 +38,15 @@ class Type(NamedTuple):
 
     @property
     def bits(self) -> int:
+        if self.element in PAIRS:
+            return 2 * self.flat.bits
         return _FLOAT_BITS.get(self.element) or (64 if self.element == "ptr" else int(self.element[1:]))
 
     @property
     def suffix(self) -> str:
         """This type as the names of intrinsics spell it."""
+        if self.element in PAIRS:
+            return self.flat.suffix
         element = f"f{self.bits}" if self.is_float else "p0" if self.element == "ptr" else self.element
         return f"v{self.lanes}{element}" if self.lanes else element
 
@@ -110,6 +123,10 @@ class Value:
             return self
         return self.builder.emit(self.type.of(element), f"{instruction} {self} to {self.type.of(element)}")
 
+    def seen_as(self, type: Type) -> Value:
+        """As another type that LLVM spells alike."""
+        return Value(self.builder, type, self.name)
+
     def as_bits(self) -> Value:
         return self.cast("bitcast", f"i{self.type.bits}")
 
@@ -160,6 +177,9 @@ class Builder:
 
     def constant(self, type: Type, number: float | Sequence[float]) -> Value:
         """A number in every lane, or a sequence with a number for each."""
+        if type.element in PAIRS:
+            assert not isinstance(number, Sequence)
+            return self.constant(type.flat, [number, 0] * (type.lanes or 1)).seen_as(type)
         if isinstance(number, Sequence):
             items = ", ".join(f"{type.element} {_literal(type, item)}" for item in number)
             return Value(self, type, f"<{items}>")
@@ -179,6 +199,7 @@ class Builder:
     def select(self, condition: Value, chosen: Value | float, otherwise: Value | float) -> Value:
         model = chosen if isinstance(chosen, Value) else otherwise
         assert isinstance(model, Value), "one side must give the type"
+        condition = self.mask_for(model.type, condition)
         return self.emit(model.type, f"select {condition}, {model.like(chosen)}, {model.like(otherwise)}")
 
     def call(self, name: str, result: Type | None, *arguments: Value) -> Value:
@@ -206,9 +227,11 @@ class Builder:
     def shuffle(self, first: Value, picks: Sequence[int], second: Value | None = None) -> Value:
         """A pick of -1 leaves that lane undefined."""
         second = self.poison(first.type) if second is None else second
+        type = Type(first.type.element, len(picks))
+        if type.element in PAIRS:
+            picks = [2 * pick + part for pick in picks for part in (0, 1)]
         items = ", ".join("i32 poison" if pick < 0 else f"i32 {pick}" for pick in picks)
-        mask = f"<{len(picks)} x i32> <{items}>"
-        return self.emit(Type(first.type.element, len(picks)), f"shufflevector {first}, {second}, {mask}")
+        return self.emit(type, f"shufflevector {first}, {second}, <{len(picks)} x i32> <{items}>")
 
     def joined(self, vectors: Sequence[Value]) -> Value:
         """A power of two of vectors, end to end."""
@@ -231,12 +254,25 @@ class Builder:
         return result if others else self.shuffle(result, places)
 
     def extract(self, vector: Value, lane: Value | int) -> Value:
+        if vector.type.element in PAIRS:
+            assert isinstance(lane, int)
+            return self.shuffle(vector, [lane]).seen_as(Type(vector.type.element))
         lane = lane if isinstance(lane, Value) else self.constant(I32, lane)
         return self.emit(Type(vector.type.element), f"extractelement {vector}, {lane}")
 
     def insert(self, vector: Value, scalar: Value, lane: Value | int) -> Value:
+        if vector.type.element in PAIRS:
+            lanes = vector.type.lanes
+            picks = [lanes + each if each == lane else each for each in range(lanes)]
+            return self.shuffle(vector, picks, self.shuffle(scalar, [0] * lanes))
         lane = lane if isinstance(lane, Value) else self.constant(I32, lane)
         return self.emit(vector.type, f"insertelement {vector}, {scalar}, {lane}")
+
+    def mask_for(self, type: Type, mask: Value) -> Value:
+        """From a truth for each element, one for each of LLVM's lanes."""
+        if type.element not in PAIRS or not mask.type.lanes:
+            return mask
+        return self.shuffle(mask, [lane // 2 for lane in range(type.flat.lanes)])
 
     def any(self, mask: Value) -> Value:
         return self.call(f"llvm.vector.reduce.or.{mask.type.suffix}", I1, mask)

@@ -11,7 +11,7 @@ from math import prod
 from typing import NamedTuple
 
 from lazyt.ir.body import Instruction, LaunchConstant, cost, needed
-from lazyt.ir.dtypes import BOOL
+from lazyt.ir.dtypes import BOOL, part_of
 from lazyt.ir.kernel import Kernel, Launch, Schedule, StrideClass, is_per_row, passes
 from lazyt.ir.scatters import Landing
 from lazyt.ir.scatters import part_length as scatter_part_length
@@ -53,7 +53,7 @@ def ceil_div(a: int, b: int) -> int:
 def lanes(kernel: Kernel, target: Target) -> int:
     """A few registers' worth of the widest value, so that independent work hides latency."""
     inner = [each for number, each in enumerate(kernel.body) if not is_per_row(kernel, number)] or kernel.body
-    widest = max(each.dtype.itemsize for each in inner)
+    widest = max(part_of(each.dtype).itemsize for each in inner)
     # Polynomials are long chains. More of them at once is quicker, and slower to compile.
     has_chains = max(map(cost, inner)) >= 16 and kernel.cost <= 400 and not kernel.reduced_rank
     return min(64, (4 if has_chains else 2) * target.vector_bytes // widest)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import KernelOperand, StrideClass
-from lazyt.lower_cpu.builder import I1, I32, I64, Type, Value
+from lazyt.lower_cpu.builder import I1, I32, I64, PAIRS, Type, Value
 from lazyt.lower_cpu.primitives import register_element
 
 
@@ -22,8 +22,14 @@ def lane_mask(count: Value, lanes: int) -> Value:
 
 
 def _other_byte_order(value: Value) -> Value:
-    swapped = value.builder.intrinsic("bswap", value.as_bits())
-    return swapped.as_float() if value.type.is_float else swapped
+    flat = value.seen_as(value.type.flat)
+    swapped = value.builder.intrinsic("bswap", flat.as_bits())
+    return swapped.as_float().seen_as(value.type) if flat.type.is_float else swapped
+
+
+def _masked_store(value: Value, pointer: Value, mask: Value) -> None:
+    name = f"llvm.masked.store.{value.type.suffix}.p0"
+    value.builder.call(name, None, value, pointer, value.builder.mask_for(value.type, mask))
 
 
 class Cursor(NamedTuple):
@@ -107,7 +113,7 @@ class Cursor(NamedTuple):
                     builder.offset(pointer, (first * self.pitch + start) * size),
                 )
                 mask = builder.constant(spread.type.of("i1"), [pick >= 0 for pick in picks])
-                builder.call(f"llvm.masked.store.{spread.type.suffix}.p0", None, spread, place, mask)
+                _masked_store(spread, place, mask)
 
     def load(self, index: Value, lanes: int, count: Value | None = None) -> Value:
         builder, pointer = self.pointer.builder, self.at(index)
@@ -120,7 +126,8 @@ class Cursor(NamedTuple):
             value = builder.splat(builder.load(element, pointer), lanes)
         elif count is not None and self._can_mask():
             name = f"llvm.masked.load.{type.suffix}.p0"
-            value = builder.call(name, type, pointer, lane_mask(count, lanes), builder.constant(type, 0))
+            mask = builder.mask_for(type, lane_mask(count, lanes))
+            value = builder.call(name, type, pointer, mask, builder.constant(type, 0))
         elif count is not None:
             spill = builder.stack(lanes * size)
             builder.store(builder.constant(type, 0), spill)
@@ -177,6 +184,12 @@ class Cursor(NamedTuple):
             return [builder.splat(builder.load(Type(type.element), builder.offset(memory, place)), lanes)]
 
         def from_each_place() -> list[Value]:
+            if type.element in PAIRS:  # one load takes both parts
+                value, positions = builder.poison(type), places()
+                for lane in range(lanes):
+                    source = builder.offset(memory, builder.extract(positions, lane))
+                    value = builder.insert(value, builder.load(Type(type.element), source), lane)
+                return [value]
             pointers, everywhere = builder.offset(memory, places()), builder.constant(type.of("i1"), 1)
             name = f"llvm.masked.gather.{type.suffix}.{pointers.type.suffix}"
             return [builder.call(name, type, pointers, everywhere, builder.poison(type))]
@@ -232,9 +245,7 @@ class Cursor(NamedTuple):
                 builder.store(builder.extract(value, number), pointer)
                 pointer = builder.offset(pointer, self.stride)
         elif self._can_mask():
-            builder.call(
-                f"llvm.masked.store.{value.type.suffix}.p0", None, value, pointer, lane_mask(count, lanes)
-            )
+            _masked_store(value, pointer, lane_mask(count, lanes))
         else:
             spill = builder.stack(lanes * size)
             builder.store(value, spill)

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lazyt.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
-from lazyt.lower_cpu import pcg64, vecmath
+from lazyt.lower_cpu import pairs, pcg64, vecmath
 from lazyt.lower_cpu.builder import Value
 
 
 def register_element(dtype: DType) -> str:
+    if dtype.kind == "c":
+        return dtype.name
     if dtype.kind == "f" and dtype is not FLOAT16:
         return "double" if dtype is FLOAT64 else "float"
     return "i1" if dtype is BOOL else f"i{8 * dtype.itemsize}"
@@ -159,6 +161,11 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "subtract": lambda dtype, a, b: a - b,
     "multiply": lambda dtype, a, b: a * b,
     "divide": lambda dtype, a, b: a / b,
+    "fma": lambda dtype, a, b, c: vecmath.fma(a, b, c),
+    "cis": lambda dtype, x: pairs.joined(*vecmath.cosine_and_sine(x)),
+    "complex": lambda dtype, real, imag: pairs.joined(real, imag),
+    "real": lambda dtype, z: pairs.part(z, 0),
+    "imag": lambda dtype, z: pairs.part(z, 1),
     "quotient": quotient,
     "pcg64": lambda dtype, *args: pcg64.output(*args),
     "pow": lambda dtype, a, b: vecmath.FUNCTIONS["pow"](a, b) if dtype.kind == "f" else _integer_power(a, b),

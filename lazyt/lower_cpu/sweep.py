@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from lazyt.ir.body import needed
@@ -10,7 +11,7 @@ from lazyt.lower_cpu import index_runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Values, loader
-from lazyt.lower_cpu.memory import Cursor, lane_mask
+from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import register_element
 
 
@@ -198,9 +199,8 @@ class _Steps:
                 self.sweep.reductions, accumulators, regrouped(running, begun), strict=True
             ):
                 value = values[body[number].args[0]]
-                if count is not None:
-                    value = builder.select(lane_mask(count, lanes), value, each.identity)
-                results += each.add(state, value, index - blocks.index)
+                add = each.add if count is None else partial(each.add_first, count)
+                results += add(state, value, index - blocks.index)
             return results
 
         with builder.loop(start, stop, block, flat(states)) as blocks:
@@ -217,5 +217,5 @@ class _Steps:
             positions = builder.splat(self.position + blocks.index, lanes)
             positions += builder.constant(positions.type, list(range(lanes)))
             ended = zip(accumulators, before, regrouped(running, begun), strict=True)
-            blocks.carried = flat([each.end(state, partial, positions) for each, state, partial in ended])
+            blocks.carried = flat([each.end(state, last, positions) for each, state, last in ended])
         return regrouped(blocks.carried, states)

@@ -66,6 +66,8 @@ def accumulator(kernel: Kernel, number: int) -> AccumulatorStruct:
     """For the instruction with that number."""
     instruction = kernel.body[number]
     reduction, dtype = REDUCTIONS[instruction.detail], kernel.body[instruction.args[0]].dtype
+    if dtype.kind == "c":  # the others are lowered to reals
+        return AccumulatorStruct(f"ComplexProduct<{c_type(dtype)}>", "{{1, 0}}", dtype, dtype)
     return _ACCUMULATORS[reduction.accumulation(dtype)](reduction, dtype)
 
 

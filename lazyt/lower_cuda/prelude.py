@@ -17,6 +17,9 @@ template <class To, class From> INLINE To bit_cast(From from) {
   memcpy(&to, &from, sizeof(To));
   return to;
 }""",
+    "c64|c128": """
+struct alignas(8) c64 { float real, imag; };
+struct alignas(16) c128 { double real, imag; };""",
     "Divisor": """
 // Division by a number that is fixed for the launch, as a multiplication and a shift.
 struct Divisor { Index value, multiplier, shift; };
@@ -64,7 +67,7 @@ INLINE double hypotenuse(double x, double y) {
     "gather": """
 // The element that lies `place` bytes into `limit` bytes of memory. Outside it, any value will do.
 template <class T> INLINE T gather(const T* memory, u64 place, u64 limit) {
-  return place < limit ? memory[place / sizeof(T)] : (T)0;
+  return place < limit ? memory[place / sizeof(T)] : T{};
 }""",
     "load_pack|store_pack": """
 // N neighbours in one aligned access. With a STEP of -1 they run downwards from `at`.
@@ -90,6 +93,15 @@ template <class T, class Combine> struct Combined {
   T total;
   INLINE void add(T x, Index) { total = Combine::of(total, x); }
   INLINE void merge(Combined other) { add(other.total, 0); }
+  INLINE T result() const { return total; }
+};""",
+    "ComplexProduct": """
+template <class T> struct ComplexProduct {
+  T total;
+  INLINE void add(T x, Index) {
+    total = {total.real * x.real - total.imag * x.imag, total.real * x.imag + total.imag * x.real};
+  }
+  INLINE void merge(ComplexProduct other) { add(other.total, 0); }
   INLINE T result() const { return total; }
 };""",
     "WideSum": """

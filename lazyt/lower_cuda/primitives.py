@@ -31,6 +31,9 @@ _FLOATS = {
     "subtract": "{0} - {1}",
     "multiply": "{0} * {1}",
     "divide": "{0} / {1}",
+    "fma": "fma{f}({all})",
+    "cis": "{{cos{f}({0}), sin{f}({0})}}",
+    "complex": "{{{all}}}",
     "minimum": "{0} != {0} || {0} < {1} ? {0} : {1}",
     "maximum": "{0} != {0} || {0} > {1} ? {0} : {1}",
     "rsqrt": "1 / sqrt{f}({0})",
@@ -74,6 +77,7 @@ _BY_KIND = {
         "quotient": "{1} == 0 ? ({T})0 : ({T})({0} / {1})",
         "bitwise_right_shift": "{1} < {bits} ? ({T})({0} >> {1}) : ({T})0",
     },
+    "c": {"real": "{0}.real", "imag": "{0}.imag"},
     "b": {**_INTEGERS, "bitwise_invert": "!{0}"},
 }
 

@@ -48,7 +48,7 @@ class LibraryReport:
     signature: str  # with its operands' dtypes and shapes
     reads: tuple[str, ...]
     result: str
-    reason: str = "no kernel takes complex numbers"
+    reason: str = "only a library computes it"
 
     def __str__(self) -> str:
         return f"{self.signature}, as {self.reason}\n  {self.result} = {self.op}({', '.join(self.reads)})"

@@ -7,8 +7,7 @@ from weakref import ref
 
 import numpy as np
 
-from lazyt.ir.dtypes import BOOL, DType
-from lazyt.ir.node import INDEX, SCALAR, STORE, Form
+from lazyt.ir.node import Form
 from lazyt.runtime.context import open_traces
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
@@ -36,37 +35,14 @@ def origin_of(buffer: Any) -> str | None:
 
 
 def step_name(form: Form) -> str:
-    return "copyto" if form.kind is STORE else form.op
+    return form.op
 
 
 def prepare(form: Form, arguments: Sequence[Form]) -> Callable[..., None]:
-    """For a node without a kernel: a function of its address, and its arguments' addresses or values."""
+    """For a library call's node: a function of its address, and its arguments' addresses."""
     device = form.device
 
-    def compute(xp: Any, address: int, *values: Any) -> None:
-        arrays = []
-        for argument, value in zip(arguments, values, strict=True):
-            if argument.kind is SCALAR:
-                arrays.append(xp.asarray(np.array(value, argument.dtype)))
-            elif argument.kind is INDEX:
-                arrays.append(_offsets(xp, argument.shape, argument.strides) // argument.dtype.itemsize)
-            else:
-                arrays.append(device.array_at(argument, value))
-        for number, dtype in enumerate(form.operand_dtypes):
-            arrays[number] = _converted(xp, arrays[number], dtype)
-        form.kind.by_library(form, xp, device.array_at(form, address), arrays)
+    def compute(xp: Any, address: int, *addresses: int) -> None:
+        getattr(xp, form.op)(*map(device.array_at, arguments, addresses), out=device.array_at(form, address))
 
-    return partial(in_library, step_name(form), device, compute)
-
-
-def _offsets(xp: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
-    offsets = xp.zeros(shape, np.int64)
-    for axis, (extent, stride) in enumerate(zip(shape, strides, strict=True)):
-        offsets += xp.reshape(xp.arange(extent) * stride, (extent, *[1] * (len(shape) - axis - 1)))
-    return offsets
-
-
-def _converted(xp: Any, array: Any, dtype: DType) -> Any:
-    """Without NumPy's warning about the imaginary part."""
-    loses_part = array.dtype.kind == "c" and dtype.kind != "c" and dtype is not BOOL
-    return xp.asarray(array.real if loses_part else array, dtype)
+    return partial(in_library, form.op, device, compute)

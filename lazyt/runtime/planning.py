@@ -6,13 +6,15 @@ from functools import lru_cache
 from typing import Any
 
 from lazyt.fuse import make_plan
+from lazyt.ir.body import LaunchConstant
+from lazyt.ir.complex_numbers import ScalarPart
 from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.graph import Graph, Key, flatten, graph_of
 from lazyt.ir.kernel import Launch, Plan
 from lazyt.ir.node import LEAVES, STORE, VIEW, Form, Node, stored_form
 from lazyt.runtime import calls
 from lazyt.runtime.hazards import Hazard, hazards_of
-from lazyt.runtime.program import Allocate, Constant, Emitter, Place, Run, Step, slots_read
+from lazyt.runtime.program import Allocate, Argument, Constant, Emitter, Place, Run, Step, slots_read
 from lazyt.runtime.timing import PlannedLaunch
 
 MAX_PROGRAMS = 1024
@@ -64,13 +66,19 @@ def _steps(graph: Graph, plan: Plan) -> Iterator[Step]:
         if isinstance(step, Launch):
             arguments = (
                 *(Place(reference.slot) for reference in step.operands),
-                *(Place(each) if isinstance(each, int) else Constant(each.value) for each in step.scalars),
+                *map(_scalar_argument, step.scalars),
             )
             yield Run(device.prepare(step), arguments, PlannedLaunch(graph, plan, step, device))
         else:
             args = graph.args[step.slot]
             places = [Place(graph.owner(slot), forms[slot].offset) for slot in (step.slot, *args)]
             yield Run(calls.prepare(forms[step.slot], [forms[arg] for arg in args]), tuple(places))
+
+
+def _scalar_argument(scalar: int | ScalarPart | LaunchConstant) -> Argument:
+    if isinstance(scalar, LaunchConstant):
+        return Constant(scalar.value)
+    return Place(scalar if isinstance(scalar, int) else scalar.slot)
 
 
 def graph_to_run(roots: Sequence[Node]) -> tuple[list[Node], Key]:

@@ -184,7 +184,7 @@ def test_no_position_among_nans():
         lt.nanargmax(lt.asarray([[1, np.nan]]), axis=0)
 
 
-def test_complex_numbers_go_to_the_library_and_the_rest_still_fuses():
+def test_complex_numbers_fuse_with_the_rest():
     def program(xp, z, x):
         early = z * 2
         z[1:] += x[1:] * 1j
@@ -207,5 +207,5 @@ def test_complex_numbers_go_to_the_library_and_the_rest_still_fuses():
     z, x = map(lt.asarray, arrays)
     with counted() as work:
         (abs(z * (x + 1).exp()).sqrt() + x).eval()
-    assert (work.launches, work.fallbacks) == (2, 2)
-    assert str(lt.explain(abs(z * (x + 1)) + x)).count("library call") == 2
+    assert (work.launches, work.fallbacks) == (1, 0)
+    assert not lt.explain(abs(z * (x + 1)) + x).library_calls

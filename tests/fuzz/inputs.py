@@ -14,6 +14,8 @@ _specials = cache(special_values)
 
 
 def _values(shape, dtype, kind, seed):
+    if dtype.kind == "c":
+        return _values((*shape, 2), np.finfo(dtype).dtype, kind, seed).view(dtype)[..., 0]
     rng, size = np.random.default_rng(seed), int(np.prod(shape))
     if dtype.kind == "b":
         values = rng.random(size) < (rng.choice([0.002, 0.998]) if kind == "rare" else 0.5)

@@ -21,7 +21,7 @@ UNARY_MATH = [
     "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
 ]  # fmt: skip
 BINARY_MATH = ["atan2", "hypot", "pow"]
-ULPS = 2
+ULPS, COMPLEX_ULPS = 2, 4
 
 
 class Mismatch(AssertionError):
@@ -61,7 +61,9 @@ def _math(name, *operands):
     function = getattr(np, name)
     result = function(*operands)
     dtype = result.dtype
-    if dtype.kind != "f" or not result.size:
+    if dtype.kind == "c" and result.size:
+        return _complex_math(name, result, *operands)
+    if dtype.kind != "f" or not result.size or name in ("sqrt", "sign"):
         return result
     flat = [np.broadcast_to(each, result.shape).astype(dtype).ravel() for each in operands]
     # A single exponent is kept as it is, as it may choose another algorithm, in NumPy too.
@@ -78,6 +80,28 @@ def _math(name, *operands):
         given = ", ".join(repr(each[at]) for each in flat)
         raise Mismatch("accuracy", f"{name}({given}) is {got[at]!r}, and should be {true[at]!r}")
     return _like(result, got)
+
+
+def _complex_math(name, result, z):
+    z = np.asarray(z, result.dtype).flatten()
+    got, info = getattr(lt, name)(lt.asarray(z)).numpy(), np.finfo(result.dtype)
+    if name not in ("exp2", "log1p"):  # NumPy's formulas for these lose too much to judge by
+        true = getattr(np, name)(z.astype(np.clongdouble))
+        allowed = COMPLEX_ULPS * np.maximum(abs(true) * info.eps, info.smallest_subnormal)
+        if (wrong := np.isfinite(true.astype(z.dtype)) & ~(abs(got - true) <= allowed)).any():
+            at = np.argmax(wrong)
+            raise Mismatch("accuracy", f"{name}({z[at]!r}) is {got[at]!r}, and should be {true[at]!r}")
+    return _like(result, got)
+
+
+def _in_vector_loop(name, *operands, **keywords):
+    """On complex numbers, NumPy's loops for scalars and for some strides round in another way."""
+    result = getattr(np, name)(*operands, **keywords)
+    dtype = np.result_type(*operands)
+    if dtype.kind != "c" or keywords:
+        return result
+    flat = [np.tile(np.broadcast_to(each, result.shape).astype(dtype).ravel(), 2) for each in operands]
+    return _like(result, getattr(np, name)(*flat)[: result.size])
 
 
 def _sum_error(dtype, count):
@@ -142,8 +166,10 @@ class _Reference:
         return +x if result is x else result  # before 2.4, NumPy returns an integer array itself
 
     def __getattr__(self, name):
-        if name in UNARY_MATH or name in BINARY_MATH:
+        if name in UNARY_MATH or name in BINARY_MATH or name in ("sqrt", "sign"):
             return partial(_math, name)
+        if name in ("multiply", "square", "abs"):
+            return partial(_in_vector_loop, name)
         if name in ("sum", "mean"):
             return partial(_summed, name)
         if name in ("var", "std"):
@@ -159,6 +185,10 @@ def _layout(array):
     return [stride for extent, stride in zip(array.shape, array.strides, strict=True) if extent > 1]
 
 
+def _same_floats(got, want):
+    return (got == want) & (np.signbit(got) == np.signbit(want)) | np.isnan(got) & np.isnan(want)
+
+
 def compare(name, got, want, layout):
     """Any NaN matches any other, and byte order is ignored, as lazyt's new arrays are all native."""
     like = np.asarray(want.like if isinstance(want, Range) else want)
@@ -169,7 +199,9 @@ def compare(name, got, want, layout):
     if isinstance(want, Range):
         same = want.free | np.where(np.isnan(want.low), np.isnan(got), (want.low <= got) & (got <= want.high))
     elif like.dtype.kind == "f":
-        same = (got == like) & (np.signbit(got) == np.signbit(like)) | np.isnan(got) & np.isnan(like)
+        same = _same_floats(got, like)
+    elif like.dtype.kind == "c":
+        same = _same_floats(got.real, like.real) & _same_floats(got.imag, like.imag)
     elif like.dtype.kind == "b":  # a byte that is neither 0 nor 1 is wrong
         same = got.view(np.uint8) == like.view(np.uint8)
     else:

@@ -60,8 +60,9 @@ def _mask(w, a):
 
 def _castable(w, a, dtype):
     """`a`, without the values whose conversion C leaves undefined."""
-    if w.kind(a) != "f" or dtype[0] in "fb":
+    if w.kind(a) not in "fc" or dtype[0] in "fbc":
         return a
+    a = f"{a}.real" if w.kind(a) == "c" else a
     if dtype[0] == "u":
         return f"xp.where(({a} > -1) & ({a} < 2.0 ** {dtype[4:]}), {a}, 1)"
     return f"xp.where(abs({a}) < 2.0 ** {int(dtype[3:]) - 1}, {a}, 1)"
@@ -418,6 +419,7 @@ THEMES = {
     "passes": [normalisation, math],
     "positions": [gather, rearrangement, view],
     "writes": [*WRITES, view],
+    "complex": [],  # which has only the statements of `complex_statements.py`
     "schedules": [scheduled, update],
     "repeats": [lookalikes, binary, view, reduction, with_scalar, update],
 }

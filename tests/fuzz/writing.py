@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.fuzz import statements
+from tests.fuzz import complex_statements, statements
 from tests.fuzz.inputs import VALUES
 from tests.fuzz.running import NAME, execute, numpy_scope, quietly
 from tests.fuzz.settings import GUARDS, JIT_MODES, LEVELS, Setting
@@ -54,6 +54,7 @@ FLOATS = [0.5, -1.5, 2.0, 0.1, 3.0, 1.0, -1.0, 0.0, -0.0, 1e-3, 7.25, 1e30, 1e-4
 INTEGERS = [*range(-3, 10), *range(1, 10), 31, 64, 127]
 
 _BRIEF = ("schedules", "repeats")  # the first needs plain kernels, and the second doubles its statements
+_WRITES = {*statements.WRITES, complex_statements.write}
 _PARAMETER = re.compile(r"\b[ks][01]\b|axis=-?\d")
 _NEIGHBOURS = {"k": ["k0", "k1"], "s": ["s0", "s1"], "a": ["axis=0", "axis=1", "axis=-1"]}
 
@@ -94,7 +95,9 @@ class Writer:
         self.most_elements = max(3 * prod(map(max, classes)), 2000)
         self.names, self.results, self.body, self.favourite_axes = [], [], [], {}
         self.dtypes = random.choices([*DTYPES, "float32", "float32", "float64", "int32"], k=2)
-        if classes in STREAMED:  # narrower results are too small
+        if self.theme == "complex":
+            self.dtypes = complex_statements.DTYPES
+        elif classes in STREAMED:  # narrower results are too small
             self.dtypes = [self.choice(["float32", "float32", "int32", "float64"])]
         count = random.choice([1, 2] if kind == "large" else [1, 2, 2, 3, 3, 4])
         self.inputs = [self.draft_input(number) for number in range(count)]
@@ -200,6 +203,8 @@ class Writer:
             weight * (statements.FAVOUR.get(kind, 8) if kind in favoured else others)
             for kind, weight in kinds.items()
         ]
+        if self.theme == "complex":
+            kinds, weights = complex_statements.KINDS, complex_statements.KINDS.values()
         (draft,) = self.random.choices(list(kinds), weights)
         for _ in range(4):
             a, state = self.pick(), self.random.getstate()
@@ -220,7 +225,7 @@ class Writer:
             return nearly
         forms = {name: [(s[name].dtype, s[name].shape) for s in self.samples] for name in self.names}
         if (twin := self.pick(lambda name: name != a and forms[name] == forms[a])) and self.chance(0.5):
-            return text if draft in statements.WRITES else re.sub(rf"\b{a}\b", twin, text)
+            return text if draft in _WRITES else re.sub(rf"\b{a}\b", twin, text)
         other, now = self.pick(lambda name: name != a) or a, self.random.getstate()
         self.random.setstate(state)
         text = draft(self, other)
@@ -230,11 +235,11 @@ class Writer:
     def attempt(self, draft, text, tolerance):
         """Whether the statement was kept. `tolerance` is the chance of that if NumPy refuses it."""
         name = f"v{len(self.body)}"
-        line = text if draft in statements.WRITES else f"{name} = {text}"
+        line = text if draft in _WRITES else f"{name} = {text}"
         if any(execute([line], scope) for scope in self.samples):
             if not self.chance(tolerance):
                 return False
-        elif draft not in statements.WRITES:
+        elif draft not in _WRITES:
             if self.size(name) > self.most_elements or self.rank(name) > 5:
                 return False
             self.results.append(name)

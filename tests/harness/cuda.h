@@ -22,6 +22,7 @@ UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tan
 UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(erf) UNARY(erfc)
 UNARY(lgamma) BINARY(fmod) BINARY(pow) BINARY(atan2)
 float hypotf(float, float);  // not the float64 one, which is wrong in CUDA
+float fmaf(float, float, float);
 double fma(double, double, double);
 
 // A block starts with rubbish in its shared memory.

@@ -8,7 +8,7 @@ from lazyt.ir import node
 from lazyt.ir.kinds import Kind, never
 
 KINDS = [each for each in vars(node).values() if isinstance(each, Kind)]
-PARTS = ["cost", "reads", "instructions", "by_library", "derivative", "notation"]
+PARTS = ["cost", "reads", "instructions", "derivative", "notation"]
 
 
 @pytest.mark.parametrize("missing", PARTS)

@@ -59,7 +59,19 @@ def test_those_kernels_hold_every_primitive_of_the_table():
         return not op.expand or any(op.expand(body, *[term] * op.arity) is None for term in terms)
 
     seen = {each.op for dtype in DTYPES for kernel in kernels_of_every_op(dtype) for each in kernel.body}
+    seen |= {each.op for kernel in complex_kernels("complex64") for each in kernel.body}
     assert {op.name for op in OPS.values() if is_primitive(op)} - seen == {"pcg64"}  # only regions draw
+
+
+def complex_kernels(dtype):
+    z = lt.asarray(whole(8, 64, dtype=dtype))
+    return [launch.kernel for launch in planned([lt.exp2(z) * z, z.prod(0)])]
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_numbers_compile(dtype):
+    for kernel in complex_kernels(dtype):
+        assert ".entry" in ptx_of(kernel, variants.typical(kernel))
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -14,7 +14,7 @@ import lazyt as lt
 from lazyt.runtime import calls
 from lazyt.tensor.library import library_call
 from tests import needs
-from tests.support import counted
+from tests.support import counted, pending_product
 
 pytestmark = pytest.mark.cpu_only
 
@@ -92,21 +92,21 @@ def test_the_unfused_counts_are_those_of_an_unfused_run(build):
 
 
 def test_library_calls_are_listed_in_order_with_their_reasons():
-    x, z = lt.asarray(np.ones(9)), lt.asarray(np.ones(9, complex))
-    expression = abs(z * (x + 1)) + x
+    x, matrix = lt.asarray(np.ones(9)), lt.asarray(np.eye(9))
+    expression = pending_product(matrix, pending_product(matrix, x + 1)) + x
     with counted() as work:
         explanation = lt.explain(expression)
     assert not any(vars(work).values())
-    assert explanation.library_calls == ("multiply(complex128[9], float64[9])", "abs(complex128[9])")
+    assert explanation.library_calls == ("matmul(float64[9, 9], float64[9])",) * 2
     assert [line.strip() for line in str(explanation).splitlines() if " = " in line] == [
         "tmp0 = in1 + 1.0",
-        "tmp1 = multiply(in0, tmp0)",
-        "tmp2 = abs(tmp1)",
+        "tmp1 = matmul(in0, tmp0)",
+        "tmp2 = matmul(in0, tmp1)",
         "out0 = tmp2 + in1",
     ]
     assert explanation.kernels[0].cuts == ("tmp0 is stored because a library reads it",)
     needs.graphviz()
-    assert "library call: abs" in labels(explanation._repr_svg_())
+    assert "library call: matmul" in labels(explanation._repr_svg_())
 
 
 def test_an_input_names_its_library_call_and_is_not_kept_alive():

@@ -76,14 +76,14 @@ def test_numpys_frames_are_not_the_users():
 
 
 def test_writes_and_library_calls_are_covered():
-    x, z = lt.asarray(HOST.copy()), lt.asarray(HOST + 1j)
+    x, square = lt.asarray(HOST.copy()), lt.asarray(np.eye(200))
     with profile() as p, counted() as work:
         x[1:] *= 2
         lt.sort(x)
-        z[:] = z * z
+        square @ square
     assert calls(p) == {"out0 = in0 * s0": work.launches}
     libraries = calls(p, "library")
-    assert {"sort", "multiply", "copyto"} <= set(libraries) and sum(libraries.values()) == work.fallbacks
+    assert {"sort", "matmul"} <= set(libraries) and sum(libraries.values()) == work.fallbacks
 
 
 @pytest.mark.parametrize("traced_before", [True, False])

@@ -15,7 +15,7 @@ from lazyt.runtime.hazards import HazardError
 from lazyt.runtime.pending import evaluate_in_batches
 from lazyt.runtime.program import Run
 from lazyt.runtime.writes import _store_node
-from tests.support import assert_same, counted, random_array
+from tests.support import assert_same, counted, pending_product, random_array
 
 pytestmark = pytest.mark.cpu_only
 
@@ -59,8 +59,8 @@ def test_one_program_holds_writes_and_a_product_in_order():
 
 
 def test_a_graph_with_library_calls_is_one_program():
-    z, x = lt.asarray(np.arange(5) * 1j), lt.asarray(np.arange(5.0))
-    _, key = planning.graph_to_run([(abs(z * (x + 1)) + x)._node])
+    matrix, x = lt.asarray(np.eye(5)), lt.asarray(np.arange(5.0))
+    _, key = planning.graph_to_run([(pending_product(matrix, pending_product(matrix, x + 1)) + x)._node])
     runs = [step for step in planning.program_for(key, True).steps if isinstance(step, Run)]
     assert [bool(step.launch) for step in runs] == [True, False, False, True]
 

@@ -19,6 +19,7 @@ from lazyt.lower_cpu.target import Target
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device
+from lazyt.runtime.scalar_parts import taking_parts
 
 # Each takes the packed arguments as bytes, which is quickest undeclared. The first releases the GIL.
 _Entry, _BriefEntry = ctypes.CFUNCTYPE(None), ctypes.PYFUNCTYPE(None)
@@ -109,7 +110,7 @@ class Cpu(Device):
             launcher = _launcher(len(launch.operands) + len(launch.scalars), bool(scratch_bytes), not alone)
             run = launcher(alone, pool, pack, address, _this_thread)
         run.owners = library, words  # the code and its settings live for as long as anyone can call it
-        return run
+        return taking_parts(run, launch)
 
     def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
         dtype, swapped = dtypes.supported(array.dtype), not array.dtype.isnative

@@ -18,6 +18,7 @@ from lazyt.ir.views import copied
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import DEVICES, Device
 from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.scalar_parts import taking_parts
 from lazyt.runtime.timing import Work, timed
 
 _CHEAP_DOWNLOAD = 1 << 16  # bytes
@@ -70,7 +71,7 @@ class Gpu(Device):
     def prepare(self, launch: Launch) -> Callable[..., None]:
         from lazyt.devices.gpu import launch as launching
 
-        return launching.prepare(self._driver, launch)
+        return taking_parts(launching.prepare(self._driver, launch), launch)
 
     # To and from the host
 

@@ -62,10 +62,6 @@ class Kind(ABC):
         """That element, from the values of those reads."""
 
     @abstractmethod
-    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
-        """Compute all of `out` with NumPy or CuPy. The arrays have the form's `operand_dtypes`."""
-
-    @abstractmethod
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         """The gradient of one argument, before any broadcast is summed away; None if the node is flat."""
 

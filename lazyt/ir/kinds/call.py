@@ -19,9 +19,6 @@ class LibraryCall(Kind):
     def cost(self, form: Form) -> int:
         return 0
 
-    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
-        getattr(xp, form.op)(*arrays, out=out)
-
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         """Also of the calls that ran at their line."""
         if form.op not in _DERIVATIVES:

@@ -36,10 +36,6 @@ class Gather(Kind):
     def instructions(self, form: Form, k: Body, terms: list[Term]) -> Term:
         return terms[0]
 
-    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
-        source, *indices = arrays
-        out[...] = source[tuple(_positions(form, source.shape, indices, xp.arange))]
-
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         source, *indices = flow.arguments
         xp = source.__array_namespace__()

@@ -96,16 +96,6 @@ class IndexMap(Kind):
         values = (k.cast(terms[piece.argument], form.dtype) for piece in form.map.pieces)
         return form.map.chosen(k, terms[0], dict(enumerate(values)))
 
-    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
-        key = form.map.key
-        for first, piece in form.map.placed():
-            source = arrays[piece.argument]
-            if piece.length:
-                part = source[key(piece.covered)] if source.ndim else source
-                out[key(slice(first, first + piece.length))] = (
-                    xp.flip(part, form.map.axis) if piece.step < 0 else part
-                )
-
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         gradient, source, (axis, pieces) = flow.gradient, flow.arguments[number], form.map
         xp = gradient.__array_namespace__()

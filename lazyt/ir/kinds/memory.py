@@ -5,7 +5,8 @@ The backward pass follows views and stores through memory, so they have no deriv
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Leaf(Kind):
-    reads = instructions = by_library = derivative = never
+    reads = instructions = derivative = never
 
     def cost(self, form: Form) -> int:
         return 0
@@ -42,27 +43,38 @@ class Store(Kind):
     def instructions(self, form: Form, k: Body, terms: list[Term]) -> Term:
         return terms[0]
 
-    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
-        xp.copyto(out, arrays[0])
-
     def notation(self, form: Form, arguments: list[Form]) -> Phrase:
         return scatter_phrase(form) if form.scatters else Phrase("{}", (0,))
 
 
 class View(Kind):
-    by_library = derivative = never
+    """A real view of complex numbers shows one of their parts, which its offset tells."""
+
+    derivative = never
 
     def cost(self, form: Form) -> int:
         return 0
 
     def reads(self, form: Form, visit: Visit) -> list[Read]:
-        return [Read(visit.slots[0], visit.access.moved(form.offset))]
+        return [Read(visit.slots[0], visit.access.moved(_whole_elements(form, visit.arguments[0])))]
 
     def instructions(self, form: Form, k: Body, terms: list[Term]) -> Term:
-        return terms[0]
+        return terms[0] if terms[0].dtype is form.dtype else k.part(terms[0], _part_name(form))
 
     def notation(self, form: Form, arguments: list[Form]) -> Phrase:
-        return Phrase("{}" + _view_suffix(form, arguments[0]), (0,), needs=(ATOM,))
+        (base,) = arguments
+        whole = replace(form, dtype=base.dtype, offset=_whole_elements(form, base))
+        part = "" if form.dtype is base.dtype else f".{_part_name(form)}"
+        return Phrase("{}" + _view_suffix(whole, base) + part, (0,), needs=(ATOM,))
+
+
+def _whole_elements(view: Form, base: Form) -> int:
+    """The offset of the first element that it shows, or shows a part of."""
+    return view.offset - view.offset % base.dtype.itemsize
+
+
+def _part_name(view: Form) -> str:
+    return "imag" if view.offset // view.dtype.itemsize % 2 else "real"
 
 
 def _moving_axes(form: Form) -> list[int]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from lazyt.ir import phrases
 from lazyt.ir.access import Read, Visit
-from lazyt.ir.body import Body, Term
+from lazyt.ir.body import Body, Term, cost
+from lazyt.ir.dtypes import DType
 from lazyt.ir.kinds import DifferentiationError, Flow, Kind
 from lazyt.ir.ops import OPS
 
@@ -14,21 +16,23 @@ if TYPE_CHECKING:
     from lazyt.ir.node import Form
 
 
+@cache
+def _lowered_cost(op: str, dtypes: tuple[DType, ...]) -> int:
+    k = Body()
+    k(op, *(k.add("scalar", dtype, detail=number) for number, dtype in enumerate(dtypes)))
+    return sum(map(cost, k.instructions))
+
+
 class Pointwise(Kind):
     def cost(self, form: Form) -> int:
-        return OPS[form.op].cost
+        is_complex = any(dtype.kind == "c" for dtype in form.operand_dtypes)
+        return _lowered_cost(form.op, form.operand_dtypes) if is_complex else OPS[form.op].cost
 
     def reads(self, form: Form, visit: Visit) -> list[Read]:
         return [visit.read(number) for number in range(len(visit.slots))]
 
     def instructions(self, form: Form, k: Body, terms: list[Term]) -> Term:
         return k(form.op, *map(k.cast, terms, form.operand_dtypes))
-
-    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
-        if ufunc := OPS[form.op].typed_like:
-            getattr(xp, ufunc.__name__)(*arrays, out=out)
-        else:
-            xp.copyto(out, xp.where(*arrays) if form.op == "where" else arrays[0])
 
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         rules = OPS[form.op].derivatives

@@ -45,13 +45,13 @@ class Reduce(Kind):
         while is_float_sum and len(terms) >= _PAIRWISE_FROM:
             pairs = [k("add", a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]
             terms = pairs + terms[2 * len(pairs) :]
-        total = reduce(lambda a, b: k(reduction.combine, a, b), terms)
+        combine = reduction.combine
+        if form.dtype.kind == "c" and combine == "multiply":  # as in a loop, where a first 1 can change bits
+            combine, terms = "multiply_without_fma", [k.literal(1, form.dtype), *terms]
+        total = reduce(lambda a, b: k(combine, a, b), terms)
         if reduction.combine == "add" and form.dtype.kind in "fc":
             total = k("add", total, 0)  # NumPy starts from 0.0, so a sum is never -0.0
         return k.cast(total, form.dtype)
-
-    def by_library(self, form: Form, xp: Any, out: Any, arrays: list[Any]) -> None:
-        xp.copyto(out, xp.reshape(REDUCTIONS[form.op].by_library(xp, arrays[0], form.axes), form.shape))
 
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         (x,), rule = flow.arguments, REDUCTIONS[form.op].derivative

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Scatter(Kind):
-    reads = instructions = by_library = never
+    reads = instructions = never
 
     def cost(self, form: Form) -> int:
         return 32

@@ -7,10 +7,9 @@ may branch, so the builder's current block can differ after a call.
 
 from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
-from lazyt.lower_cpu.builder import Value
-
-__all__ = ["FUNCTIONS", "half_to_float", "to_half"]
+__all__ = ["FUNCTIONS", "cosine_and_sine", "fma", "half_to_float", "to_half"]
 
 _FAMILIES = {
     "exponential": ("exp", "exp2", "expm1", "sinh", "cosh", "tanh", "sigmoid"),
@@ -23,7 +22,7 @@ _FAMILIES = {
 }
 
 
-def _on_first_use(family: str, name: str) -> Callable[..., Value]:
+def _on_first_use(family: str, name: str) -> Callable[..., Any]:
     """A process whose kernels are all cached never imports these."""
     return lambda *arguments: getattr(import_module(f"{__name__}.{family}"), name)(*arguments)
 
@@ -34,3 +33,4 @@ FUNCTIONS = {
     for name in names
 }
 half_to_float, to_half = _on_first_use("half", "half_to_float"), _on_first_use("half", "to_half")
+fma, cosine_and_sine = _on_first_use("arithmetic", "fma"), _on_first_use("trigonometric", "cosine_and_sine")

@@ -151,6 +151,31 @@ def tan(x: Value) -> Value:
     return _with_huge_arguments(_tan, x, "tan")
 
 
+def cosine_and_sine(x: Value) -> list[Value]:
+    """Both from one reduction, to an eighth of a turn. Taylor's series are short enough there."""
+    a, rounder, last_bit = abs(x), format_of(x).rounder, x.type.bits - 1
+    shifted = mul_add(a, 2 / math.pi, rounder)
+    turns, quadrant = shifted - rounder, shifted.as_bits()
+    high, middle, low = (part / 2 for part in PI_IN_POSITIVE_PARTS[x.type.element])
+    r = mul_add(turns, -low, fma(turns, -middle, fma(turns, -high, a)))
+    z = r * r
+    series = [(-1) ** (power // 2) / math.factorial(power) for power in range(11 if is_single(x) else 18)]
+    cosine, sine = polynomial(z, series[::2]), fma(r * z, polynomial(z, series[3::2], leading=1), r)
+
+    odd, past_half = quadrant << last_bit, quadrant << last_bit - 1  # as sign bits
+    cosine, sine = select(odd < 0, sine, cosine), select(odd < 0, cosine, sine)
+    cosine = flip_sign(cosine, (past_half ^ odd) & (1 << last_bit))
+    sine = flip_sign(sine, (past_half ^ x.as_bits()) & (1 << last_bit))
+
+    huge, builder = a > 2.0 ** (16 if is_single(x) else 36), x.builder
+    return builder.either(
+        builder.any(huge),
+        lambda: [select(huge, libm("cos", huge, x), cosine), select(huge, libm("sin", huge, x), sine)],
+        lambda: [cosine, sine],
+        rare=True,
+    )
+
+
 def _angle(right_angles: Value, u: Value, z: Value, series: Value) -> Value:
     """right_angles * pi / 2 + u + u z series."""
     high, low = HALF_PI[u.type.element]
