@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.devices.cpu import batches
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes
 from lazyt.ir.kinds import DifferentiationError
@@ -84,7 +85,10 @@ def library_call(
 
     def compute(xp: Any, arguments: Any) -> Any:
         args, keywords = arguments = mapped(lambda value: _for_library(value, place), arguments)
-        result = (find(xp) if find else counterpart(xp, name))(*args, **keywords)
+        function = find(xp) if find else counterpart(xp, name)
+        if place is cpu and batches.splittable_time(function, args):
+            function = partial(batches.split, function, True)
+        result = function(*args, **keywords)
         unshared = list(compress(leaves(arguments), is_private)) if any(is_private) else []
         return mapped(lambda value: _from_library(name, value, place, xp, unshared), result)
 
