@@ -46,6 +46,7 @@ from lazyt.functions.creation import (
 )
 from lazyt.functions.filling import index_fill
 from lazyt.functions.gathers import take, take_along_axis
+from lazyt.functions.histograms import bincount, histogram
 from lazyt.functions.inspection import (
     __array_api_version__,
     __array_namespace_info__,
@@ -72,6 +73,7 @@ from lazyt.functions.nan_reductions import (
     nansum,
     nanvar,
 )
+from lazyt.functions.nonzero import argwhere, flatnonzero, nonzero
 from lazyt.functions.norms import norm, renorm
 from lazyt.functions.placement import default_device
 from lazyt.functions.pointwise import astype, clip, imag, real, round, where
@@ -97,14 +99,11 @@ from lazyt.functions.sets import isin, unique, unique_all, unique_counts, unique
 from lazyt.functions.sorting import (
     argpartition,
     argsort,
-    argwhere,
     count_nonzero,
-    flatnonzero,
-    nonzero,
     partition,
     sort,
 )
-from lazyt.functions.statistics import bincount, histc, histogram, median, ptp
+from lazyt.functions.statistics import histc, median, ptp
 from lazyt.functions.views import (
     atleast_1d,
     atleast_2d,

@@ -17,9 +17,10 @@ SYMBOLS = {
 INTRODUCTION = """\
 # Reference
 
-Written by `tools/write_reference.py`. Each operation runs in one of three ways:
+Written by `tools/write_reference.py`. Each operation runs in one of four ways:
 
 - **fuses**: it builds an expression, which becomes part of a kernel.
+- **fuses, at its line**: the same, but the kernel runs at once, since the result's shape depends on values.
 - **view**: it shows the same memory, or the same expression, through other strides.
 - **library call**: its operands are evaluated, and NumPy or CuPy does the work at once.
 

@@ -10,15 +10,16 @@ import numpy as np
 from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import checked_axis
 from lazyt.ir import layout, views
-from lazyt.ir.dtypes import INT64
+from lazyt.ir.dtypes import FLOAT64, INT64
 from lazyt.ir.node import Form, Node
 from lazyt.ir.promotion import common_device
 from lazyt.tensor.assignment import with_out
+from lazyt.tensor.checks import check_range
 from lazyt.tensor.index_maps import gather
 from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import array_node, device_among
-from lazyt.tensor.pointwise import check_range
 from lazyt.tensor.registry import fuses
+from lazyt.tensor.scatters import has_kernel, tally
 from lazyt.tensor.tensor import Tensor, method, wrap
 
 
@@ -133,5 +134,8 @@ def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Tensor:
 @method()
 def _summed_at(self: Tensor, places: Tensor, size: int) -> Tensor:
     """The transpose of a gather: for each of `size` places, the sum of the elements that belong there."""
-    flat = wrap(views.broadcast_to(places._node, self.shape)).ravel()
+    spread = views.broadcast_to(places._node, self.shape)
+    if has_kernel(self._node.form, FLOAT64):
+        return wrap(tally("sum", spread, self._node, FLOAT64, size))
+    flat = wrap(spread).ravel()
     return library_call("add_at", (flat, self.ravel(), size), find=lambda xp: xp.bincount)

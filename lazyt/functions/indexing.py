@@ -1,10 +1,11 @@
 """`x[key]` and `x[key] = value`.
 
-Integers, slices, None and `...` give views, and integer arrays fused gathers. Reading through a mask
-and scattering are library calls.
+Integers, slices, None and `...` give views, integer arrays fused gathers and scatters, and one mask a
+selection. Masks beside other indices go to the library.
 """
 
 import operator
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,24 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.functions.gathers import checked_positions, gathered, index_node
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, INT64
-from lazyt.ir.node import DATA, FORM_CACHE_SIZE, VIEW, Form, Node, scalar, scalar_snapshot_form
+from lazyt.ir.layout import Strides
+from lazyt.ir.node import DATA, FORM_CACHE_SIZE, VIEW, Form, Node, index_form, scalar, scalar_snapshot_form
+from lazyt.ir.scatters import ASSIGN
 from lazyt.ir.templates import remember
 from lazyt.runtime.context import active
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import assign, assigned_node, check_writable, store
+from lazyt.tensor.checks import Check, check_range, postponed, settle
 from lazyt.tensor.index_maps import positions
 from lazyt.tensor.library import library_call
-from lazyt.tensor.pointwise import check_range, select
+from lazyt.tensor.pointwise import select
+from lazyt.tensor.scatters import has_kernel, is_pending, scatter_into
+from lazyt.tensor.selections import LONGEST_ROW, assign_selection, by_library, can_wait, selected
 from lazyt.tensor.tensor import Tensor, computed, method, stored, wrap
 
 
-def _parsed(key: Any, source: Form) -> tuple[tuple[Any, ...], bool]:
+def parsed(key: Any, source: Form) -> tuple[tuple[Any, ...], bool]:
     """The key's items, with a node for each array among them, and whether there is no array."""
     items = key if isinstance(key, tuple) else (key,)
     for item in items:
@@ -105,9 +111,8 @@ def _checked(form: Form, items: tuple[Any, ...]) -> list[tuple[int, Any]]:
 
 
 def _numpy_getitem(array: Any, key: Any) -> Any:
-    if len(key) == 1 and np.shape(key[0]) == np.shape(array)[:1] != () and array.flags.c_contiguous:
-        return np.compress(key[0], array, axis=0)  # the same rows, copied several times as fast
-    return array[key]
+    is_one_mask = len(key) == 1 and np.shape(key[0]) == np.shape(array)[:1] != ()
+    return by_library(array, key[0]) if is_one_mask else array[key]
 
 
 def _selected(source: Tensor, items: tuple[Any, ...]) -> Tensor:
@@ -143,6 +148,40 @@ def _gather(source: Node, items: tuple[Any, ...]) -> Node:
     together = advanced[-1] - advanced[0] < len(advanced)
     arrays = [item.form for item in items if isinstance(item, Node)]
     return gathered("index", node, indices, min(indices) if together else 0, arrays)
+
+
+def _lone_mask(items: tuple[Any, ...]) -> Node | None:
+    """The mask of `x[mask]`, or of `x[mask, :]`."""
+    takes_the_rest = all(item is ... or (type(item) is slice and item == slice(None)) for item in items[1:])
+    return items[0] if _is_mask(items[0]) and takes_the_rest else None
+
+
+def index_arrays(items: tuple[Any, ...]) -> list[Node]:
+    """Those of a key, unless one is a mask."""
+    return [] if any(map(_is_mask, items)) else [item for item in items if isinstance(item, Node)]
+
+
+def can_scatter_into(form: Form) -> bool:
+    size = form.dtype.itemsize
+    has_places = not any(stride % size for stride in form.strides) and not form.swapped
+    is_plain = has_places and not layout.may_overlap_itself(form.shape, form.strides, size)
+    return is_plain and has_kernel(form, form.dtype)
+
+
+def places_of(form: Form, items: tuple[Any, ...], steps: Strides) -> Node:
+    """For each element that a key selects, the sum of its positions on the axes times their `steps`."""
+    if steps == (1,) and len(items) == 1:
+        return _checked(form, items)[0][1]
+    leaf = Node(index_form(form.shape, steps))
+    return _gather(views.converted(leaf, INT64, form.shape, form.order("C"), device=form.device), items)
+
+
+def places_in_memory(form: Form, items: tuple[Any, ...]) -> Node:
+    """Counted in elements from the lowest address. The key must have been checked."""
+    size = form.dtype.itemsize
+    with postponed([]):
+        places = places_of(form, items, tuple(stride // size for stride in form.strides))
+    return (wrap(places) - form.span[0] // size)._node if form.span[0] else places
 
 
 # By the source's form and the key: the view's form, and how far its data starts from the source's.
@@ -184,11 +223,13 @@ def _get(self: Tensor, key: Any) -> Tensor:
 
 def _any_item(self: Tensor, key: Any) -> Tensor:
     source = _current(self)
-    items, is_basic = _parsed(key, source.form)
+    items, is_basic = parsed(key, source.form)
     if any(map(_is_mask, items)):
         _checked(source.form, items)
         if source.form.dtype.kind == "f" and tapes_over(source):  # as a gather, it has a derivative
             return self.reshape(-1)[_selected(_numbered(source.form), items)]
+        if (mask := _lone_mask(items)) and can_wait(source.form, mask.form):
+            return selected(source, mask)
         return _selected(self, items)
     was_viewed = source.viewed
     node, is_element = views.indexed(source, items) if is_basic else (_gather(source, items), False)
@@ -214,9 +255,12 @@ def _set(self: Tensor, key: Any, value: Any) -> None:
         self._node = array[()].eval()._node
         return
     check_writable("assignment", self._node)
-    items, is_basic = _parsed(key, form)
+    items, is_basic = parsed(key, form)
     if not is_basic:
-        _set_by_arrays(self, items, assigned_node(form, value))
+        if mask := _lone_mask(items):
+            _checked(form, items)
+        if not (mask and assign_selection(self, mask, value)):
+            _set_by_arrays(self, items, assigned_node(form, value))
         return
     if isinstance(value, Tensor) and value._node.form.is_scalar and form.dtype.kind == "i":
         _check_fits(value, form)
@@ -242,7 +286,31 @@ def _check_fits(value: Tensor, target: Form) -> None:
     check_range(value.eval()._node, check)
 
 
+def _set_by_kernel(target: Tensor, items: tuple[Any, ...], value: Node) -> bool:
+    """One thread stores in NumPy's order, so this pays only by what it fuses. Long rows are better copied."""
+    form, arrays = target._node.form, index_arrays(items)
+    is_differentiated = form.dtype.kind == "f" and tapes_over(target._node, value)
+    if is_differentiated or not (arrays and can_scatter_into(form) and is_pending([value, *arrays])):
+        return False
+    checks: list[Check] = []
+    with postponed(checks):
+        _checked(form, items)
+    places = places_in_memory(form, items)
+    common = layout.broadcast(each.form.shape for each in arrays)
+    assert common is not None
+    fits = layout.broadcast([value.form.shape, places.form.shape]) == places.form.shape
+    if not (fits and has_kernel(places.form, value.form.dtype)) or places.form.size > LONGEST_ROW * prod(
+        common
+    ):
+        return False
+    settle(checks)
+    scatter_into(target.eval()._node, ASSIGN, places, value, form.dtype)
+    return True
+
+
 def _set_by_arrays(target: Tensor, items: tuple[Any, ...], value: Node) -> None:
+    if _set_by_kernel(target, items, value):
+        return
     form = target._node.form
     checked = _checked(form, items)
     arrays = [(axis, item) for axis, item in checked if not (type(item) is slice and item == slice(None))]

@@ -29,7 +29,13 @@ from lazyt.tensor.operands import (
 from lazyt.tensor.operators import binary, unary
 from lazyt.tensor.pointwise import apply, common_dtype, select
 from lazyt.tensor.registry import fuses, is_view
+from lazyt.tensor.selections import Selection, on_wholes
 from lazyt.tensor.tensor import Function, Tensor, attribute, method, wrap
+
+
+def _keeping_selections(function: Callable[..., Tensor], *args: Any) -> Tensor:
+    result = on_wholes(function, args) if Selection in map(type, args) else None
+    return function(*args) if result is None else result
 
 
 def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype: Any = None) -> Any:
@@ -42,7 +48,7 @@ def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype:
     if out is None:
         if where is not True:
             raise TypeError(f"{op.name}: where= needs out=, for the values of the other elements")
-        return wrap(apply(op, *operands(args), dtype=dtype))
+        return _keeping_selections(lambda *args: wrap(apply(op, *operands(args), dtype=dtype)), *args)
     target = destination(op.name, out)
     borrow, device = runs_now(target, args), target._node.form.device
     given = operands(args, target, borrow)
@@ -132,10 +138,10 @@ def _applied(self: Tensor, name: str, *others: Tensor) -> Tensor:
 def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
     """The element of `x1` where `condition` holds, and else that of `x2`. With neither, `nonzero`."""
     if x1 is None and x2 is None:
-        return library_call("nonzero", [wrap(array_node(condition))])
+        return wrap(array_node(condition)).nonzero()
     if x1 is None or x2 is None:
         raise ValueError("where: either both or neither of x1 and x2 should be given")
-    return wrap(select(*operands((condition, x1, x2))))
+    return _keeping_selections(lambda *args: wrap(select(*operands(args))), condition, x1, x2)
 
 
 @three_forms("clip", "clamp")
@@ -146,6 +152,8 @@ def clip(
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise TypeError("clip: give each bound once, as min and max or as a_min and a_max")
     low, high = a_min if min is None else min, a_max if max is None else max
+    if type(x) is Selection and out is None and (result := on_wholes(clip, (x, low, high))) is not None:
+        return result
     node = array_node(x, device_among((low, high, out)))
     if node.form.dtype.kind in "iu":  # a Python integer beyond the dtype's range limits nothing
         values = dtypes.integer_range(node.form.dtype)

@@ -18,10 +18,12 @@ from lazyt.ir.reduction_nodes import reduced
 from lazyt.ir.reductions import REDUCTIONS, Accumulation, operand_dtype
 from lazyt.ir.templates import by_form, is_plain
 from lazyt.tensor.assignment import assigned_node, with_out
+from lazyt.tensor.checks import Check, require
 from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.pointwise import apply, select
 from lazyt.tensor.registry import fuses
+from lazyt.tensor.selections import Selection, chosen
 from lazyt.tensor.tensor import Tensor, method, wrap
 
 Axis = int | tuple[int, ...] | None
@@ -103,6 +105,40 @@ def _is_usual(x: Any, axis: Axis, dtype: Any, out: Any, where: Any) -> bool:
     return type(x) is Tensor and dtype is None and out is None and where is True and is_plain(axis)
 
 
+def _opened(x: Any, axis: Any, keepdims: bool, where: Any) -> tuple[Any, Any, Any]:
+    """The operand, axes and mask, with a selection taken apart if the reduction removes its first axis."""
+    state = chosen(x)
+    if (
+        not state
+        or keepdims
+        or where is not True
+        or not (axis is None or (type(axis) is int and axis in (0, -x.ndim)))
+    ):
+        return x, axis, where
+    return state.whole, axis if axis is None else tuple(range(state.mask.ndim)), state.where
+
+
+def _of_selection(name: str, x: Selection, axis: Any, keepdims: bool, dtype: Any) -> Tensor | None:
+    """None if it must be compacted first."""
+    reduction, (whole, axis, where) = REDUCTIONS[name], _opened(x, axis, keepdims, True)
+    if whole is x or reduction.finds_position:
+        return None
+    if reduction.has_identity:
+        follows_memory = reduction.on_floats is Accumulation.IN_ORDER and not whole.flags.c_contiguous
+        return None if follows_memory else reduce_by(name, whole, axis, None, False, dtype, where=where)
+    node, mask = whole._node, _mask(name, whole._node, where)
+    dtype = None if dtype is None else dtypes.supported(dtype)
+    result = _reduced_where(name, node, mask, _reduced_axes(name, node, axis), False, dtype)
+    description = f"{name}({whole.dtype}[0])"
+
+    def test(is_any_chosen: np.ndarray) -> None:
+        if not is_any_chosen:
+            raise ValueError(f"{description}: zero-size array to a reduction that has no identity")
+
+    require(Check([where.any()._node], test), [result])
+    return wrap(result)
+
+
 def _usual_reduction(node: Node, name: str, axis: Axis, keepdims: bool) -> Node:
     axes = _reduced_axes(name, node, axis)
     _check_identity(name, node, axes, None)
@@ -122,6 +158,9 @@ def reduce_by(
     """Any reduction of the table, with the arguments of NumPy's `ufunc.reduce`."""
     if initial is None and _is_usual(x, axis, dtype, out, where):
         return wrap(by_form(_usual_reduction, x._node, name, axis, bool(keepdims)))
+    is_lazy = type(x) is Selection and out is None and initial is None and where is True
+    if is_lazy and (total := _of_selection(name, x, axis, keepdims, dtype)) is not None:
+        return total
     node = array_node(x) if where is True else array_node(x, device_among((where, out)))
     axes, mask = _reduced_axes(name, node, axis), _mask(name, node, where)
     reduction = REDUCTIONS[name]
@@ -141,9 +180,9 @@ def reduce_by(
             result = _reduced_where(name, node, mask, axes, keepdims, dtype, start)
         if reduction.accumulation(form.dtype) is Accumulation.IN_ORDER and form.device is cpu:
             # NumPy takes `initial` first, and a kernel could only take it last.
-            chosen = True if mask is None else wrap(mask)
+            counted = True if mask is None else wrap(mask)
             first = wrap(views.converted(start, form.dtype, (), (), True, cpu))
-            result = library_call(name, (wrap(node), axes, dtype, None, bool(keepdims), first, chosen))._node
+            result = library_call(name, (wrap(node), axes, dtype, None, bool(keepdims), first, counted))._node
         elif _count(node, axes):
             result = apply(OPS[reduction.combine], start, result)
         else:
@@ -303,6 +342,7 @@ def mean(
     """Integers are averaged in float64, and float16 in float32."""
     if _is_usual(x, axis, dtype, out, where):
         return wrap(by_form(_mean, x._node, axis, bool(keepdims)))
+    x, axis, where = _opened(x, axis, keepdims, where)
     result = _mean(array_node(x, device_among((where, out))), axis, keepdims, dtype, out, where)
     return with_out("mean", result, out, "unsafe", broadcasts=False)
 
@@ -330,6 +370,7 @@ def _spread(
     if correction is not None and ddof:
         raise ValueError(f"{name}: ddof and correction cannot be given together")
     ddof = float(ddof if correction is None else correction)
+    x, axis, where = _opened(x, axis, keepdims, where)
     has_slopes = name == "std" and isinstance(x, Tensor) and needs_slopes(x)
     if _is_usual(x, axis, dtype, out, where) and not has_slopes:
         return wrap(by_form(_variance_or_root, x._node, name, axis, bool(keepdims), ddof))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.functions.reductions import checked_axis
-from lazyt.functions.views import check_rank, copy, ravel
+from lazyt.functions.views import copy, ravel
 from lazyt.tensor.assignment import assign, check_writable
 from lazyt.tensor.library import call, tensor
 from lazyt.tensor.registry import calls_library, fuses
@@ -101,24 +101,3 @@ def argpartition(x: Any, /, kth: Any, axis: int | None = -1) -> Tensor:
 def count_nonzero(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Tensor:
     """How many elements are not zero."""
     return tensor(x).astype(bool, copy=False).sum(axis, keepdims=keepdims)
-
-
-@calls_library
-@method()
-def nonzero(x: Any, /) -> tuple[Tensor, ...]:
-    """For each axis, the indices of the elements that are not zero, in C order."""
-    x = tensor(x, borrow=True)
-    check_rank("nonzero", x, 1)
-    return call("nonzero", x)
-
-
-@calls_library
-def argwhere(x: Any, /) -> Tensor:
-    """A row of indices for each element that is not zero."""
-    return call("argwhere", x)
-
-
-@calls_library
-def flatnonzero(x: Any, /) -> Tensor:
-    """The positions, in C order, of the elements that are not zero."""
-    return call("flatnonzero", x)

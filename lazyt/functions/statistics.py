@@ -1,4 +1,4 @@
-"""How values are spread: their range, quantiles and histograms."""
+"""How values are spread: their range, quantiles, and PyTorch's kind of histogram."""
 
 import builtins
 import math
@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.functions.histograms import bincount
 from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import checked_axis
 from lazyt.ir import views
 from lazyt.ir.dtypes import FLOAT32, FLOAT64, INT64, UINT64
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.index_maps import positions
-from lazyt.tensor.library import call, delivered, library_call, tensor
+from lazyt.tensor.library import call, delivered, tensor
 from lazyt.tensor.operands import array_node, number
 from lazyt.tensor.registry import calls_library, fuses
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -87,34 +88,6 @@ quantile = _order_statistic("quantile")
 percentile = _order_statistic("percentile")
 
 
-def _histogram_on_gpu(xp: Any, x: Any, **options: Any) -> Any:
-    counts, edges = xp.histogram(x, **options)
-    if options["weights"] is not None and not options["density"]:  # CuPy widens the weights
-        counts = xp.asarray(counts, options["weights"].dtype)
-    return counts, edges
-
-
-@calls_library
-def histogram(
-    x: Any, /, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
-) -> tuple[Tensor, Tensor]:
-    """The counts in each bin, and the bins' edges. `bins` is their number, or those edges."""
-    if getattr(bins, "ndim", None) == 0:
-        bins = bins.item()
-    if range is not None:
-        range = tuple(end.numpy()[()] if isinstance(end, Tensor) else end for end in range)
-    return call(
-        "histogram", x, on_gpu=_histogram_on_gpu, bins=bins, range=range, density=density, weights=weights
-    )
-
-
-@calls_library
-def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Tensor:
-    """How often each of 0, 1, 2... occurs in a vector of integers, or the sum of its `weights`."""
-    is_empty_list = isinstance(x, list | tuple) and not x  # which would become floats
-    return call("bincount", np.empty(0, int) if is_empty_list else x, weights=weights, minlength=minlength)
-
-
 def _bin_numbers(values: Tensor, bins: int, low: Any, high: Any) -> Tensor:
     """With one more bin, for NaN and for what is out of range."""
     if (
@@ -180,5 +153,5 @@ def _counts(found: Tensor, axis: int, length: int) -> Tensor:
     lines = (*found.shape[:axis], 1, *found.shape[axis + 1 :])
     count = math.prod(lines)
     found = found + wrap(views.reshaped(positions(count, 0, 1, found._node.form.device), lines)) * length
-    counts = library_call("bincount", [found.reshape(-1)], {"minlength": count * length})
+    counts = bincount(found.reshape(-1), minlength=count * length)
     return counts.reshape(*lines[:axis], *lines[axis + 1 :], length)

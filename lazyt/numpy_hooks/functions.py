@@ -101,7 +101,7 @@ def _array_function(
     self: Tensor, function: Callable[..., Any], types: Any, args: Any, keywords: dict[str, Any]
 ) -> Any:
     for each in types:
-        if each is not Tensor and each.__array_function__ is not _NUMPYS_OWN:
+        if not issubclass(each, Tensor) and each.__array_function__ is not _NUMPYS_OWN:
             return NotImplemented
     route = _routes.get(function) or _routes.setdefault(function, _Route(function))
     if route.ours:

@@ -11,6 +11,7 @@ from lazyt.functions.pointwise import FUNCTIONS, call
 from lazyt.functions.products import matmul, vecdot
 from lazyt.functions.reductions import reduce_by
 from lazyt.functions.special import FUSED, by_ufunc
+from lazyt.functions.updates import UPDATING_UFUNCS, update_at
 from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
 from lazyt.ir.reductions import UFUNC_REDUCTIONS
@@ -113,6 +114,8 @@ def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords
             is_pandas = hasattr(each, "__pandas_priority__") and self._node.form.device is cpu
             return _through_library(ufunc, how, args, keywords) if is_pandas else NotImplemented
     try:
+        if how == "at" and ufunc in UPDATING_UFUNCS and len(args) == 3:
+            return update_at(ufunc, *args)
         result = (
             _FUNCTIONS[ufunc](*args) if is_plain and ufunc in _OPS else _lazily(ufunc, how, args, keywords)
         )

@@ -17,6 +17,7 @@ class Device(ABC):
     is_symbolic = False  # it holds the stand-ins of a function being traced, and runs nothing
     is_rehearsal = False  # its programs are recorded, and not run
     sums_in_order = False  # across rows, with NumPy's bits and its errors
+    notes_checks = False  # it stands for the CPU, which will check values when there are some
     is_remote = False  # it is a `RemoteDevice`
 
     @property
@@ -41,6 +42,10 @@ class Device(ABC):
 
     def note_write(self, target: Node, value: Node) -> None:
         """What a write comes to on a symbolic device."""
+        raise NotImplementedError
+
+    def note_check(self, check: Any) -> None:
+        """What a check of values comes to on a device that notes them."""
         raise NotImplementedError
 
     def check(self) -> None:  # noqa: B027

@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes, promotion
 from lazyt.ir.dtypes import BOOL, FLOAT16, DType
-from lazyt.ir.layout import c_order
-from lazyt.ir.node import DATA, SCALAR, Node, derived, scalar
+from lazyt.ir.node import SCALAR, Node, derived, scalar
 from lazyt.ir.ops import OPS, Op
 from lazyt.ir.promotion import Promoted, ufunc_rule
-from lazyt.ir.reduction_nodes import reduced
 from lazyt.ir.views import shaped_like
 from lazyt.runtime.device import Device
-from lazyt.runtime.evaluate import evaluate_pending
-from lazyt.runtime.recording import Variable, current, outside_kernels
+from lazyt.runtime.recording import Variable, current
+from lazyt.tensor.checks import check_range
 from lazyt.tensor.operands import Operand, chosen_device
 
 POW = OPS["pow"]
@@ -139,20 +136,3 @@ def select(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
 
     nodes = [as_node(condition, BOOL), as_node(chosen, dtype), as_node(otherwise, dtype)]
     return derived(promotion.where_rule(dtype, chosen_device(), *(node.form for node in nodes)), *nodes)
-
-
-def check_range(node: Node, check: Callable[[int, int], None]) -> None:
-    """Call `check` with the least and the greatest of some integers, now and in any replay."""
-    form = node.form
-    nodes = [node]
-    # NumPy finds the range of a few elements before a kernel could start.
-    if not (form.kind is DATA and form.device is cpu and form.size < 1 << 16):
-        nodes = [reduced(name, node, c_order(len(form.shape)), False) for name in ("min", "max")]
-        evaluate_pending(nodes)
-
-    def run(*data: Node) -> list[Node]:
-        low, high = (each.form.device.to_host(each) for each in (data[0], data[-1]))
-        check(int(low.min()), int(high.max()))
-        return []
-
-    outside_kernels(run, *nodes)

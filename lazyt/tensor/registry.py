@@ -9,6 +9,7 @@ from lazyt.tensor.tensor import Function
 
 class RunsAs(StrEnum):
     FUSED = "fuses"
+    FUSED_AT_ONCE = "fuses, at its line"  # the result's shape or errors depend on values
     VIEW = "view"
     LIBRARY_CALL = "library call"
     HOST_CALL = "host call"  # reads the values into Python
@@ -27,5 +28,6 @@ def _marker(how: RunsAs) -> Callable[[Function], Function]:
 
 
 fuses = _marker(RunsAs.FUSED)
+fuses_at_once = _marker(RunsAs.FUSED_AT_ONCE)
 is_view = _marker(RunsAs.VIEW)
 calls_library = _marker(RunsAs.LIBRARY_CALL)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from lazyt.devices.lookup import find_device
 from lazyt.tensor.evaluation import pending
+from lazyt.tensor.selections import as_planned
 from lazyt.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def explain(*args: Any, **keywords: Any) -> Explanation | FunctionExplanation:
     device = keywords.pop("device", None)
     if keywords:
         raise TypeError(f"explain takes no keyword {min(keywords)!r} with tensors")
-    return describe(pending("explain", args), None if device is None else find_device(device))
+    roots = pending("explain", tuple(map(as_planned, args)))
+    return describe(roots, None if device is None else find_device(device))
 
 
 def profile() -> Profile:

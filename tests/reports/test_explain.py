@@ -112,7 +112,7 @@ def test_library_calls_are_listed_in_order_with_their_reasons():
 def test_an_input_names_its_library_call_and_is_not_kept_alive():
     x = matrix()
     assert "library" not in str(lt.explain(x + 1))
-    assert "in0 came from the library call getitem," in str(lt.explain(x[x > 9] + 1))
+    assert "in0 came from the library call getitem," in str(lt.explain(x[x[:, 0] > 9] + 1))
     product = x @ x.T
     explanation = lt.explain(product[1:] + 1)
     assert "in0 came from the library call matmul," in str(explanation)

@@ -1,0 +1,47 @@
+"""Where the elements that are not zero lie. On the CPU their positions are compacted by a kernel."""
+
+from typing import Any
+
+from lazyt.functions.joining import stack
+from lazyt.functions.views import check_rank
+from lazyt.ir import views
+from lazyt.ir.dtypes import BOOL
+from lazyt.tensor.index_maps import positions
+from lazyt.tensor.library import call, tensor
+from lazyt.tensor.registry import fuses_at_once
+from lazyt.tensor.scatters import WORTH_A_KERNEL, Counted, has_kernel, is_pending
+from lazyt.tensor.tensor import Tensor, method, wrap
+
+
+def _is_worth_a_kernel(x: Tensor) -> bool:
+    return has_kernel(x._node.form, BOOL) and (x.size >= WORTH_A_KERNEL or is_pending([x._node]))
+
+
+@fuses_at_once
+@method()
+def nonzero(x: Any, /) -> tuple[Tensor, ...]:
+    """For each axis, the indices of the elements that are not zero, in C order."""
+    x = tensor(x, borrow=True)
+    check_rank("nonzero", x, 1)
+    if not _is_worth_a_kernel(x):
+        return call("nonzero", x)
+    device = x._node.form.device
+    along = [positions(extent, axis, x.ndim, device) for axis, extent in enumerate(x.shape)]
+    return tuple(map(wrap, Counted(x._node).compacted(along)))
+
+
+@fuses_at_once
+def argwhere(x: Any, /) -> Tensor:
+    """A row of indices for each element that is not zero."""
+    x = tensor(x, borrow=True)
+    return stack(nonzero(x)).T if _is_worth_a_kernel(x) else call("argwhere", x)
+
+
+@fuses_at_once
+def flatnonzero(x: Any, /) -> Tensor:
+    """The positions, in C order, of the elements that are not zero."""
+    x = tensor(x, borrow=True)
+    if not _is_worth_a_kernel(x):
+        return call("flatnonzero", x)
+    numbered = views.reshaped(positions(x.size, 0, 1, x._node.form.device), x.shape)
+    return wrap(Counted(x._node).compacted([numbered])[0])
