@@ -1,7 +1,9 @@
 """Arithmetic on Series in captured code fuses where the indexes agree, and always gives pandas' result."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from unittest import mock
 
 import numpy as np
@@ -186,12 +188,30 @@ def test_small_series_skip_pandas_without_compiling_and_large_ones_still_fuse():
     assert [launches(decorated, table(LARGE)) for _ in range(2)][-1] == 1
 
 
+def test_a_statement_that_gave_up_on_small_series_notices_large_ones():
+    decorated = by_default(lambda a: np.exp(a))
+    assert sum(launches(decorated, series()) for _ in range(20)) == 0
+    assert [launches(decorated, pd.Series(np.zeros(LARGE))) for _ in range(2)][-1] == 1
+
+
 @np.errstate(all="warn")
 def test_numpy_warns_only_where_it_does_under_pandas(recwarn):
     by_default(lambda a: (a**0.5 + 1 / a) * 2)(series())
     assert not recwarn
     with pytest.warns(RuntimeWarning, match="log"):
         by_default(lambda a: np.log(a * 2 + 1) * 2)(series())
+
+
+def test_nothing_keeps_the_operands_alive():
+    operand = series()
+    references = weakref.ref(operand), weakref.ref(operand.index)
+    gc.disable()
+    try:
+        fused(lambda a: (a * 2 + a) // (a > 0).astype(int) + a[::-1])(operand)
+        del operand
+        assert [each() for each in references] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_neither_library_is_imported():
