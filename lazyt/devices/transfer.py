@@ -5,7 +5,7 @@ import numpy as np
 from lazyt.devices.cpu.device import cpu
 from lazyt.devices.remote import RemoteDevice
 from lazyt.ir.graph import flatten, graph_of
-from lazyt.ir.node import DATA, VIEW, Node, derived, moved_form, scalar_snapshot_form
+from lazyt.ir.node import DATA, SCAN, VIEW, Node, derived, moved_form, scalar_snapshot_form
 from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
 from lazyt.runtime.evaluate import evaluate_pending, materialized
@@ -48,7 +48,8 @@ def relocated(root: Node, device: Device) -> Node:
         return root
     if tapes_over(root):  # rebuilding the expression would hide its arguments from them
         return transferred(root, device)
-    evaluate_pending([node for node in flatten((root,))[0] if node.form.scatters])  # only the CPU has kernels
+    # Only the CPU has kernels for these.
+    evaluate_pending([node for node in flatten((root,))[0] if node.form.scatters or node.form.kind is SCAN])
     nodes, key, _ = flatten((root,))
     graph = graph_of(key)
     moved: dict[int, Node] = {}

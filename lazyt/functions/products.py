@@ -1,4 +1,4 @@
-"""Products of vectors, matrices and tensors. Those that read each operand about once are fused."""
+"""Products of vectors, matrices and tensors. `fused_products.py` chooses those that are fused."""
 
 from functools import lru_cache
 from string import ascii_lowercase, ascii_uppercase
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.functions.fused_products import for_dot, for_einsum, for_inner, for_matmul, for_tensordot, fused
 from lazyt.functions.inspection import ndim, result_type
 from lazyt.functions.joining import stack
 from lazyt.functions.reductions import checked_axis
@@ -19,25 +20,29 @@ from lazyt.tensor.assignment import check_writable
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.library import call, delivered, described, tensors
 from lazyt.tensor.operands import array_node, device_among, is_array_like
-from lazyt.tensor.registry import calls_library, fuses
+from lazyt.tensor.registry import calls_library, fuses, fuses_if_small
 from lazyt.tensor.tensor import Tensor, method, wrap
 
 _LABELS = ascii_uppercase + ascii_lowercase
 
 
-@calls_library
+@fuses_if_small
 def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Tensor:
     """The matrix product, broadcast over the leading axes; also `x1 @ x2`."""
-    if type(x1) is type(x2) is Tensor and dtype is None:
-        if x1._node.args or x2._node.args:
-            eval(x1, x2)
-        if form := _product_form(x1._node.form, x2._node.form):
-            node = Node(form, (x1._node, x2._node), 1)
-            evaluate((node,))  # at its line, like any library call, so lent memory may change afterwards
-            note_origin(node.buffer, "matmul")
-            return delivered("matmul", wrap(node), out)
-    options: dict[str, Any] = {} if dtype is None else {"dtype": dtypes.supported(dtype)}
-    return delivered("matmul", call("matmul", x1, x2, **options), out)
+    if dtype is not None:
+        return delivered("matmul", call("matmul", x1, x2, dtype=dtypes.supported(dtype)), out)
+    are_tensors = type(x1) is type(x2) is Tensor
+    a, b = operands = (x1, x2) if are_tensors else tensors(x1, x2, borrow=True)
+    if (result := fused(for_matmul, (x1, x2), operands, has_rule=True)) is not None:
+        return delivered("matmul", result, out)
+    if are_tensors and (a._node.args or b._node.args):
+        eval(a, b)
+    if are_tensors and (form := _product_form(a._node.form, b._node.form)):
+        node = Node(form, (a._node, b._node), 1)
+        evaluate((node,))  # at its line, like any library call, so lent memory may change afterwards
+        note_origin(node.buffer, "matmul")
+        return delivered("matmul", wrap(node), out)
+    return delivered("matmul", call("matmul", a, b), out)
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)
@@ -45,7 +50,7 @@ def _product_form(a: Form, b: Form) -> Form | None:
     """For vectors and matrices whose product cannot fail. The library works out all other cases."""
     if not (0 < len(a.shape) <= 2 and 0 < len(b.shape) <= 2 and a.shape[-1] == b.shape[0]):
         return None
-    if a.device is not b.device or a.device.is_remote or not (a.size and b.size):
+    if a.device is not b.device or a.device.is_remote or a.device.is_symbolic or not (a.size and b.size):
         return None
     shape, dtype = a.shape[:-1] + b.shape[1:], dtypes.supported(np.result_type(a.dtype, b.dtype))
     return computed_form(CALL, "matmul", (), dtype, shape, layout.c_order(len(shape)), a.device, not shape)
@@ -71,11 +76,13 @@ def _matmul_in_place(self: Tensor, other: Any) -> Any:
     return matmul(self, other, self)
 
 
-@calls_library
+@fuses_if_small
 @method()
 def dot(a: Any, b: Any, /, out: Any = None) -> Tensor:
     """The sum of products over the last axis of `a` and the last but one of `b`, or its only one."""
-    return delivered("dot", call("dot", a, b), out, "no")
+    operands = tensors(a, b, borrow=True)
+    result = fused(for_dot, (a, b), operands, has_rule=operands[1].ndim <= 2)
+    return delivered("dot", call("dot", *operands) if result is None else result, out, "no")
 
 
 @calls_library
@@ -89,26 +96,31 @@ def _inner_on_gpu(xp: Any, a: Any, b: Any) -> Any:
     return xp.tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else xp.multiply(a, b)
 
 
-@calls_library
+@fuses_if_small
 def inner(a: Any, b: Any, /) -> Tensor:
     """The sum of products over the last axis of both."""
-    return call("inner", a, b, on_gpu=_inner_on_gpu)
+    operands = tensors(a, b, borrow=True)
+    result = fused(for_inner, (a, b), operands)
+    return call("inner", *operands, on_gpu=_inner_on_gpu) if result is None else result
 
 
-@calls_library
+@fuses_if_small
 def tensordot(x1: Any, x2: Any, /, axes: Any = 2) -> Tensor:
     """The sum of products over two lists of axes, or over the last `axes` of `x1` and the first of `x2`."""
-    x1, x2 = tensors(x1, x2, borrow=True)
+    operands = tensors(x1, x2, borrow=True)
     if not np.iterable(axes):
         axes = range(-axes, 0), range(axes)
-    left, right = (layout.as_integers(each) for each in axes)
-    for x, own in ((x1, left), (x2, right)):
-        for axis in own:  # CuPy would wrap those that are out of range
-            checked_axis("tensordot", x._node, axis)
-    return call("tensordot", x1, x2, axes=(left, right))
+    left, right = (  # CuPy would wrap those that are out of range
+        tuple(checked_axis("tensordot", x._node, axis) for axis in layout.as_integers(own))
+        for x, own in zip(operands, axes, strict=True)
+    )
+    result = fused(for_tensordot, (x1, x2), operands, left, right)
+    if result is None:
+        return call("tensordot", *operands, axes=(left, right))
+    return result if result.ndim else result[...]  # NumPy gives an array, even without axes
 
 
-@calls_library
+@fuses_if_small
 def einsum(*operands: Any, out: Any = None, **options: Any) -> Tensor:
     """The sum of products that subscripts such as "ij,jk->ik" describe. Takes `dtype` and `optimize`."""
     if not operands:
@@ -119,7 +131,11 @@ def einsum(*operands: Any, out: Any = None, **options: Any) -> Tensor:
         arrays, subscripts = list(operands[:-1:2]), _spelled_out(operands)
     if hasattr(out, "dtype") and options.get("dtype") is None:  # a wider output widens the sum
         options["dtype"] = result_type(out.dtype, *tensors(*arrays, borrow=True))
-    result = call("einsum", *arrays, leading=(subscripts,), **options)
+    result = None
+    if arrays and all(name == "optimize" and value is False for name, value in options.items()):
+        result = fused(for_einsum, arrays, tensors(*arrays, borrow=True), subscripts)
+    if result is None:
+        result = call("einsum", *arrays, leading=(subscripts,), **options)
     return delivered("einsum", result, out, options.get("casting", "safe"))
 
 

@@ -80,7 +80,7 @@ class Draft:
         args = [terms[each] for each in self._computed[read]]
         if form.scatters:
             return scatter_instruction(self.graph, read.slot, body, args)
-        if read.slot == self.slot and any(self.reduced):
+        if read.slot == self.slot and form.kind is REDUCTION and any(self.reduced):
             return body.reduce(form.op, body.cast(args[0], form.operand_dtypes[0]))
         return form.kind.instructions(form, body, args)
 

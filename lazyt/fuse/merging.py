@@ -13,7 +13,7 @@ from lazyt.fuse.loop import Loop
 from lazyt.fuse.ordering import MemoryUse, Unscheduled
 from lazyt.fuse.scatters import can_share_a_loop
 from lazyt.ir.access import split_strides
-from lazyt.ir.body import Body, Term
+from lazyt.ir.body import Body, Term, cost
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
@@ -101,7 +101,15 @@ def _merged(first: Loop, second: Loop) -> Loop | None:
         stores.update({placement.moved(reference): terms[value] for reference, value in loop.stores.items()})
     merged = Loop(extents, reduced, body.instructions, {place: term.number for place, term in stores.items()})
     cannot_split = merged.passes > 1 and merged.has_few_long_rows and merged.size > thresholds.WORTH_SPLITTING
-    return merged if merged.fits and not cannot_split and can_share_a_loop(first, second, merged) else None
+    keeps_threads = not (cannot_split or _loses_threads(merged, first, second))
+    return merged if merged.fits and keeps_threads and can_share_a_loop(first, second, merged) else None
+
+
+def _loses_threads(merged: Loop, *parts: Loop) -> bool:
+    """Whether costly work would join a scan that runs on a single thread."""
+    is_alone = merged.is_sequential and merged.kept_size == 1 and merged.size > thresholds.WORTH_SPLITTING
+    shared = (sum(map(cost, part.body)) for part in parts if not part.is_sequential)
+    return is_alone and any(each > thresholds.MOST_ON_ONE_THREAD for each in shared)
 
 
 def _align(first: Loop, second: Loop) -> tuple[Shape, tuple[bool, ...], list[Placement]] | None:

@@ -18,7 +18,7 @@ from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import LibraryStep
 from lazyt.ir.kinds.reduction import source_axes, source_order
 from lazyt.ir.layout import Shape
-from lazyt.ir.node import DATA, LEAVES, REDUCTION, STORE, VIEW
+from lazyt.ir.node import DATA, LEAVES, REDUCTION, SCAN, STORE, VIEW
 from lazyt.ir.reductions import REDUCTIONS
 
 
@@ -98,7 +98,7 @@ class _Partition:
         form, below = self.forms[slot], [self.weights[arg] for arg in self.graph.args[slot]]
         if form.kind in LEAVES:
             return Weight(int(form.kind is DATA), frozenset([slot] if form.kind is DATA else []), form.size)
-        if self.graph.by_library(slot) or form.scatters:
+        if self.graph.by_library(slot) or form.scatters or form.kind is SCAN:
             return Weight(1, frozenset([slot]), form.size)
         cost = sum(weight.cost for weight in below)
         arrays = frozenset().union(*(weight.arrays for weight in below))
@@ -120,7 +120,19 @@ class _Partition:
         """Whether a node is a reduction that loops. Under a broadcast, unrolling would repeat it."""
         if self.forms[slot].kind is not REDUCTION or self.reduction_length(slot) == 1:
             return False
-        return slot in self.weights[slot].arrays or self.is_broadcast(slot)
+        if slot in self.weights[slot].arrays:
+            return True
+        is_seldom_repeated = sum(map(_evaluations, self.uses[slot])) < 2 * self.forms[slot].size
+        return self.is_broadcast(slot) and not (is_seldom_repeated and self.is_of_a_table(slot))
+
+    def is_of_a_table(self, slot: int) -> bool:
+        """Whether a reduction runs over more elements than its inputs have, as a product of matrices does."""
+        return self.forms[self.graph.args[slot][0]].size > self.weights[slot].largest_array
+
+    def is_too_costly_for_one_thread(self, scan: int) -> bool:
+        form, (source,) = self.forms[scan], self.graph.args[scan]
+        is_costly = self.weights[source].cost > thresholds.MOST_ON_ONE_THREAD
+        return is_costly and form.size == form.shape[form.axes[0]] > thresholds.WORTH_SPLITTING
 
     def is_broadcast(self, slot: int) -> bool:
         return any(len(use.moving) < len(use.draft.axes.extents) for use in self.uses[slot])
@@ -138,6 +150,8 @@ class _Partition:
             stores = (root for root in self.graph.roots if self.forms[root].kind is STORE)
             is_written = any(slot in self.graph.args[store] for store in stores)
             return None if is_written else "fusion is off"
+        if form.kind is SCAN:
+            return "it is a scan, and its readers do not follow it element by element"
         if self.needs_own_axes(slot):
             is_gathered = any(use.access.mapped for use in uses)
             why = "is gathered from" if is_gathered else "its readers run over other axes"
@@ -194,7 +208,10 @@ class _Partition:
             shape, order, axes, read = source.shape, source_order(form, source), form.axes, source.strides
         else:
             read = self.forms[args[0]].strides if form.kind is STORE else form.strides
-            shape, order, axes, written = form.shape, layout.memory_order(read), (), list(form.strides)
+            shape, order, written = form.shape, layout.memory_order(read), list(form.strides)
+            axes = form.axes if form.kind is SCAN else ()
+            if form.kind is SCAN and self.is_too_costly_for_one_thread(slot):
+                self.in_memory.setdefault(self.graph.owner(args[0]), "a scan reads it on a single thread")
         order = tuple(axis for axis in order if shape[axis] > 1)
         pieces = self.pieces(slot, [shape[axis] for axis in order])
         draft = Draft(

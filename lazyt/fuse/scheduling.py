@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
+from lazyt.fuse.unrolling import unrolled
 from lazyt.ir.body import Instruction, needed, pruned
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Kernel, KernelOperand, Launch, Reference, Schedule, StrideClass
@@ -54,6 +55,9 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         # With one element any strides will do, so take those of the commonest kernel.
         can_stage = [number for number in range(len(details["load"])) if number not in gathered]
         choice = _for_map(kept or [JoinedAxis(1, tuple(sizes))], sizes, can_stage)
+        is_worth_it = loop.size * len(body) >= thresholds.WORTH_UNROLLING
+        if is_worth_it and _wastes_lanes(choice) and (longer := unrolled(loop)):
+            return schedule(graph, longer, wanted)
 
     axes = choice.kept + choice.reduced
     strides = [tuple(axis.strides[number] for axis in axes) for number in range(len(references))]
@@ -150,6 +154,12 @@ def _for_map(axes: list[JoinedAxis], sizes: list[int], can_stage: list[int]) -> 
     return ScheduleChoice(
         Schedule.TILED, axes, [], len(axes) - 1, frozenset(crossing(partner)[: thresholds.MAX_STAGED])
     )
+
+
+def _wastes_lanes(choice: ScheduleChoice) -> bool:
+    """Whether a map's lines are short even when folded, or folding them takes many copies."""
+    line = prod(axis.extent for axis in choice.kept[-1 - choice.folded :])
+    return line <= thresholds.SHORT_AXIS or (choice.folded and len(choice.staged) > thresholds.FEW_STAGED)
 
 
 def _index_sources(body: list[Instruction]) -> list[int]:

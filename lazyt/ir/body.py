@@ -10,7 +10,7 @@ from lazyt.ir.dtypes import BOOL, COMPLEX, FLOAT16, INT64, DType, part_of
 from lazyt.ir.ops import OPS
 from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
-_SCATTER_COST = 12
+_LANE_BY_LANE_COST = 12
 
 
 class Instruction(NamedTuple):
@@ -25,6 +25,7 @@ class Instruction(NamedTuple):
     real, imag  a part of a complex number
     reduce   the reduction named `detail` of its argument, over the kernel's reduced axes;
              an accurate sum of float32 may give its total as a float64
+    scan     the same reduction of its argument so far, in order; of float32 it may give float16
     scatter  fills a whole output, as `ir/scatters.py` describes
     """
 
@@ -55,6 +56,7 @@ class Lowering(Protocol):
     def cast(self, k: Body, x: Term, dtype: DType) -> Term: ...
     def apply(self, k: Body, name: str, *terms: Term) -> Term: ...
     def reduce(self, k: Body, name: str, x: Term) -> Term: ...
+    def scan(self, k: Body, name: str, x: Term) -> Term: ...
 
 
 _LOWERINGS: dict[DType, Lowering] = {FLOAT16: float16, **dict.fromkeys(COMPLEX, complex_numbers)}
@@ -108,6 +110,11 @@ class Body:
             return _LOWERINGS[term.dtype].reduce(self, name, term)
         return self.add("reduce", INT64 if REDUCTIONS[name].finds_position else term.dtype, [term], name)
 
+    def scan(self, name: str, term: Term) -> Term:
+        if term.dtype in _LOWERINGS:
+            return _LOWERINGS[term.dtype].scan(self, name, term)
+        return self.add("scan", term.dtype, [term], name)
+
     def __call__(self, name: str, *args: Term | float) -> Term:
         """Apply an op, expanding a composite. Python numbers take the dtype of the last term."""
         op = OPS[name]
@@ -155,14 +162,14 @@ def stages(instructions: Sequence[Instruction]) -> list[int]:
 
 
 def is_sequential(instructions: Sequence[Instruction]) -> bool:
-    """Whether some reduction must take its elements in order, and so on one thread."""
+    """Whether a scan or some reduction must take its elements in order, and so on one thread."""
     return any(
-        op == "reduce" and REDUCTIONS[detail].accumulation(dtype) is Accumulation.IN_ORDER
+        op == "scan" or (op == "reduce" and REDUCTIONS[detail].accumulation(dtype) is Accumulation.IN_ORDER)
         for op, dtype, _, detail in instructions
     )
 
 
 def cost(instruction: Instruction) -> int:
-    if instruction.op == "scatter":
-        return _SCATTER_COST
+    if instruction.op in ("scatter", "scan"):
+        return _LANE_BY_LANE_COST
     return OPS[instruction.op].cost if instruction.op in OPS else int(instruction.op in ("load", "reduce"))

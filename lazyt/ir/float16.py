@@ -43,6 +43,11 @@ def reduce(k: Body, name: str, x: Term) -> Term:
     return k.cast(k.reduce(name, wide), FLOAT16)
 
 
+def scan(k: Body, name: str, x: Term) -> Term:
+    """NumPy rounds every total, so the back end must: it alone sees one step follow another."""
+    return k.add("scan", FLOAT16, [k.cast(x, FLOAT32)], name)
+
+
 def accumulated_in(name: str, dtype: DType) -> DType:
     """The dtype for a reduction's partial results. NumPy rounds only the total of float16 values."""
     return FLOAT32 if dtype is FLOAT16 and not REDUCTIONS[name].beats else dtype

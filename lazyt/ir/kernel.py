@@ -5,7 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from lazyt.ir.body import Instruction, LaunchConstant, cost, stages
+from lazyt.ir.body import Instruction, LaunchConstant, cost, needed, stages
 from lazyt.ir.complex_numbers import ScalarPart
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape, Strides
@@ -43,9 +43,9 @@ class KernelOperand(NamedTuple):
 class Kernel:
     """A loop nest, free of sizes, addresses and scalar values. Code is generated from this alone.
 
-    The kept axes come first, then the reduced ones. The inputs come first among the operands, then
-    one output for each entry of `results`. An output that moves along no reduced axis is written
-    once per position on the kept axes.
+    The kept axes come first, then the reduced ones, along which scans run too. The inputs come first among
+    the operands, then one output for each entry of `results`. An output that moves along no reduced
+    axis is written once per position on the kept axes.
     """
 
     schedule: Schedule
@@ -97,9 +97,20 @@ class Kernel:
                 result.append(own.union(*(result[arg] for arg in instruction.args)))
             elif instruction.op == "reduce":
                 result.append(frozenset(range(self.kept_rank)))
+            elif instruction.op == "scan":
+                result.append(frozenset(range(self.rank)))
             else:
                 result.append(frozenset().union(*(result[arg] for arg in instruction.args)))
         return result
+
+    @cached_property
+    def scans(self) -> list[int]:
+        return [number for number, instruction in enumerate(self.body) if instruction.op == "scan"]
+
+    @property
+    def needs_cpu(self) -> bool:
+        """Other devices leave such work to their library."""
+        return bool(self.scatters or self.scans)
 
     def pitch_axis(self, operand: int) -> int:
         """The axis along which an operand is read in vectors: a staged one is read down the rows."""
@@ -131,7 +142,7 @@ class Launch(NamedTuple):
 
     @property
     def writes(self) -> list[int]:
-        return [reference.slot for reference in self.outputs]
+        return list(dict.fromkeys(reference.slot for reference in self.outputs))
 
 
 class LibraryStep(NamedTuple):
@@ -158,6 +169,7 @@ class Pass(NamedTuple):
     outputs: list[tuple[int, int]]  # those written for every element
     reductions: list[int]
     targets: list[int]  # the values that these two need
+    scans: list[int]  # on the way to those; a later pass may run one again
 
 
 def passes(kernel: Kernel) -> list[Pass]:
@@ -170,7 +182,8 @@ def passes(kernel: Kernel) -> list[Pass]:
         fed = [number for number in reductions if kernel.stages[number] == stage + 1]
         if written or fed:
             targets = [value for _, value in written] + [kernel.body[number].args[0] for number in fed]
-            result.append(Pass(written, fed, targets))
+            scans = [number for number in needed(kernel.body, targets, reductions) if number in kernel.scans]
+            result.append(Pass(written, fed, targets, scans))
     return result
 
 

@@ -16,6 +16,7 @@ from lazyt.ir.kinds.index_map import AxisMap, IndexMap
 from lazyt.ir.kinds.memory import Leaf, Store, View
 from lazyt.ir.kinds.pointwise import Pointwise
 from lazyt.ir.kinds.reduction import Reduce
+from lazyt.ir.kinds.scan import Scan
 from lazyt.ir.kinds.scatter import Scatter
 from lazyt.ir.layout import Order, Shape, Strides
 
@@ -30,6 +31,7 @@ VIEW = View("VIEW")  # an offset and strides into the memory that its argument h
 STORE = Store("STORE")  # writes its argument to the memory at `Node.value`
 POINTWISE = Pointwise("POINTWISE")
 REDUCTION = Reduce("REDUCTION")
+SCAN = Scan("SCAN")
 INDEX_MAP = IndexMap("INDEX_MAP")
 GATHER = Gather("GATHER")
 SCATTER = Scatter("SCATTER")
@@ -52,7 +54,7 @@ class Form:
     device: Any  # None for scalars, which follow their neighbours
     op: str = ""
     operand_dtypes: tuple[DType, ...] = ()  # what the arguments are converted to first
-    axes: tuple[int, ...] = ()  # those of its argument that a reduction removes
+    axes: tuple[int, ...] = ()  # those of its argument that a reduction removes, or a scan runs along
     map: AxisMap = _NO_MAP  # of an index map
     follows: tuple[int | None, ...] = ()  # of a gather
     offset: int = 0  # of a view, in bytes

@@ -1,10 +1,20 @@
-"""Builds the node of a reduction."""
+"""Builds the node of a reduction or a scan."""
 
 from functools import lru_cache
 
 from lazyt.ir import layout
 from lazyt.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
-from lazyt.ir.node import FORM_CACHE_SIZE, POINTWISE, REDUCTION, Form, Node, computed_form, derived, scalar
+from lazyt.ir.node import (
+    FORM_CACHE_SIZE,
+    POINTWISE,
+    REDUCTION,
+    SCAN,
+    Form,
+    Node,
+    computed_form,
+    derived,
+    scalar,
+)
 from lazyt.ir.reductions import REDUCTIONS, operand_dtype
 
 
@@ -54,3 +64,17 @@ def _reduction_form(
     if source.size:
         return computed_form(REDUCTION, name, (dtype,), result, shape, order, source.device, not shape, axes)
     return computed_form(POINTWISE, "cast", (result,), result, shape, order, source.device, not shape)
+
+
+def scanned(name: str, node: Node, axis: int, dtype: DType) -> Node:
+    """`axis` is not negative, and `dtype` is that of the totals."""
+    return derived(_scan_form(name, node.form, axis, dtype), node)
+
+
+@lru_cache(maxsize=FORM_CACHE_SIZE)
+def _scan_form(name: str, source: Form, axis: int, dtype: DType) -> Form:
+    result = (dtype,), dtype, source.shape, layout.result_order(source), source.device
+    if not source.size or source.shape[axis] == 1:
+        return computed_form(POINTWISE, "cast", *result)
+    name = (dtype is BOOL and REDUCTIONS[name].on_bool) or name
+    return computed_form(SCAN, name, *result, axes=(axis,))

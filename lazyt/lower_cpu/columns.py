@@ -17,6 +17,8 @@ from lazyt.lower_cpu.builder import Type, Value
 from lazyt.lower_cpu.frame import Frame, Line, Pointers, Values, loader
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import register_element
+from lazyt.lower_cpu.scans import ColumnTotals
+from lazyt.lower_cpu.sweep import Sweep
 
 
 class _Records:
@@ -149,7 +151,31 @@ def _states(frame: Frame, unit: Value) -> _Records:
     )
 
 
+def _scan_tiles(frame: Frame, first: Value, last: Value) -> None:
+    """A scan writes as much as it reads, so it takes one row at a time, and can stream its stores."""
+    builder, kernel, constants = frame.builder, frame.kernel, frame.constants()
+    totals = ColumnTotals(builder, frame.accumulators, geometry.widest_column_tile(kernel) + frame.lanes)
+    sweep, axis = Sweep(frame, passes(kernel)[0].outputs, totals=totals), kernel.rank - 1
+    moving = [number for number in range(kernel.input_count) if kernel.per_element(number)]
+    with builder.loop(first, last) as unit:
+        tile = _tile(frame, unit.index)
+        totals.restart(tile.width, frame.lanes)
+        with (
+            frame.lines(tile.pointers, range(kernel.kept_rank, kernel.rank), *frame.part(frame.zero)) as line,
+            builder.loop(line.start, line.stop) as row,
+        ):
+            ahead = frame.cursors(frame.moved(line.pointers, axis, row.index + 1))
+            sweep.prefetches = [ahead[number] for number in moving]
+            cursors = frame.cursors(frame.moved(line.pointers, axis, row.index))
+            sweep.run(cursors, constants, frame.zero, tile.width, frame.zero, [])
+        if row_outputs(kernel):
+            with tile.vectors() as column:
+                tile.write(constants, column)
+
+
 def units(frame: Frame, first: Value, last: Value) -> None:
+    if geometry.scans_by_rows(frame.kernel):
+        return _scan_tiles(frame, first, last)
     builder, kernel, constants = frame.builder, frame.kernel, frame.constants()
     with builder.loop(first, last) as unit:
         part, number = frame.divmod(unit.index, _tile_count(frame))
@@ -173,7 +199,7 @@ def units(frame: Frame, first: Value, last: Value) -> None:
                     hoisted.store(
                         value, column, [values[value].cast("zext", "i8") if dtype is BOOL else values[value]]
                     )
-                for each in step.reductions:
+                for each in (*step.reductions, *step.scans):
                     states.store(each, column, frame.accumulators[each].start(builder, frame.lanes))
             with frame.lines(tile.pointers, range(kernel.kept_rank, kernel.rank), *frame.part(part)) as line:
                 _Blocks(tile, step, line, constants, shared, hoisted, states, kept).emit()
@@ -256,20 +282,35 @@ class _Blocks:
             frame.accumulators[each].begin(state, lanes)
             for each, state in zip(reductions, before, strict=True)
         ]
-        with builder.loop(start, end, carried=flat(begun)) as row:
+        totals = {each: self.states.load(each, column) for each in self.step.scans}
+
+        def advance(scan: int, elements: Value) -> Value:
+            totals[scan] = frame.accumulators[scan].add(totals[scan], elements, frame.zero)
+            return frame.result(scan, totals[scan])
+
+        like = [*begun, *totals.values()]
+        with builder.loop(start, end, carried=flat(like)) as row:
+            carried = regrouped(row.carried, like)
+            totals.update(zip(self.step.scans, carried[len(begun) :], strict=True))
             cursors = frame.cursors(frame.moved(self.line.pointers, frame.kernel.rank - 1, row.index))
             self.prefetch(cursors, row.index, column)
             known |= self.kept.load(row.index, column)
-            values = frame.compute(known, self.step.targets, lanes, loader(cursors, column, lanes, count))
+            values = frame.compute(
+                known, self.step.targets, lanes, loader(cursors, column, lanes, count), advance
+            )
             self.kept.store(self.step, values, row.index, column)
             for number, value in self.step.outputs:
                 cursors[number].store(frame.for_memory(values[value], body[value].dtype), column, count)
             row.carried = flat(
                 [
                     frame.accumulators[each].add(running, values[body[each].args[0]], row.index - start)
-                    for each, running in zip(reductions, regrouped(row.carried, begun), strict=True)
+                    for each, running in zip(reductions, carried, strict=False)
                 ]
+                + list(totals.values())
             )
+        carried = regrouped(row.carried, like)
+        for each, total in zip(self.step.scans, carried[len(begun) :], strict=True):
+            self.states.store(each, column, total)
         positions = builder.splat(self.line.position + start, lanes)
-        for each, state, running in zip(reductions, before, regrouped(row.carried, begun), strict=True):
+        for each, state, running in zip(reductions, before, carried, strict=False):
             self.states.store(each, column, frame.accumulators[each].end(state, running, positions))

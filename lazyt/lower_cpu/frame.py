@@ -15,6 +15,7 @@ from lazyt.lower_cpu.primitives import PRIMITIVES, Reciprocal, cast, quotient, r
 Values = dict[int, Value]  # by instruction number
 Pointers = list[Value]  # by operand number
 Load = Callable[[int, Value | None], Value]  # given an operand's number and, for a gather, the offsets
+Advance = Callable[[int, Value], Value]  # from a scan's number and its next elements, to its totals there
 
 
 @dataclass
@@ -163,7 +164,9 @@ class Frame:
 
     # The body
 
-    def compute(self, known: Values, targets: Iterable[int], lanes: int, load: Load) -> Values:
+    def compute(
+        self, known: Values, targets: Iterable[int], lanes: int, load: Load, advance: Advance | None = None
+    ) -> Values:
         """`known`, extended to `targets`. `load` gives an operand's vector as it is in memory."""
         values, body = dict(known), self.kernel.body
         for number in needed(body, targets, known):
@@ -172,6 +175,9 @@ class Frame:
                 value = self.from_memory(
                     load(detail, self._offsets(values, args[0]) if args else None), dtype
                 )
+            elif op == "scan":
+                assert advance, "a scan is computed only in the loop along its axis"
+                value = advance(number, values[args[0]])
             elif op == "scalar":
                 value = self.builder.splat(self._scalar(detail, dtype), lanes)
             elif op == "literal":

@@ -17,6 +17,7 @@ from lazyt.ir.scatters import Landing
 from lazyt.ir.scatters import part_length as scatter_part_length
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
+from lazyt.lower_cpu.scans import running
 from lazyt.lower_cpu.target import Target
 
 LEADING_WORDS = 2
@@ -60,15 +61,17 @@ def lanes(kernel: Kernel, target: Target) -> int:
 
 
 def accumulators(kernel: Kernel) -> dict[int, Accumulator]:
+    """Of the reductions and the scans."""
+    makers = {"reduce": accumulator, "scan": running}
     return {
-        number: accumulator(instruction.detail, kernel.body[instruction.args[0]].dtype, instruction.dtype)
-        for number, instruction in enumerate(kernel.body)
-        if instruction.op == "reduce"
+        number: makers[op](detail, kernel.body[args[0]].dtype, dtype)
+        for number, (op, dtype, args, detail) in enumerate(kernel.body)
+        if op in makers
     }
 
 
 def state_bytes(kernel: Kernel) -> int:
-    """Of all the reductions together, for one result."""
+    """Of all the reductions and scans together, for one result."""
     return sum(
         Type(element).bits // 8 for each in accumulators(kernel).values() for element in each.state_elements
     )
@@ -101,6 +104,12 @@ def _scatter_parts(launch: Launch) -> tuple[int, int]:
 
 def by_columns(kernel: Kernel) -> bool:
     return kernel.reduced_rank > 0 and kernel.fast_axis < kernel.kept_rank
+
+
+def scans_by_rows(kernel: Kernel) -> bool:
+    """Whether it only scans down columns whose results lie side by side."""
+    steps = [kernel.operands[number].steps[kernel.fast_axis] for number, _ in kernel.outputs]
+    return by_columns(kernel) and not any(kernel.stages) and all(step is StrideClass.UNIT for step in steps)
 
 
 def read_ahead(kernel: Kernel, target: Target) -> list[int]:
@@ -174,7 +183,8 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
     elif by_columns(kernel):
         columns, tile_width = extents[kernel.fast_axis], widest_column_tile(kernel)
         if kernel.schedule is Schedule.COLUMN:  # narrower tiles, until there are enough to share
-            while tile_width > 64 and kept < 8 * tile_width and size > MIN_PART:
+            enough = 4 if scans_by_rows(kernel) else 8
+            while tile_width > 64 and kept < enough * tile_width and size > MIN_PART:
                 tile_width = ceil_div(tile_width, 128) * 64
         tile_width = min(tile_width, ceil_div(columns, lanes(kernel, target)) * lanes(kernel, target))
         units = kept // columns * ceil_div(columns, tile_width)
@@ -192,10 +202,11 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
     units_per_task = ceil_div(units, max(1, min(_work(launch) // TASK_COST, 1024)))
     if kernel.schedule is Schedule.MAP:
         units_per_task = ceil_div(units_per_task, 1024) * 1024
+    axis = kernel.fast_axis if scans_by_rows(kernel) else -1
     written = sum(
-        size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is StrideClass.UNIT
+        size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[axis] is StrideClass.UNIT
     )
-    line = extents[-1] * (FOLDED_ROWS if kernel.folded else 1)
+    line = extents[axis] * (FOLDED_ROWS if kernel.folded else 1)
     streaming = written >= STREAMING_BYTES and line >= 128
     return Settings(
         run_units, finish, units, units_per_task, streaming, parts, part_length, tile_width

@@ -8,6 +8,7 @@ from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import Value
 from lazyt.lower_cpu.frame import Frame, Pointers, Values, loader
 from lazyt.lower_cpu.memory import Cursor
+from lazyt.lower_cpu.scans import RowTotals
 from lazyt.lower_cpu.sweep import Sweep
 
 WORTH_KEEPING = 12  # the cost above which a value is kept for a later pass, not computed again
@@ -32,6 +33,11 @@ def units(frame: Frame, first: Value, last: Value) -> None:
             states = [
                 frame.accumulators[each].start_across(builder, frame.lanes) for each in sweep.reductions
             ]
+            computed = needed(kernel.body, sweep.targets, [*known, *sweep.restores])
+            sweep.totals = RowTotals(
+                builder, {n: frame.accumulators[n] for n in kernel.scans if n in computed}
+            )
+            sweep.totals.restart()
             with frame.lines(pointers, reduced_axes, *frame.part(part), flat(states)) as line:
                 if number == 1:
                     sweep.prefetches = _next_row(frame, line.pointers)

@@ -1,6 +1,7 @@
 """The innermost loop of maps and rows: whole vectors along a line, and partial ones at its ends."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -9,10 +10,11 @@ from lazyt.ir.body import needed
 from lazyt.ir.kernel import StrideClass
 from lazyt.lower_cpu import index_runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
-from lazyt.lower_cpu.builder import Type, Value
+from lazyt.lower_cpu.builder import CountedLoop, Type, Value
 from lazyt.lower_cpu.frame import Frame, Values, loader
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import register_element
+from lazyt.lower_cpu.scans import Totals
 
 
 class Scatter(Protocol):
@@ -32,6 +34,7 @@ class Sweep:
     saves: dict[int, Value] = field(default_factory=dict)  # values to keep for a later pass, and where
     restores: dict[int, Value] = field(default_factory=dict)
     prefetches: list[Cursor] = field(default_factory=list)
+    totals: Totals | None = None  # of its scans
     scatters: Sequence[Scatter] = ()
 
     @property
@@ -55,7 +58,7 @@ class Sweep:
     ) -> list[State]:
         """Emit the loop from `start` to `stop`. `position` is that of the line within its row."""
         frame, body = self.frame, self.frame.kernel.body
-        moving = set(self.restores)
+        moving = {*self.restores, *frame.kernel.scans}
         for number, (op, _, args, detail) in enumerate(body):
             is_moving_load = op == "load" and cursors[detail].step is not StrideClass.ZERO
             if is_moving_load or (op != "reduce" and moving.intersection(args)):
@@ -76,6 +79,10 @@ class _Steps:
     known: Values
     position: Value
 
+    @property
+    def loop(self) -> Callable[..., AbstractContextManager[CountedLoop]]:
+        return (self.sweep.totals or self.sweep.frame.builder).loop
+
     def values(
         self, index: Value, count: Value | None, streaming: Value | None = None, given: Values | None = None
     ) -> Values:
@@ -93,6 +100,7 @@ class _Steps:
             sweep.targets,
             lanes,
             loader(self.cursors, index, lanes, count),
+            partial(sweep.totals.advance, index, count) if sweep.totals else None,
         )
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])
@@ -141,7 +149,7 @@ class _Steps:
             index, count = turn.carried
             with builder.when(count > 0):
                 self.values(index, count)
-            with builder.loop(index + count, stop - (lanes - 1), lanes) as whole:
+            with self.loop(index + count, stop - (lanes - 1), lanes) as whole:
                 self.values(whole.index, None, streaming)
             turn.carried = [whole.index, stop - whole.index]
 
@@ -207,7 +215,7 @@ class _Steps:
             before = regrouped(blocks.carried, states)
             begun = [each.begin(state, lanes) for each, state in zip(accumulators, before, strict=True)]
             end = frame.least(blocks.index + block, stop)
-            with builder.loop(blocks.index, end - (lanes - 1), lanes, flat(begun)) as whole:
+            with self.loop(blocks.index, end - (lanes - 1), lanes, flat(begun)) as whole:
                 whole.carried = step(whole.index, None, whole.carried)
             running = builder.either(
                 whole.index < end,

@@ -10,6 +10,7 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.functions.pointwise import FUNCTIONS, call
 from lazyt.functions.products import matmul, vecdot
 from lazyt.functions.reductions import reduce_by
+from lazyt.functions.scans import accumulate
 from lazyt.functions.special import FUSED, by_ufunc
 from lazyt.functions.updates import UPDATING_UFUNCS, update_at
 from lazyt.ir.dtypes import FLOAT64
@@ -68,6 +69,10 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
         options.pop("array", None)  # NumPy passes it in `args` too
         axis, keepdims = options.pop("axis", 0), options.pop("keepdims", False)
         return reduce_by(UFUNC_REDUCTIONS[ufunc].name, args[0], axis, out, keepdims, **options)
+    if how == "accumulate" and ufunc in UFUNC_REDUCTIONS:
+        (out,) = options.pop("out", (None,))
+        options.pop("array", None)
+        return accumulate(UFUNC_REDUCTIONS[ufunc].name, args[0], out=out, **options)
     if how == "outer" and ufunc in _OPS:
         first, second = tensors(*args)
         how, args = "__call__", (first[(..., *[None] * second.ndim)], second)

@@ -136,7 +136,7 @@ def _stages(
             sum(read for read, _ in apart),
             sum(written for _, written in apart),
             tuple(f"{names[slot]} {arrays[slot].note}" for slot in step.writes if arrays[slot].note),
-            (device if device and not step.kernel.scatters else forms[0].device).source(step.kernel),
+            (device if device and not step.kernel.needs_cpu else forms[0].device).source(step.kernel),
             boxes,
         )
 

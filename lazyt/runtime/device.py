@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.ir.kernel import Kernel, Launch
-from lazyt.ir.node import Form, Node
+from lazyt.ir.node import VIEW, Form, Node
 
 
 class Device(ABC):
@@ -19,6 +19,7 @@ class Device(ABC):
     sums_in_order = False  # across rows, with NumPy's bits and its errors
     notes_checks = False  # it stands for the CPU, which will check values when there are some
     is_remote = False  # it is a `RemoteDevice`
+    has_scans = False  # its kernels take them
 
     @property
     def can_evaluate(self) -> bool:
@@ -47,6 +48,11 @@ class Device(ABC):
     def note_check(self, check: Any) -> None:
         """What a check of values comes to on a device that notes them."""
         raise NotImplementedError
+
+    def is_fresh(self, node: Node) -> bool:
+        """Whether it is still to be computed, for the first time. One that is used again is worth storing."""
+        base = node.args[0] if node.form.kind is VIEW else node
+        return bool(base.args) and not base.runs
 
     def check(self) -> None:  # noqa: B027
         """Raise, with what to install or look at, unless this device can be used."""

@@ -16,11 +16,9 @@ from lazyt.runtime.pending import track
 from lazyt.runtime.recording import Variable
 from lazyt.runtime.tape import refuse_export
 from lazyt.runtime.writes import write
-from lazyt.tensor.operands import Operand, array_operand, host_array, may_borrow
+from lazyt.tensor.operands import Operand, array_operand, host_array, is_large_and_bare, may_borrow
 from lazyt.tensor.pointwise import promoted
 from lazyt.tensor.tensor import Tensor, wrap
-
-_WORTH_COPYING = 1 << 16  # bytes
 
 
 class _PlainOutput(Tensor):
@@ -37,9 +35,7 @@ def can_extend(target: Tensor) -> bool:
 
 def runs_now(target: Tensor, values: Iterable[Any]) -> bool:
     """Whether a write happens at once, and so may borrow. Waiting would mean copying large bare arrays."""
-    return not can_extend(target) or any(
-        isinstance(v, np.ndarray) and v.nbytes > _WORTH_COPYING for v in values
-    )
+    return not can_extend(target) or any(map(is_large_and_bare, values))
 
 
 def destination(name: str, out: Any) -> Tensor:

@@ -26,6 +26,7 @@ Operand: TypeAlias = Node | complex | Variable
 
 _GPU_TYPES = (dlpack.CUDA, dlpack.CUDA_MANAGED)
 _PLAIN = (np.ndarray, np.generic, int, float, list, tuple, range)
+_WORTH_COPYING = 1 << 16  # bytes
 _ALWAYS_HERE = {np.ndarray, bool, int, float, type(None)}
 
 
@@ -105,6 +106,11 @@ def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
         return from_host(device, array, copy)
     distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
     return views.broadcast_to(from_host(device, distinct, copy), array.shape)
+
+
+def is_large_and_bare(value: Any) -> bool:
+    """If so, it is better to borrow it and run at once than to copy it and wait."""
+    return isinstance(value, np.ndarray) and value.nbytes > _WORTH_COPYING
 
 
 def may_borrow(values: Iterable[Any]) -> bool:

@@ -10,6 +10,7 @@ from lazyt.tensor.tensor import Function
 class RunsAs(StrEnum):
     FUSED = "fuses"
     FUSED_AT_ONCE = "fuses, at its line"  # the result's shape or errors depend on values
+    FUSED_IF_SMALL = "fuses if small"  # and is a library call otherwise
     VIEW = "view"
     LIBRARY_CALL = "library call"
     HOST_CALL = "host call"  # reads the values into Python
@@ -29,5 +30,6 @@ def _marker(how: RunsAs) -> Callable[[Function], Function]:
 
 fuses = _marker(RunsAs.FUSED)
 fuses_at_once = _marker(RunsAs.FUSED_AT_ONCE)
+fuses_if_small = _marker(RunsAs.FUSED_IF_SMALL)
 is_view = _marker(RunsAs.VIEW)
 calls_library = _marker(RunsAs.LIBRARY_CALL)

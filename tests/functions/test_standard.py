@@ -54,6 +54,12 @@ FUSED_NEARLY = cases("""
     xp.linalg.norm(t, -1, (2, 0), True); xp.linalg.matrix_norm(t); xp.linalg.matrix_norm(t, ord=-xp.inf)
 """)
 
+SCANS = cases("""
+    xp.cumsum(t); i.astype("i1").cumsum(1); xp.cumprod(m, 0, xp.float32); k.cumprod(); xp.cumulative_sum(v)
+    xp.cumulative_sum(i > 0, axis=0, include_initial=True)
+    xp.cumulative_prod(t, axis=1, include_initial=True)
+""")
+
 LIBRARY = cases("""
     xp.sort(n); xp.sort(i, axis=None); xp.sort(t, 0, "stable"); xp.sort(c); xp.argsort(t, axis=1)
     i.argsort(stable=True); xp.argsort(i, None, kind="stable"); xp.partition(v, 2)[2:3]
@@ -63,9 +69,6 @@ LIBRARY = cases("""
     xp.unique(n); xp.unique(i, True, True, True); xp.unique(n, equal_nan=False)
     xp.unique(i > 0, True, True, True, axis=0); xp.unique(i % 2, return_counts=True, axis=1)
     xp.unique(k, axis=0); xp.unique_all(i); xp.unique_counts(n); xp.unique_inverse(i); xp.unique_values(m)
-    xp.cumsum(t); i.astype("i1").cumsum(1); xp.cumprod(m, 0, xp.float32); k.cumprod(); xp.cumulative_sum(v)
-    xp.cumulative_sum(i > 0, axis=0, include_initial=True)
-    xp.cumulative_prod(t, axis=1, include_initial=True)
     xp.median(m); xp.median(n, axis=1, keepdims=True); xp.median(t, (0, 2)); xp.quantile(f, 0.3)
     xp.quantile(n, [0.25, 0.5], axis=1); xp.quantile(t, [0.5], (0, 1), keepdims=True)
     xp.percentile(i, 40, method="lower"); xp.percentile(f, [10, 90], 0); xp.histogram(m)
@@ -219,6 +222,14 @@ def test_library_calls_count_once(case, kind, device):
     writing, evaluating = compare(case, kind, is_exact=device is lt.cpu)
     if writing:
         assert (writing.fallbacks, evaluating.fallbacks) == (1, 0)
+
+
+@every_kind
+@pytest.mark.parametrize("case", SCANS)
+def test_scans_call_the_library_only_off_the_cpu(case, kind, device):
+    writing, evaluating = compare(case, kind, is_exact=device is lt.cpu)
+    if writing:
+        assert (writing.fallbacks, evaluating.fallbacks) == (device is not lt.cpu, 0)
 
 
 @every_kind

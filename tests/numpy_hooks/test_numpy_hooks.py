@@ -147,7 +147,7 @@ LAZY_FUNCTIONS = cases("""
 
 LIBRARY_CALLS = cases("""
     np.matmul(m, v); np.matmul(s, m, out=f); np.gcd(i, 6); np.modf(m); np.frexp(m, m, None); np.cbrt(m)
-    np.add.accumulate(m); np.subtract.reduce(m); np.add.reduceat(v, [0, 2]); np.add.at(v, k, 1)
+    np.subtract.accumulate(m); np.subtract.reduce(m); np.add.reduceat(v, [0, 2]); np.add.at(v, k, 1)
     np.add.at(a, k[:2], m[:2]); np.divmod(m, 2, out=(None, f)); np.float_power(c, 2); np.gcd.outer(k, k)
     np.add(m, 1, out=i, casting="unsafe"); np.add(m, f, order="F"); np.add(k, 1, signature="dd->d")
     np.add.reduce(m, initial=None)
@@ -156,8 +156,8 @@ LIBRARY_CALLS = cases("""
     np.where(b, m, None); np.nonzero(b); np.zeros_like(m, dtype=object); np.concatenate([k, ["x"]])
     np.concatenate([m], dtype="i2", casting="unsafe"); np.argwhere(b); np.flatnonzero(b); np.sort(m, 0)
     np.argsort(v, kind="stable"); np.searchsorted(np.sort(v), m); np.partition(v, 1)[1]
-    np.argpartition(v, 1, kind="introselect")[1]; np.bincount(k, v); np.histogram(m, 3); np.cumsum(m, 1)
-    np.cumprod(v); np.cumulative_sum(v, include_initial=True); np.cumulative_prod(v); np.median(m, 0)
+    np.argpartition(v, 1, kind="introselect")[1]; np.bincount(k, v); np.histogram(m, 3)
+    np.median(m, 0)
     np.percentile(m, [10, 50]); np.quantile(m, 0.3, method="lower"); np.isin(k, [1, 2])
     np.unique(k, return_counts=True); np.unique_all(k); np.unique_counts(k); np.unique_inverse(k)
     np.sort(np.unique_values(k)); np.dot(m, v); np.inner(m, v); np.vdot(c, c); np.tensordot(m, a, 2)
@@ -177,6 +177,11 @@ LIBRARY_CALLS = cases("""
     m.put([0, 5], [1, 2]); k.choose(m); k.choose(1, 2, v); m.compress([1, 0, 1], 0); c.getfield("f8", 8)
     c.setfield(1, "f8", 8); m.view("S8"); f.flat[5]; f.flat[1:9:2]; f.flat[k]
     f.flat.__setitem__(slice(None, None, 5), 0); setattr(f, "flat", [1, 2])
+""")
+
+SCANS = cases("""
+    np.add.accumulate(m); np.cumsum(m, 1); np.cumprod(v); np.cumulative_sum(v, include_initial=True)
+    np.cumulative_prod(v)
 """)
 
 HOST_VALUES = cases("""
@@ -209,6 +214,12 @@ def test_needs_no_library(code):
 @pytest.mark.parametrize("code", LIBRARY_CALLS)
 def test_is_a_counted_library_call(code):
     assert compare(code) > 0
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("code", SCANS)
+def test_a_scan_needs_no_library(code):
+    assert compare(code) == 0
 
 
 @pytest.mark.parametrize("code", HOST_VALUES)

@@ -115,8 +115,8 @@ def test_two_threads_with_a_profile_each_see_their_own_work():
 
     with lt.profile() as outer:
         inner = in_thread(profiled)
-        lt.cumsum(x)
-    assert [[row.name for row in each.rows] for each in (outer, inner)] == [["cumsum"], ["sort"]]
+        lt.argsort(x)
+    assert [[row.name for row in each.rows] for each in (outer, inner)] == [["argsort"], ["sort"]]
 
 
 def test_settings_that_end_out_of_order_leave_each_other_alone():

@@ -74,6 +74,7 @@ def _exporter(form: Form) -> Callable[[int, Any], np.ndarray]:
 class Cpu(Device):
     name = "cpu"
     allocate = Buffer
+    has_scans = True
 
     # Tests set these to run the code of another processor; None is the host.
     design: Target | None = None

@@ -78,6 +78,11 @@ def reduce(k: Body, name: str, x: Term) -> Term:
     return best.term
 
 
+def scan(k: Body, name: str, x: Term) -> Term:
+    assert name == "sum", "no other scan takes the parts one at a time"
+    return Complex.of(k, x).each(lambda part: Real(k, k.scan(name, part.term))).term
+
+
 def has_numpys_bits(name: str) -> bool:
     """Of an op on complex numbers."""
     from lazyt.ir.complex_numbers.operations import FUNCTIONS

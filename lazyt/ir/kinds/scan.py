@@ -1,0 +1,45 @@
+"""Nodes that hold every partial result of the reduction `Form.op`, along the one axis in `Form.axes`.
+
+The fuser gives each a loop of its own, which treats that axis as reduced, and then merges it with others.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from lazyt.ir import phrases
+from lazyt.ir.access import Read, Visit
+from lazyt.ir.body import Body, Term
+from lazyt.ir.kinds import DifferentiationError, Flow, Kind
+from lazyt.ir.reductions import REDUCTIONS
+
+if TYPE_CHECKING:
+    from lazyt.ir.node import Form
+
+
+class Scan(Kind):
+    def cost(self, form: Form) -> int:
+        return 32
+
+    def reads(self, form: Form, visit: Visit) -> list[Read]:
+        return [visit.read(0)]
+
+    def instructions(self, form: Form, k: Body, terms: list[Term]) -> Term:
+        return k.scan(form.op, k.cast(terms[0], form.dtype))
+
+    def derivative(self, form: Form, number: int, flow: Flow) -> Any:
+        if form.op != "sum":
+            raise DifferentiationError(f"{spelled(form.op)} has no derivative rule")
+        (axis,) = form.axes
+        backwards = (*[slice(None)] * axis, slice(None, None, -1))
+        return flow.gradient[backwards].cumsum(axis)[backwards]
+
+    def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
+        if len(form.shape) == 1:
+            return phrases.call(spelled(form.op), [0])
+        return phrases.call(spelled(form.op), [0], f"axis={form.axes[0]}")
+
+
+def spelled(name: str) -> str:
+    """NumPy's name for the scan of a reduction."""
+    return f"cum{name}" if name in ("sum", "prod") else f"{REDUCTIONS[name].ufunc.__name__}.accumulate"
