@@ -61,6 +61,7 @@ def update_at(ufunc: np.ufunc, target: Any, key: Any, values: Any) -> None:
         value = apply(OPS["negative"], views.converted(value, dtype, value.form.shape, value.form.order()))
 
     in_any_order = op == "sum" or (dtype is form.dtype and not (op == "prod" and dtype.kind == "f"))
+    in_any_order &= not (dtype.kind == "f" and form.device.sums_in_order)
     if is_differentiated or (in_any_order and is_crowded(count, form.size)):
         totals = tally(ADD if op == "sum" else op, places, value, dtype, form.size, in_any_order=True)
         settle(checks, [totals])

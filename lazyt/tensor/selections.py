@@ -149,7 +149,7 @@ def _are_equal(first: Node, second: Node) -> bool:
 
 
 def by_library(array: Any, mask: Any) -> Any:
-    if isinstance(array, np.ndarray) and mask.ndim == 1 and array.flags.c_contiguous:
+    if type(array) is np.ndarray and mask.ndim == 1 and array.flags.c_contiguous:
         return np.compress(mask, array, axis=0)  # the same rows, copied several times as fast
     return array[mask]
 

@@ -13,7 +13,7 @@ from lazyt.numpy_hooks.table import METHODS, record_of
 from lazyt.tensor.registry import RunsAs
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import Sketch
-from lazyt.transforms.fused.values import Boundary, Built, Labelled, Pending, Prologue, Real, Traced
+from lazyt.transforms.fused.values import Boundary, Built, Labelled, Pending, Prologue, Real, Traced, Unsized
 
 MAX_STEPS = 600
 
@@ -220,6 +220,10 @@ class Arrays:
             raise Boundary("the region is long enough")
         step.outcome, written = self.sketch.run(step)
         step.written = written and recipe.memory_of(written)
+        if self.sketch.work[-1].is_checked and recipe.written_arrays:
+            raise Boundary("its values are checked, which must come before any write")
+        if isinstance(step.written, Given) and recipe.is_unsized:
+            raise Boundary("a length that depends on values must be known before any write")
         if step.written and any(step.written == recipe.memory_of(Result(each)) for each in self.lent):
             raise Boundary("the library decides whether its values may be written to")
         recipe.steps.append(step)
@@ -230,6 +234,17 @@ class Arrays:
         source = Result(len(recipe.steps) - 1)
         self.traced[source] = Pending(source.step, self.sketch.values[source])
         return self.traced[source]
+
+    def add_unsized(self, function: Callable[..., Any], *args: Any, keywords: Any = None) -> Unsized:
+        if self.recipe.written_arrays:
+            raise Boundary("a length that depends on values must be known before any write")
+        self.add(function, *args, keywords=keywords, is_unsized=True)
+        return Unsized(len(self.recipe.steps) - 1)
+
+    def note_predicated(self) -> None:
+        """Of the latest step."""
+        self.recipe.steps[-1].is_predicated = True
+        self.sketch.work[-1] = self.sketch.work[-1]._replace(is_predicated=True)
 
     def is_memmap(self, source: Source) -> bool:
         array = self.traced.get(self.recipe.memory_of(source))
@@ -280,7 +295,15 @@ class Arrays:
             return self.add(function, *operands, *map(self._argument, args[function.nin :]), keywords=options)
         if is_numpys_ufunc(getattr(function, "__self__", None)) and function.__name__ in ("outer", "reduce"):
             return self.add(function, *map(self._argument, args), keywords=options)
+        if (
+            is_numpys_ufunc(getattr(function, "__self__", None))
+            and function.__name__ == "at"
+            and not keywords
+        ):
+            return self._update_at(function, *args)
         record = record_of(function)
+        if (record and record.runs_as is RunsAs.FUSED_AT_ONCE) or (function is np.where and len(args) == 1):
+            return self._call_unsized(function, args, options)
         if not record or record.runs_as not in _LAZY or record.may_return_operand or "like" in options:
             raise Boundary("it is a library call")
         if function is np.clip and len(args) - 1 + len(keywords.keys() & {"a_min", "a_max"}) == 1:
@@ -298,6 +321,24 @@ class Arrays:
             raise Boundary("it is given no array")
         return self.add(function, *operands, keywords=options, needs_like=needs_like)
 
+    def _update_at(self, function: Any, array: Traced, key: Traced, value: Traced) -> Traced:
+        if not self.is_array(array):
+            raise Boundary("it would raise")
+        kind = self.kind_of(value)  # here NumPy takes a Python number for an array
+        return self.add(
+            function, self.source_of(array), self._argument(key), self._operand(value, np.dtype(kind))
+        )
+
+    def _call_unsized(self, function: Any, args: list[Traced], options: dict[str, Any]) -> Traced:
+        if not (args and self.is_array(args[0])):
+            raise Boundary("it is given no array")
+        operands = list(map(self._argument, args))
+        bins = options.get("bins", operands[1] if len(operands) > 1 else 10)
+        if function is np.histogram and type(self.sketch.values.get(bins, bins)) not in INTEGER_TYPES:
+            raise Boundary("it needs values")
+        self._refuse_memmaps(function.__name__, (operands, [*options.values()]))
+        return self.add_unsized(function, *operands, keywords=options)
+
     def _holds_arrays(self, operands: list[Any]) -> bool:
         return any(source in self.traced for source in RecipeStep(print, tuple(operands), {}).sources)
 
@@ -305,6 +346,8 @@ class Arrays:
         self, array: Traced, name: str, args: list[Traced], keywords: dict[str, Traced]
     ) -> Traced:
         record, is_scalar = METHODS.get(name), self.sketch_of(array)._node.form.is_scalar
+        if name == "nonzero" and not (args or keywords):
+            return self._call_unsized(np.nonzero, [array], {})
         if not record or record.runs_as not in _LAZY or record.may_return_operand or name == "to_device":
             raise Boundary("it is a library call")
         if name == "fill" and len(args) == 1 and not (keywords or is_scalar or self.is_array(args[0])):
@@ -356,9 +399,7 @@ class Arrays:
 
     def item(self, array: Traced, key: Traced) -> Traced:
         index = self._spelled_index(key)
-        if index is None:
-            raise Boundary("an array as an index may be out of range, or decide the shape")
-        if isinstance(array, Real):
+        if index and isinstance(array, Real):
             if array.value.dtype.kind not in "biufc":
                 raise Boundary("no kernel takes this dtype")
             value = array.value[index[1]]
@@ -377,7 +418,7 @@ class Arrays:
             raise Boundary("a scalar is indexed")
         return self.add(operator.getitem, self.source_of(array), self._argument(key))
 
-    def assign(self, array: Traced, key: Traced, value: Traced, is_masked: bool = False) -> Traced:
+    def assign(self, array: Traced, key: Traced, value: Traced) -> Traced:
         index, subscript = self._spelled_index(key), None
         if index and isinstance(array, Real) and not index[2]:
             array, is_element = self._part(array, index)
@@ -385,8 +426,6 @@ class Arrays:
             subscript = () if is_element else ...
             if value is array:  # `x[i] += 1` ends by assigning the view to itself
                 return self.prologue.constant(None)
-        elif not (index or is_masked):
-            raise Boundary("an array as an index may be out of range")
         target, kind = self.sketch_of(array), self.kind_of(value)
         is_scalar = not self.is_array(value) or not self.sketch_of(value).ndim
         if target._node.form.is_scalar:

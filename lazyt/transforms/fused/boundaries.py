@@ -22,10 +22,7 @@ class Stop(NamedTuple):
     is_costly: bool = True  # it leaves work undone, and does not merely divide the work
 
 
-SELECTION = Reason(
-    "`a[mask]` has a length that depends on values, so it fuses only as arithmetic that is assigned back"
-    " through the same mask; `np.where` always does"
-)
+SELECTION = Reason("`a[mask]` has a length that depends on values, so it cannot follow a write in one region")
 ENOUGH = Reason("what follows gains more by itself, or nothing")
 
 _SYMBOLS = {
@@ -47,7 +44,6 @@ _MESSAGES = {
     "it needs values": "{what} has no kernel for these arguments, so NumPy runs it",
     "it is given no array": "{what} is given no array, so NumPy runs it",
     "no kernel takes": "no kernel takes the dtype that {what} is given",
-    "an array as an index": "indexing by an array or a list is NumPy's; slices and `np.roll` fuse",
     "the mask is sparse": "the mask chooses few elements, which NumPy does sooner",
     "the loop is long": "{what} has a long loop, which runs as Python",
     "the region is long enough": "the region is as long as one may be",

@@ -50,6 +50,8 @@ class Calls:
             if library := self.labelling.library_of(function.owner):
                 has_arguments = bool(args or keywords)
                 return self.labelling.call_method(library, function.owner, function.function, has_arguments)
+            if isinstance(function.owner, Selected):
+                return self.masks.call_method(function.owner, function.function, args, keywords)
             if self.arrays.is_array(function.owner):
                 return self.arrays.call_method(function.owner, function.function, args, keywords)
             if not keywords:
@@ -131,8 +133,8 @@ class Calls:
         is_operator = (
             getattr(operator, getattr(function, "__name__", ""), None) is function or function is abs
         )
-        if any(isinstance(each, Selected) for each in args) and not keywords:
-            return self.masks.apply(function, args)
+        if any(isinstance(each, Selected) for each in args):
+            return self.masks.call(function, args, keywords)
         if is_operator and not keywords and arrays.is_among(args):
             return arrays.operate(function, args)
         is_pure = (
@@ -147,6 +149,8 @@ class Calls:
         arrays, objects, constant = self.arrays, self.objects, self.prologue.constant
         if function is getattr and len(args) == 2:
             name = objects.key(args[1])
+            if isinstance(args[0], Selected):
+                return self.masks.method(args[0], name)
             if arrays.is_array(args[0]):
                 return arrays.attribute(args[0], name) or Bound(name, args[0])
             return objects.attribute(args[0], name, self.call)

@@ -24,9 +24,10 @@ ENTERING = 3500  # a region: reading the frame, the guards and the way out
 PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
 COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1e7, 1e6, 6e7
 TRACING_PER_OPERATION = 2e4
+ON_TENSORS_PER_STEP = 1e4  # in a region that has no replay
 _PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 1200, 900, 8000
 
-_PER_CALL, _PER_VIEW, _PER_LOOP = 550, 200, 12  # in NumPy; the last is for each run of its inner loop
+PER_CALL, _PER_VIEW, _PER_LOOP = 550, 200, 12  # in NumPy; the last is for each run of its inner loop
 _PER_LINE = 1  # of the cache
 _WRITTEN_IN_PYTHON = {
     "clip": 2e3, "concatenate": 1e3, "diff": 2e3, "mean": 4e3, "norm": 3e3, "pad": 2e4, "roll": 5e3,
@@ -50,9 +51,13 @@ class Work(NamedTuple):
     reduces: bool
     written_bytes: int  # into an array that exists
     is_exact_in_order: bool = False  # it is exact if its sums are added as NumPy adds them
+    as_library: float = 0  # what it takes beyond `numpy` as a library step, which is given whole arrays
+    is_predicated: bool = False  # NumPy does it only where a mask is
+    is_checked: bool = False  # it may find bad values, such as an index that is out of range
+    is_unsized: bool = False  # its result's length depends on values
 
 
-def _per_byte(nbytes: int) -> float:
+def per_byte(nbytes: int) -> float:
     """For NumPy to make an element from others. Large arrays leave the caches, and arrive as fresh pages."""
     return 0.035 if nbytes < 1 << 18 else 0.06 if nbytes < 1 << 22 else 0.12
 
@@ -104,11 +109,10 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
     """`nodes` is the step's graph, which starts with its result or with what it writes to `target`."""
     computed = [node for node in nodes if node.args and node.form.kind is not VIEW]
     if not computed and not target:
-        is_selection = getattr(function, "__name__", "") == "select"
-        return Work(_PER_CALL + nodes[0].form.size if is_selection else _PER_VIEW, 0, 0, True, False, 0)
+        return Work(_PER_VIEW, 0, 0, True, False, 0)
     if function in (np.empty, np.empty_like):
-        return Work(_PER_CALL, 0, 0, True, False, 0)
-    numpy, arithmetic = _PER_CALL + _WRITTEN_IN_PYTHON.get(getattr(function, "__name__", ""), 0), 0.0
+        return Work(PER_CALL, 0, 0, True, False, 0)
+    numpy, arithmetic = PER_CALL + _WRITTEN_IN_PYTHON.get(getattr(function, "__name__", ""), 0), 0.0
     passes = [node for node in computed if node.form.op != "cast"] or nodes[:1]
     for node in passes:
         form = target or node.form
@@ -121,14 +125,14 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
                 continue
             numpy += 2 * _PER_LOOP * _reducing_loops(whole, node.form.axes)
         share = 0.5 if node.form.kind is REDUCTION or node.form.op in ("cast", "") else 1
-        numpy += share * nbytes * _per_byte(nbytes) + _PER_LOOP * max(
+        numpy += share * nbytes * per_byte(nbytes) + _PER_LOOP * max(
             _loops(each, whole.shape) for each in arrays
         )
         numpy += _PER_LINE * sum(
             each.size for each in (form, *arrays) if _takes_a_line_for_each_element(each)
         )
         if node.form.kind is POINTWISE and len({each.dtype for each in arrays}) > 1:  # cast through a buffer
-            numpy += _PER_CALL + nbytes * _per_byte(nbytes)
+            numpy += PER_CALL + nbytes * per_byte(nbytes)
         if node.form.kind is POINTWISE and (cost := OPS[node.form.op].cost) > 3:
             numpy += nbytes * cost * 0.01
             arithmetic += nbytes * cost * 0.003
@@ -169,9 +173,12 @@ def saving(work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Seque
     ours: float = ENTERING + _PER_ARRAY * len(input_bytes) + _PER_OUTPUT * len(output_bytes) + _PER_LAUNCH
     # Overlapping views count more than once, so go no further than the steps themselves could read.
     moved = sum(output_bytes) + min(sum(input_bytes), 16 * sum(each.size for each in work))
+    ours += ON_TENSORS_PER_STEP * len(work) * any(each.is_unsized for each in work)
     for each in work:
         if stays_numpys(each, with_own_math):
-            ours += each.numpy + _PER_LIBRARY_STEP + _PER_LAUNCH
+            if each.is_predicated:  # the mask may choose very few
+                return 0
+            ours += each.numpy + each.as_library + _PER_LIBRARY_STEP + _PER_LAUNCH
             moved += 16 * each.size
         else:
             ours += each.arithmetic + _PER_LAUNCH * bool(each.written_bytes or each.reduces)

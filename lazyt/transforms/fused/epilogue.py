@@ -5,10 +5,21 @@ from types import MethodType
 from typing import Any
 
 from lazyt.transforms.fused.labelled.labels import wrapped
+from lazyt.transforms.fused.masks import compacted
 from lazyt.transforms.fused.recipe import Given, Result, Source
 from lazyt.transforms.fused.rewriting import NULL
 from lazyt.transforms.fused.tracer import Tracer
-from lazyt.transforms.fused.values import Bound, Built, Labelled, Made, Pending, Real, Traced
+from lazyt.transforms.fused.values import (
+    Bound,
+    Built,
+    Labelled,
+    Made,
+    Pending,
+    Real,
+    Selected,
+    Traced,
+    Unsized,
+)
 
 
 class Epilogue:
@@ -51,6 +62,11 @@ class Epilogue:
         if isinstance(value, Labelled):
             parts = map(self.spelled, (value.array, value.labels, *value.axes))
             return f"{constant(wrapped).name}({constant(value.library).name}, {', '.join(parts)})"
+        if isinstance(value, Selected):
+            value = compacted(self.tracer.arrays, value)
+        if isinstance(value, Unsized):
+            self.outputs.append(value.step)
+            return f"outputs[{len(self.outputs) - 1}]"
         assert isinstance(value, Pending)
         if value.step in self.tracer.arrays.lent:
             read, owner = self.tracer.arrays.lent[value.step]

@@ -31,6 +31,7 @@ from lazyt.transforms.fused.values import (
     Prologue,
     Real,
     Traced,
+    Unsized,
 )
 
 MAX_ITEMS = 32  # of a container that is taken apart
@@ -117,7 +118,7 @@ class Objects:
                 self.check_can_leave(item)
         elif isinstance(value, Bound):
             self.check_can_leave(value.owner)
-        elif not isinstance(value, Real | Pending | Labelled | Made):
+        elif not isinstance(value, Real | Pending | Unsized | Labelled | Made):
             raise Boundary("a function or an iterator would leave its helper")
 
     # Variables and attributes

@@ -54,7 +54,9 @@ class RecipeStep:
     args: tuple[Any, ...]  # with sources among them, also inside containers
     keywords: dict[str, Any]
     needs_like: bool = False  # NumPy hands it to tensors only if it is given `like=`
-    outcome: Outcome | None = None  # None for an assignment
+    is_predicated: bool = False  # it computes a whole array, of which a mask will choose some
+    is_unsized: bool = False  # its result's length depends on values
+    outcome: Outcome | None = None  # None for that, and for an assignment
     written: Source | None = None  # the array that has the memory which it writes to
     # In nanoseconds: what pandas or xarray would add to the step, and what labelling its result takes us.
     spared: float = 0
@@ -94,6 +96,10 @@ class Recipe:
     @property
     def written_arrays(self) -> list[int]:
         return sorted({step.written.place for step in self.steps if type(step.written) is Given})
+
+    @property
+    def is_unsized(self) -> bool:
+        return any(step.is_unsized for step in self.steps)
 
     @cached_property
     def range_arguments(self) -> list[Source]:

@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from lazyt.runtime.timing import Extent, SourceLine
 from lazyt.system.collector import collector_paused
 from lazyt.transforms.capture.bytecode import Operation
-from lazyt.transforms.fused import costs
+from lazyt.transforms.fused import costs, index_costs
 from lazyt.transforms.fused.boundaries import ENOUGH, SELECTION, Stop, stop_before
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.labelled.operations import Labelling
+from lazyt.transforms.fused.masks import can_compact
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
 from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
@@ -72,6 +73,9 @@ class _Candidate(NamedTuple):
     step_count: int
     array_count: int
     held: dict[str | None, set[int]]  # by variable, or None for the stack and the stores
+    compactions: dict[
+        str | None, float
+    ]  # likewise, what its selections would cost; inf if they cannot be made
 
 
 class RegionFinder:
@@ -95,9 +99,11 @@ class RegionFinder:
 
     def _candidate(self, tracer: Tracer, makes_call: bool) -> _Candidate | None:
         """None while there are values that cannot be made for real."""
-        if any(
-            isinstance(each, Selected) for each in parts_of([*tracer.top.stack, *tracer.assigned.values()])
-        ):
+        compactions: dict[str | None, float] = {
+            name: _compaction_cost(tracer, [value]) for name, value in tracer.assigned.items()
+        }
+        compactions[None] = _compaction_cost(tracer, tracer.top.stack)
+        if compactions[None] == inf:
             return None
         held: dict[str | None, set[int]] = {
             name: held_memory(tracer, [value]) for name, value in tracer.assigned.items()
@@ -107,7 +113,13 @@ class RegionFinder:
         )
         recipe = tracer.arrays.recipe
         return _Candidate(
-            len(self.visited), makes_call, tracer.top.position, len(recipe.steps), len(recipe.arrays), held
+            len(self.visited),
+            makes_call,
+            tracer.top.position,
+            len(recipe.steps),
+            len(recipe.arrays),
+            held,
+            compactions,
         )
 
     def _explore(self, tracer: Trail) -> tuple[list[_Candidate], bool]:
@@ -134,6 +146,8 @@ class RegionFinder:
             except Exception:  # as written, it will raise too, or do what we cannot
                 tracer.stop = tracer.stop if latest else self._selection(before)
                 return [*candidates, before], False
+            if latest and latest.makes_call and frame.stack and isinstance(frame.stack[-1], Selected):
+                candidates += [] if latest.compactions[None] else [latest]  # NumPy may be quicker to choose
             self.visited.append(position)
 
     def _stop(self, position: int, must_stop: bool) -> Stop:
@@ -160,7 +174,13 @@ class RegionFinder:
         ]
         outputs = [sketch.values[Result(step)].nbytes for step in held]
         spared = tracer.arrays.recipe.spared(candidate.step_count, held)
-        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs) + spared
+        compacting = sum(
+            cost
+            for name, cost in candidate.compactions.items()
+            if self._is_live(name, live[candidate.position], names)
+        )
+        compacting += costs.ON_TENSORS_PER_STEP * candidate.step_count * bool(compacting)
+        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs) + spared - compacting
 
     def _is_live(self, name: str | None, live: int, names: tuple[str, ...]) -> bool:
         return (
@@ -182,7 +202,10 @@ class RegionFinder:
             else None
         )
         savings = [self._saving(tracer, each, live) if live else 0.0 for each in candidates]
-        order = [each.step_count for each in candidates] if takes_all else savings
+        counts = [
+            each.step_count if saving > -inf else -1 for each, saving in zip(candidates, savings, strict=True)
+        ]
+        order = counts if takes_all else savings
         # Of equal endings the first is best, unless a later one leaves fewer arrays to store.
         chosen = max(range(len(candidates)), key=lambda number: (order[number], savings[number], -number))
         ending = candidates[chosen]
@@ -228,7 +251,8 @@ class RegionFinder:
             argument_paths = [getattr(each, "path", None) for each in given]
         names, variables = frame.code.co_varnames, []
         for name, value in tracer.assigned.items():
-            is_skipped = held_memory(tracer, [value]) and not self._is_live(name, live, names)
+            is_costly = held_memory(tracer, [value]) or ending.compactions[name]
+            is_skipped = is_costly and not self._is_live(name, live, names)
             variables.append(
                 f"{prologue.constant(name).name}: {'None' if is_skipped else epilogue.spelled(value)}"
             )
@@ -274,6 +298,15 @@ class RegionFinder:
         region.spared = max(0, recipe.spared(len(recipe.steps), epilogue.outputs))
         region.saving -= region.spared
         return region
+
+
+def _compaction_cost(tracer: Tracer, values: list[Any]) -> float:
+    arrays = tracer.arrays
+    return sum(
+        index_costs.compaction(arrays.sketch_of(each.whole)._node.form) if can_compact(arrays, each) else inf
+        for each in parts_of(values)
+        if isinstance(each, Selected)
+    )
 
 
 def _guard_extents(tracer: Tracer) -> list[Path]:

@@ -6,6 +6,7 @@ So a failure on the way changes nothing, and the first run is a replay like any 
 import ctypes
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from enum import Enum
 from functools import partial
@@ -19,18 +20,21 @@ from lazyt.ir.graph import flatten
 from lazyt.ir.kernel import Launch
 from lazyt.ir.node import Form, Node, stored_form
 from lazyt.runtime.calls import in_library
-from lazyt.runtime.context import tracing
+from lazyt.runtime.context import active, tracing
 from lazyt.runtime.evaluate import evaluate_pending, materialized
 from lazyt.runtime.program import Allocate, Emitter, Run, Step
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
+from lazyt.tensor.checks import Check, postponed, settle
 from lazyt.tensor.tensor import Tensor, wrap
 from lazyt.transforms.fused.costs import is_long_reduction, stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
-from lazyt.transforms.fused.values import Boundary
+from lazyt.transforms.fused.unsized import on_tensors
+from lazyt.transforms.fused.values import BadValues, Boundary
 
 # From the prologue's values to the outputs. It gives None, with nothing done, if they overlap in another way.
+# It raises `BadValues`, with nothing done either, if NumPy would raise.
 Replay = Callable[[tuple[Any, ...]], tuple[Any, ...] | None]
 
 _FRACTION = 8  # an array is small beside one that is this many times its size
@@ -58,6 +62,27 @@ class _Rehearsing(NoValues):
 
     def prepare(self, launch: Launch) -> Callable[..., None]:  # type: ignore[override]
         return self._refuse  # the replay has the CPU's in its place
+
+    def note_check(self, check: Check) -> None:
+        recording = active.get().recording
+        assert recording
+        if recording.steps_before_write is not None:
+            raise Boundary("a check would come after a write")
+        forms = [node.form for node in check.nodes]
+
+        def test(*addresses: int) -> None:
+            check.test(*map(cpu.array_at, forms, addresses))
+
+        recording.steps.append(
+            Run(partial(_or_bad_values, test), tuple(map(recording.argument, check.nodes)))
+        )
+
+
+def _or_bad_values(function: Callable[..., None], *addresses: int) -> None:
+    try:
+        function(*addresses)
+    except (IndexError, ValueError, OverflowError):
+        raise BadValues from None
 
 
 _DEVICES = {sums_in_order: _Rehearsing(sums_in_order) for sums_in_order in (False, True)}
@@ -103,21 +128,26 @@ class _Rehearsal:
 
     def run(self, outputs: list[int], left_to_numpy: list[bool]) -> list[Node]:
         anchor = self.device.number(False, dtypes.BOOL)
+        checks: list[Check] = []  # they wait for a write or for the end, so as to share their passes
         for number, (step, ends) in enumerate(
             zip(self.recipe.steps, self.recipe.last_uses(outputs), strict=True)
         ):
             operands = {source: self._operand(source, ends) for source in dict.fromkeys(step.sources)}
             if step.written:
+                settle(checks)
+                checks.clear()
                 self._keep_what_is_costly(operands.values())
-            result = (
-                self._add_library_step(number, operands)
-                if left_to_numpy[number]
-                else step.run(operands.__getitem__, anchor)
-            )
+            with nullcontext() if step.written else postponed(checks):
+                result = (
+                    self._add_library_step(number, operands)
+                    if left_to_numpy[number]
+                    else step.run(operands.__getitem__, anchor)
+                )
             if number not in ends:
                 self.values[Result(number)] = result
             del operands, result  # or a later write would compute them
         nodes = [self.values.pop(Result(number))._node for number in outputs]
+        settle(checks, nodes)
         evaluate_pending(nodes)
         return list(map(materialized, nodes))
 
@@ -149,8 +179,8 @@ class _Rehearsal:
         nodes = {source: each.eval()._node for source, each in tensors.items()}
         arguments = list(map(recording.argument, nodes.values()))
         result = form = None
-        if step.outcome and step.outcome.same_as:
-            protect(nodes[step.outcome.same_as])
+        if step.outcome is None or step.outcome.same_as:
+            protect(nodes[(step.outcome and step.outcome.same_as) or step.sources[0]])
         else:
             form = stored_form(replace(self.sketch.values[Result(number)]._node.form, device=self.device))
             buffer = Nowhere(form.nbytes)
@@ -160,7 +190,11 @@ class _Rehearsal:
             arguments.append(recording.argument(result._node))
         settings = {source: each for source, each in operands.items() if source not in tensors}
         forms = {source: node.form for source, node in nodes.items()}
-        recording.steps.append(Run(_with_numpy(step, settings, forms, form), tuple(arguments)))
+        function = _with_numpy(step, settings, forms, form)
+        is_checked = self.sketch.work[number].is_checked  # and NumPy changes nothing if it raises
+        recording.steps.append(
+            Run(partial(_or_bad_values, function) if is_checked else function, tuple(arguments))
+        )
         return result
 
 
@@ -258,6 +292,13 @@ def _with_copies(places: list[int], values: tuple[Any, ...]) -> tuple[Any, ...]:
 def replay_of(
     recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math
 ) -> Replay:
+    if recipe.is_unsized:  # and the CPU's tensors add in no other order than their own
+        keep_bits = math is not Math.ALL_OURS
+        left = [
+            keep_bits and stays_numpys(each._replace(is_exact_in_order=False), math is Math.OURS)
+            for each in sketch.work
+        ]
+        return on_tensors(recipe, outputs, left)
     if not (copied := _small_overlapping(recipe, values)):
         return _rehearsed(recipe, values, sketch, outputs, math)
     replay = _rehearsed(recipe, _with_copies(copied, values), sketch, outputs, math)

@@ -17,6 +17,7 @@ from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.regions import Region
 from lazyt.transforms.fused.rehearsal import Math, Replay, can_write, replay_of
 from lazyt.transforms.fused.sketching import Sketch, sketched
+from lazyt.transforms.fused.values import BadValues
 
 MAX_SIGNATURES = 128  # of one region
 MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with its replay
@@ -140,6 +141,21 @@ def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account
     else:
         is_new = False
     account.is_large |= signature.is_large
+    try:
+        return _replayed_or_bought(region, signature, values, account, always, is_new)
+    except BadValues:
+        account.waste += signature.numpy / 2
+        return None
+
+
+def _replayed_or_bought(
+    region: Region,
+    signature: _Signature,
+    values: tuple[Any, ...],
+    account: Account,
+    always: bool,
+    is_new: bool,
+) -> Any:
     for replay in signature.replays:
         if done := _run(region, signature, replay, values):
             account.note_gain(signature.saving)

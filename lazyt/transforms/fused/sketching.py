@@ -1,6 +1,6 @@
 """Runs a recipe's steps on tensors that have layouts but no values, to learn what they would give and cost.
 
-Anything that needs values fails here, so a step that passes cannot fail when its kernel runs.
+Anything that needs values fails here, so a step that passes can only fail in the checks that it has noted.
 """
 
 import itertools
@@ -15,8 +15,10 @@ from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import flatten
 from lazyt.ir.node import DATA, POINTWISE, SCALAR, VIEW, Form, Node, data_form, scalar, stored_form
 from lazyt.runtime.device import Device
+from lazyt.tensor.checks import Check
 from lazyt.tensor.tensor import Tensor, wrap
 from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.index_costs import unsized_work, work_with_indices
 from lazyt.transforms.fused.recipe import Given, Outcome, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.values import Boundary
 
@@ -33,6 +35,8 @@ class Nowhere:
 
 class NoValues(Device):
     """What the devices of tensors without values share."""
+
+    notes_checks = True
 
     @property
     def can_evaluate(self) -> bool:
@@ -58,6 +62,10 @@ class _Sketching(NoValues, threading.local):
 
     def __init__(self) -> None:
         self.writes: list[tuple[Node, Node]] = []
+        self.checks: list[Check] = []
+
+    def note_check(self, check: Check) -> None:
+        self.checks.append(check)
 
     def note_write(self, target: Node, value: Node) -> None:
         self.writes.append((target, value))
@@ -89,10 +97,14 @@ class Sketch:
     def run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
         """Add the next step. Gives its outcome, and the operand that it wrote to."""
         operands = {each: self.values[each] for each in step.sources if type(self.values[each]) is Tensor}
+        forms = [tensor._node.form for tensor in operands.values()]
+        if step.is_unsized:
+            self.work.append(unsized_work(step.function, forms))
+            return None, None
         try:
             result = step.run(self.values.__getitem__, self._anchor)
         finally:
-            writes, _DEVICE.writes = _DEVICE.writes, []
+            writes, checks, _DEVICE.writes, _DEVICE.checks = _DEVICE.writes, _DEVICE.checks, [], []
         if not (type(result) is Tensor or (result is None and step.outcome is None)) or len(writes) > 1:
             raise Boundary("it does not give one array")
 
@@ -108,7 +120,10 @@ class Sketch:
         root = computed if writes else node
         nodes = flatten([root])[0] if root else []
         _check_graph(nodes, target.form if writes else None)
-        self.work.append(costs.work_of(step.function, nodes, target.form if writes else None))
+        work = work_with_indices(step.function, nodes, forms) or costs.work_of(
+            step.function, nodes, target.form if writes else None
+        )
+        self.work.append(work._replace(is_predicated=step.is_predicated, is_checked=bool(checks)))
         if result is None or node is None:
             return None, written or step.sources[0]  # one that changes nothing must still be allowed
         same_as = operand_that(lambda tensor: tensor is result)

@@ -18,6 +18,10 @@ class Boundary(Exception):
     """The tracer cannot follow this operation, so the region ends before it."""
 
 
+class BadValues(Exception):
+    """A replay has found values on which NumPy would raise, and has written nothing."""
+
+
 @dataclass(eq=False, slots=True)
 class Real:
     """A value that exists before the region's arrays are computed. The prologue has it in `name`."""
@@ -39,8 +43,15 @@ class Pending:
 
 
 @dataclass(eq=False, slots=True)
+class Unsized:
+    """What a step gives whose length depends on values. The region can only hand it on."""
+
+    step: int
+
+
+@dataclass(eq=False, slots=True)
 class Selected:
-    """`whole[mask]`, whose length is not known. It can only be computed with, and assigned back."""
+    """`whole[mask]`, whose length is not known. It can be computed with, reduced and assigned back."""
 
     whole: Traced
     mask: Traced
@@ -108,7 +119,9 @@ class Iteration:
     is_begun: bool = False
 
 
-Traced: TypeAlias = Real | Pending | Selected | Labelled | Built | Made | Bound | Cell | Closure | Iteration
+Traced: TypeAlias = (
+    Real | Pending | Unsized | Selected | Labelled | Built | Made | Bound | Cell | Closure | Iteration
+)
 
 
 class Prologue:
