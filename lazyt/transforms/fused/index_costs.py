@@ -14,6 +14,7 @@ _UNSIZED = {"bincount": (2.5, 0.8), "compact": (0, 0.4), "histogram": (9, 2.5), 
 _SLOW_NONZERO = 4  # of numbers, or over several axes
 _CHOSEN_SHARE = 0.3  # of a mask, for want of its values
 _CHECKING = 4000
+_WORTH_THREADS = 1 << 23  # updates; fewer are no reason to give up NumPy's order, and so to compile at once
 DECIDING = 1.5e5  # a length, between two kernels
 
 
@@ -73,8 +74,9 @@ def _scatter(node: Node, forms: list[Form]) -> Work:
     is_simple = len(forms[0].shape) == 1 and node.args[1].form.dtype is forms[0].dtype
     if not is_simple:
         theirs = 2 * theirs if form.op == ASSIGN else _SLOW_UPDATE
-    is_exact = form.dtype.kind != "f" or form.op == ASSIGN
-    in_order = form.op not in ("max", "min")  # which may choose the other of two zeros
+    is_rounded = form.dtype.kind == "f" and form.op != ASSIGN
+    in_order = is_rounded and form.op not in ("max", "min")  # which may choose the other of two zeros
+    is_exact = not is_rounded or (in_order and count < _WORTH_THREADS)
     written = form.dtype.itemsize * min(count, form.size)
     return Work(
         4 * PER_CALL + theirs * count, _CHECKING + ours * count, count, is_exact, False, written, in_order

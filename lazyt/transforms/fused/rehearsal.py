@@ -21,13 +21,13 @@ from lazyt.ir.kernel import Launch
 from lazyt.ir.node import Form, Node, stored_form
 from lazyt.runtime.calls import in_library
 from lazyt.runtime.context import active, tracing
-from lazyt.runtime.evaluate import evaluate_pending, materialized
+from lazyt.runtime.evaluate import evaluate_pending, materialized, owner
 from lazyt.runtime.program import Allocate, Emitter, Run, Step
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
 from lazyt.tensor.checks import Check, postponed, settle
 from lazyt.tensor.tensor import Tensor, wrap
-from lazyt.transforms.fused.costs import is_long_reduction, stays_numpys
+from lazyt.transforms.fused.costs import Work, is_long_reduction, stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
 from lazyt.transforms.fused.unsized import on_tensors
@@ -134,7 +134,11 @@ class _Rehearsal:
         ):
             operands = {source: self._operand(source, ends) for source in dict.fromkeys(step.sources)}
             if step.written:
-                settle(checks)
+                # An index is read twice, so store now whatever will be stored anyway.
+                due = outputs if self.sketch.work[number].is_checked else ()
+                stored = [owner(self.values[Result(each)]._node) for each in due if each < number]
+                settle(checks, stored)
+                evaluate_pending(stored)
                 checks.clear()
                 self._keep_what_is_costly(operands.values())
             with nullcontext() if step.written else postponed(checks):
@@ -289,16 +293,18 @@ def _with_copies(places: list[int], values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(changed)
 
 
+def _is_numpys_on_tensors(work: Work, math: Math) -> bool:
+    """The CPU's own tensors do not add in NumPy's order."""
+    if work.is_exact_in_order and (work.is_checked or not work.is_exact):
+        work = work._replace(is_exact=False, is_exact_in_order=False)
+    return math is not Math.ALL_OURS and stays_numpys(work, math is Math.OURS)
+
+
 def replay_of(
     recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math
 ) -> Replay:
-    if recipe.is_unsized:  # and the CPU's tensors add in no other order than their own
-        keep_bits = math is not Math.ALL_OURS
-        left = [
-            keep_bits and stays_numpys(each._replace(is_exact_in_order=False), math is Math.OURS)
-            for each in sketch.work
-        ]
-        return on_tensors(recipe, outputs, left)
+    if recipe.is_unsized:
+        return on_tensors(recipe, outputs, [_is_numpys_on_tensors(each, math) for each in sketch.work])
     if not (copied := _small_overlapping(recipe, values)):
         return _rehearsed(recipe, values, sketch, outputs, math)
     replay = _rehearsed(recipe, _with_copies(copied, values), sketch, outputs, math)
