@@ -9,11 +9,13 @@ import numpy as np
 
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16
-from lazyt.ir.node import Node, data_form, derived, scalar
+from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
 from lazyt.ir.promotion import retyped_rule
+from lazyt.runtime.context import open_traces
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.handles import Handle
+from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import check_result_dtype, destination, runs_now, store_result, with_out
 from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import (
@@ -224,30 +226,18 @@ def _round_builtin(self: Tensor, ndigits: int | None = None) -> Any:
     return builtins.round(self._number("round")) if ndigits is None else round(self, ndigits)
 
 
-def _part(x: Any, number: int) -> Tensor:
-    """The real or the imaginary part of complex numbers, which are evaluated for it."""
-    node = materialized(array_node(x))
-    form = node.form
-    if form.device.is_symbolic:
-        form.device.fail("it takes a complex element apart; pass x.real and x.imag instead")
-    dtype = dtypes.supported(f"f{form.dtype.itemsize // 2}")
-    described = data_form(
-        dtype,
-        form.shape,
-        form.strides,
-        form.device,
-        swapped=form.swapped,
-        readonly=form.readonly,
-        is_scalar=form.is_scalar,
-    )
-    return wrap(Node(described, value=node.value + number * dtype.itemsize, buffer=node.buffer))
+def _part(node: Node, name: str) -> Tensor:
+    """A tape refuses complex numbers when they are evaluated, and a cluster takes apart only stored ones."""
+    if node.form.device.is_remote or (open_traces and tapes_over(node)):
+        node = materialized(node)
+    return wrap(views.part(node, name))
 
 
 @is_view
 def real(x: Any, /) -> Tensor:
     """The real parts."""
     x = x if isinstance(x, Tensor) else wrap(array_node(x))
-    return _part(x, 0) if x.dtype.kind == "c" else x
+    return _part(x._node, "real") if x.dtype.kind == "c" else x
 
 
 @is_view
@@ -256,7 +246,7 @@ def imag(x: Any, /) -> Tensor:
     node = array_node(x)
     form = node.form
     if form.dtype.kind == "c":
-        return _part(wrap(node), 1)
+        return _part(node, "imag")
     zero = views.converted(scalar(0, form.dtype), form.dtype, (), (), form.is_scalar, form.device)
     return wrap(zero if form.is_scalar else views.broadcast_to(zero, form.shape))
 

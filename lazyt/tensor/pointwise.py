@@ -1,11 +1,14 @@
 """Builds the node of a pointwise operation, with NumPy's special cases."""
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from math import nan
 from typing import Any
 
 import numpy as np
 
 from lazyt.ir import dtypes, promotion
+from lazyt.ir.complex_numbers import MULTIPLIED_OUT
 from lazyt.ir.dtypes import BOOL, FLOAT16, DType
 from lazyt.ir.node import SCALAR, Node, derived, scalar
 from lazyt.ir.ops import OPS, Op
@@ -84,12 +87,35 @@ def checked_power(node: Node) -> Node:
         return derived(
             promotion.retyped_rule(OPS["power_by_number"], form.dtype, form.device, *forms), *node.args
         )
+    if form.dtype.kind == "c":
+        return _multiplied_out(node, exponent.value) if is_known else node
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
-    simpler = powers.get(exponent.value) if is_known and form.dtype.kind != "c" else None
+    simpler = powers.get(exponent.value) if is_known else None
     keeps_pow = form.dtype is FLOAT16 or base.form.is_scalar  # as NumPy does, for -0.0 and -inf
     if simpler is None or (keeps_pow and exponent.value == 0.5):
         return node
     return derived(promotion.retyped_rule(simpler, form.dtype, form.device, base.form), base)
+
+
+def _multiplied_out(power: Node, exponent: complex) -> Node:
+    """What a kernel's complex `pow` comes to for a small whole exponent, without the rest of it."""
+    if exponent.imag or not 0 < abs(exponent.real) < MULTIPLIED_OUT or exponent.real % 1:
+        return power
+    dtype, device, n = power.form.dtype, power.form.device, int(exponent.real)
+
+    def applied(name: str, *nodes: Node) -> Node:
+        return derived(promotion.retyped_rule(OPS[name], dtype, device, *(x.form for x in nodes)), *nodes)
+
+    times, base, one = partial(applied, "multiply_without_fma"), power.args[0], scalar(1, dtype)
+    if 1 <= n <= 3:
+        result = reduce(lambda product, factor: times(factor, product), [base] * n)
+    else:
+        result, square = one, base
+        for bit in reversed(f"{abs(n):b}"):
+            result, square = times(result, square) if bit == "1" else result, times(square, square)
+        result = applied("divide", one, result) if n < 0 else result
+    of_zero = scalar(0 if n > 0 else complex(nan, nan), dtype)
+    return shaped_like(select(base, result, of_zero), power.form)
 
 
 def _is_one_exponent(power: Node) -> bool:
@@ -101,12 +127,14 @@ def _is_one_exponent(power: Node) -> bool:
 
 
 def power_operator(base: Operand, exponent: Operand) -> Node:
-    """NumPy's `**` takes two short cuts that differ from `power`."""
+    """NumPy's `**` takes short cuts that differ from `power`."""
     if isinstance(base, Node) and not isinstance(exponent, Node) and not base.form.is_scalar:
         if type(exponent) is int and exponent == 2:
             return apply(OPS["square"], base)
-        if type(exponent) is float and exponent == 0.5 and base.form.dtype.kind == "f":
+        if type(exponent) is float and exponent == 0.5 and base.form.dtype.kind in "fc":
             return apply(OPS["sqrt"], base)
+        if type(exponent) is int and exponent == -1 and base.form.dtype.kind == "c":
+            return apply(OPS["reciprocal"], base)
     return apply(POW, base, exponent)
 
 
