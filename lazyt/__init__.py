@@ -76,7 +76,7 @@ from lazyt.functions.nan_reductions import (
 from lazyt.functions.nonzero import argwhere, flatnonzero, nonzero
 from lazyt.functions.norms import norm, renorm
 from lazyt.functions.placement import default_device
-from lazyt.functions.pointwise import astype, clip, imag, real, round, where
+from lazyt.functions.pointwise import angle, astype, clip, imag, real, round, where
 from lazyt.functions.products import (
     cross,
     dot,
@@ -153,27 +153,27 @@ clamp, concatenate = clip, concat
 
 __all__ = [
     "DifferentiationError", "GpuUnavailableError", "Tensor", "TracingError", "__array_api_version__",
-    "__array_namespace_info__", "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin",
-    "argpartition", "argsort", "argwhere", "around", "array", "array_equal", "asarray", "ascontiguousarray",
-    "astype", "atleast_1d", "atleast_2d", "atleast_3d", "bincount", "bool", "bool_", "broadcast_arrays",
-    "broadcast_shapes", "broadcast_to", "can_cast", "clamp", "clip", "cluster", "column_stack", "complex128",
-    "complex64", "concat", "concatenate", "convolve", "copy", "correlate", "count_nonzero", "cpu", "cross",
-    "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "default_device", "diag", "diagonal", "diff",
-    "dot", "e", "einsum", "empty", "empty_cache", "empty_like", "eval", "expand_dims", "explain", "eye",
-    "fft", "finfo", "flatnonzero", "flip", "float16", "float32", "float64", "from_dlpack", "full",
-    "full_like", "fused", "get_num_threads", "gpu", "grad", "gradient", "histc", "histogram", "hstack",
-    "identity", "iinfo", "imag", "index_fill", "inf", "inner", "int16", "int32", "int64", "int8", "interp",
-    "isclose", "isdtype", "isin", "jit", "kron", "lib", "linalg", "linspace", "logspace", "matmul",
-    "matrix_transpose", "max", "mean", "median", "meshgrid", "min", "moveaxis", "nan", "nanargmax",
-    "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ndim", "newaxis",
-    "nonzero", "norm", "ones", "ones_like", "outer", "pad", "partition", "percentile", "permute_dims", "pi",
-    "prod", "profile", "ptp", "quantile", "ravel", "real", "renorm", "repeat", "reshape", "result_type",
-    "roll", "round", "searchsorted", "set_num_threads", "shape", "size", "sliding_window_view", "sort",
-    "special", "squeeze", "stack", "stats", "std", "stop_gradient", "sum", "swapaxes", "take",
-    "take_along_axis", "tensordot", "tile", "trace", "transpose", "tril", "triu", "uint16", "uint32",
-    "uint64", "uint8", "unfused", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
-    "unstack", "value_and_grad", "var", "vdot", "vecdot", "vectorize", "vjp", "vstack", "where", "zeros",
-    "zeros_like",
+    "__array_namespace_info__", "all", "allclose", "amax", "amin", "angle", "any", "arange", "argmax",
+    "argmin", "argpartition", "argsort", "argwhere", "around", "array", "array_equal", "asarray",
+    "ascontiguousarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d", "bincount", "bool", "bool_",
+    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "clamp", "clip", "cluster",
+    "column_stack", "complex128", "complex64", "concat", "concatenate", "convolve", "copy", "correlate",
+    "count_nonzero", "cpu", "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum",
+    "default_device", "diag", "diagonal", "diff", "dot", "e", "einsum", "empty", "empty_cache", "empty_like",
+    "eval", "expand_dims", "explain", "eye", "fft", "finfo", "flatnonzero", "flip", "float16", "float32",
+    "float64", "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad", "gradient",
+    "histc", "histogram", "hstack", "identity", "iinfo", "imag", "index_fill", "inf", "inner", "int16",
+    "int32", "int64", "int8", "interp", "isclose", "isdtype", "isin", "jit", "kron", "lib", "linalg",
+    "linspace", "logspace", "matmul", "matrix_transpose", "max", "mean", "median", "meshgrid", "min",
+    "moveaxis", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum",
+    "nanvar", "ndim", "newaxis", "nonzero", "norm", "ones", "ones_like", "outer", "pad", "partition",
+    "percentile", "permute_dims", "pi", "prod", "profile", "ptp", "quantile", "ravel", "real", "renorm",
+    "repeat", "reshape", "result_type", "roll", "round", "searchsorted", "set_num_threads", "shape", "size",
+    "sliding_window_view", "sort", "special", "squeeze", "stack", "stats", "std", "stop_gradient", "sum",
+    "swapaxes", "take", "take_along_axis", "tensordot", "tile", "trace", "transpose", "tril", "triu",
+    "uint16", "uint32", "uint64", "uint8", "unfused", "unique", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "vdot", "vecdot", "vectorize",
+    "vjp", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += [*pointwise.FUNCTIONS]
 

@@ -24,7 +24,7 @@ Written by `tools/write_reference.py`. Each operation runs in one of four ways:
 - **view**: it shows the same memory, or the same expression, through other strides.
 - **library call**: its operands are evaluated, and NumPy or CuPy does the work at once.
 
-Any operation on complex numbers is a library call. `lt.stats().fallbacks` counts library calls.
+`lt.stats().fallbacks` counts library calls.
 
 ## Pointwise operations
 

@@ -11,13 +11,12 @@ from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16
 from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
-from lazyt.ir.promotion import retyped_rule
+from lazyt.ir.promotion import result_form, retyped_rule
 from lazyt.runtime.context import open_traces
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.handles import Handle
 from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import check_result_dtype, destination, runs_now, store_result, with_out
-from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import (
     Operand,
     array_node,
@@ -211,7 +210,10 @@ def round(x: Any, /, decimals: int = 0, out: Any = None, *, ties: str = "even") 
     if dtype is BOOL:
         raise TypeError(f"round({node.form}): a bool has no decimals")
     if dtype.kind == "c":
-        return with_out("round", library_call("round", (wrap(node), decimals))._node, out)
+        parts = [round(_part(node, name), decimals)._node for name in ("real", "imag")]
+        forms = [part.form for part in parts]
+        form = result_form(OPS["from_parts"], forms, [forms[0].dtype, forms[1].dtype, dtype], None)
+        return with_out("round", _laid_out(derived(form, *parts), dtype, node.form.order("C")), out)
     scale = 1.0
     for _ in range(builtins.min(abs(decimals), 400)):  # one step at a time, for NumPy's bits
         scale *= 10
@@ -249,6 +251,15 @@ def imag(x: Any, /) -> Tensor:
         return _part(node, "imag")
     zero = views.converted(scalar(0, form.dtype), form.dtype, (), (), form.is_scalar, form.device)
     return wrap(zero if form.is_scalar else views.broadcast_to(zero, form.shape))
+
+
+@fuses
+def angle(z: Any, /, deg: bool = False) -> Tensor:
+    """The angle from the positive real axis, from -pi to pi, or in degrees."""
+    node = array_node(z)
+    sides = (_part(node, "imag"), _part(node, "real")) if node.form.dtype.kind == "c" else (0, wrap(node))
+    radians = call(OPS["atan2"], sides)
+    return radians * (180 / np.pi) if deg else radians
 
 
 attribute("real", real)

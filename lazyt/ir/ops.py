@@ -17,6 +17,7 @@ import numpy as np
 from lazyt.ir import derivatives as d
 from lazyt.ir import expansions
 from lazyt.ir.derivatives import Derivative
+from lazyt.ir.dtypes import complex_of
 from lazyt.ir.product_derivatives import PRODUCT_GRADIENT
 
 Expansion: TypeAlias = Callable[..., Any]
@@ -190,6 +191,9 @@ _define("pcg64", 45)  # random bits, from a count of steps, a state and its stri
 _define("fma", 1)  # a * b + c, rounded once
 _define("cis", 32)  # the complex number cos x + i sin x
 _define("multiply_without_fma", 1, expand=lambda k, a, b: k("multiply", a, b))  # which a complex one may use
+_define("real", 0, expand=lambda k, z: k.part(z, "real"))  # of a scalar; an array has views of its parts
+_define("imag", 0, expand=lambda k, z: k.part(z, "imag"))
+_define("from_parts", 0, expand=lambda k, real, imag: k.add("complex", complex_of(real.dtype), [real, imag]))
 _define("round_away", 7, flat=True, expand=expansions.round_away)
 _define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube)
 _define("fourth_power", 2, lambda g, y, x: g * x * x * x * 4, expand=lambda k, x: k("square", k("square", x)))

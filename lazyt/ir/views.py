@@ -49,8 +49,9 @@ def view(
 def part(node: Node, name: str) -> Node:
     """The "real" or the "imag" of complex numbers."""
     form, dtype = node.form, part_of(node.form.dtype)
-    found = view(node, form.shape, form.strides, dtype.itemsize * (name == "imag"), dtype=dtype)
-    return converted(found, dtype, (), (), is_scalar=True) if form.is_scalar else found
+    if form.is_scalar:
+        return derived(computed_form(POINTWISE, name, (form.dtype,), dtype, (), (), form.device, True), node)
+    return view(node, form.shape, form.strides, dtype.itemsize * (name == "imag"), dtype=dtype)
 
 
 def converted(

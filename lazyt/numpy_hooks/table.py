@@ -77,7 +77,7 @@ def _overwrites(given: dict[str, Any]) -> Any:
 # Our public functions of these names mean what NumPy's do. A name in common is not enough to be listed.
 _functions(
     """
-    all allclose amax amin any argmax argmin argpartition argsort argwhere around array_equal astype
+    all allclose amax amin angle any argmax argmin argpartition argsort argwhere around array_equal astype
     atleast_1d atleast_2d atleast_3d broadcast_to column_stack copy count_nonzero cumprod cumsum
     cumulative_prod cumulative_sum diag diagonal diff einsum expand_dims eye flatnonzero flip full full_like
     histogram hstack identity imag isclose isin kron linspace logspace matrix_transpose max mean min moveaxis
@@ -162,7 +162,7 @@ _functions("dstack isneginf isposinf", _unwrapped, runs_as=RunsAs.FUSED)
 # Left to the library.
 _functions(
     """
-    angle array_equiv array_repr array_str asanyarray asfortranarray block busday_count busday_offset choose
+    array_equiv array_repr array_str asanyarray asfortranarray block busday_count busday_offset choose
     common_type compress corrcoef cov datetime_as_string delete diag_indices_from diagflat
     digitize ediff1d einsum_path extract fix frombuffer fromstring geomspace histogram2d histogram_bin_edges
     histogramdd i0 in1d insert intersect1d is_busday iscomplex isreal ix_ lexsort may_share_memory

@@ -100,5 +100,4 @@ def test_all_paths_promote_together_and_no_constant_wraps():
     with pytest.raises(OverflowError, match="1000"):
         x.astype("uint8").unary_expr(lambda v: 1000 if v > 3 else v)
     assert lt.vectorize(lambda a, b: a + b)((1, 2), range(2)).tolist() == [1, 3]
-    with pytest.raises(lt.TracingError, match="complex"):
-        lt.asarray([1j]).unary_expr(lambda v: v.real)
+    assert lt.asarray([1j, 2 - 3j]).unary_expr(lambda v: v.real if v.imag < 0 else v.imag).tolist() == [1, 2]
