@@ -13,7 +13,7 @@ from lazyt.reports.profile import Profile
 from lazyt.reports.reasons import Capture
 from lazyt.reports.regions import FunctionExplanation, RegionReport
 from lazyt.runtime.timing import Extent, SourceLine
-from lazyt.transforms.fused import costs, fused, verdicts
+from lazyt.transforms.fused import fused, verdicts
 from lazyt.transforms.fused.regions import Region
 from lazyt.transforms.fused.sites import Obstacle, Site, watches
 from lazyt.transforms.fused.sizes import nearby_tensors
@@ -48,6 +48,8 @@ def regions_of(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -
     with Profile(Capture(note, ())):
         fused(function)(*args, **keywords)
     reports = [report for site in _sites_under(variant, seen) for report in _reports(site)]
+    ends = {(each.file, each.boundary_line, each.boundary) for each in reports if each.verdict}
+    reports = [each for each in reports if each.verdict or (each.file, each.line, each.boundary) not in ends]
     obstacles = [verdicts.obstacle_text(each) for each in seen if type(each) is Obstacle]
     notes = dict.fromkeys(filter(None, [verdicts.why_as_written(function.__code__), *obstacles]))
     home = function.__code__.co_filename
@@ -111,6 +113,4 @@ def _verdict(region: Region) -> tuple[bool, str]:
         return True, "fused"
     if reason := verdicts.why_no_gain(region, max(region.line_sizes.values())):
         return False, f"left to NumPy: {reason}"
-    if costs.is_large(region.work):
-        return True, "fused from the function's second call on"
     return True, "fused once it has run often enough to repay compiling"
