@@ -11,6 +11,7 @@ from lazyt.functions.pointwise import where
 from lazyt.ir import layout
 from lazyt.ir.dtypes import FLOAT64, INT64
 from lazyt.runtime.context import active
+from lazyt.tensor.checks import decided
 from lazyt.tensor.index_maps import gather
 from lazyt.tensor.library import call, tensors
 from lazyt.tensor.registry import fuses
@@ -21,7 +22,8 @@ _PIVOTS = 8  # comparing with so many entries costs less than gathering the few 
 
 
 def is_sorted(table: np.ndarray) -> bool:
-    return bool(table[:1] == table[:1]) and bool((table[:-1] <= table[1:]).all())
+    """And free of NaN."""
+    return bool((table[:-1] <= table[1:]).all() if table.size > 1 else (table == table).all())
 
 
 def _can_bisect(table: Tensor, keys: Tensor, may_be_long: bool = False) -> bool:
@@ -31,7 +33,7 @@ def _can_bisect(table: Tensor, keys: Tensor, may_be_long: bool = False) -> bool:
     if not may_be_long and (table.size > SMALL_TABLE or keys.size < 2):
         return False
     # What NumPy finds in a table that is not sorted depends on the keys before, so it must look itself.
-    return device is not cpu or bool(active.get().recording) or is_sorted(cpu.to_host(table.eval()._node))
+    return device is not cpu or bool(decided(lambda array: int(is_sorted(array)), [table.eval()._node]))
 
 
 def _at(table: Tensor, places: Tensor) -> Tensor:

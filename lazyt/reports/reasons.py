@@ -70,7 +70,7 @@ _LIBRARY_CALLS = {
         "argpartition argsort lexsort median partition percentile quantile sort unique"
     ),
     "reads or writes a file": "fromfile genfromtxt load loadtxt save savetxt savez savez_compressed tofile",
-    "draws random numbers, which no kernel does": (
+    "draws random numbers; kernels do only for `random` and `uniform` of a PCG64, with scalar bounds": (
         "binomial choice exponential integers normal permutation poisson rand randint randn random shuffle"
         " standard_normal uniform"
     ),

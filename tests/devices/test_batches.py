@@ -17,12 +17,12 @@ pytestmark = pytest.mark.cpu_only
 
 @pytest.fixture(autouse=True)
 def shared(monkeypatch):
-    """Small arrays are split too, among three threads. Has an item for each round of pieces."""
+    """Small arrays are split too, among three threads. Has the number of pieces of each call."""
     rounds, threads = [], lt.get_num_threads()
 
-    def share(function, items):
-        sharing.share(function, items)
-        rounds.append(len(items))
+    def share(*given):
+        sharing.share(*given)
+        rounds.append(min(len(each.items) for each in given))
 
     monkeypatch.setattr(batches, "WORTH_SPLITTING", 64)
     monkeypatch.setattr(batches, "share", share)
@@ -58,6 +58,7 @@ def assert_alike(got, want):
 CALLS = """
     fft.fft(); fft.ifft(12, 0, "ortho"); fft.rfft(n=51, axis=1); fft.irfft(); fft.hfft(axis=0); fft.ihfft()
     fft.fft2(); fft.ifftn(norm="forward"); fft.rfftn(); fft.irfftn(); fft.rfft2((8, 41), (2, 0)); fft.irfft2()
+    fft.fft2((32, 32), (0, 2))
     sort(); sort(0, "stable"); argsort(axis=1); argsort(stable=True); partition([1, -2]); argpartition(2, 0)
     median(0); median(axis=(0, 2), keepdims=True); percentile(30, -1); ndarray.argsort(0)
     percentile(np.float32([5, 50]), axis=[1, 2], keepdims=True); quantile([[0.1, 0.9]], 1, method="nearest")
@@ -155,16 +156,20 @@ def test_warnings_are_numpys():
 
 def test_the_workers_take_part():
     together, names = threading.Barrier(3, timeout=30), set()
-    sharing.share(lambda _: (together.wait(), names.add(threading.get_ident())), range(3))
+    sharing.share(sharing.Round(lambda _: (together.wait(), names.add(threading.get_ident())), range(3)))
     assert len(names) == 3
 
 
 def test_ctrl_c_waits_for_every_piece():
     done = []
+
+    def work(item):
+        if item == 2:
+            signal.raise_signal(signal.SIGINT)
+        done.append(item)
+
     with pytest.raises(KeyboardInterrupt):
-        sharing.share(
-            lambda item: (item == 2 and signal.raise_signal(signal.SIGINT), done.append(item)), range(9)
-        )
+        sharing.share(sharing.Round(work, range(9)))
     assert sorted(done) == [*range(9)]
 
 

@@ -67,6 +67,7 @@ STATEMENTS = {
         "T = np.polyval({Y[0]|[2.0, K, 1.0]}, X)",
         "T = np.average(X, {0|None}, Y * Y + 1) * X",
         "T = np.{cross(X, Y)|gradient(X, Y[0, 0], axis=1)|trapezoid(X, Y)[:, None] * X}",
+        "T = np.{convolve|correlate}(X.ravel(), Y[0], 'same').reshape(X.shape)",
         "T = np.select([X > 1.5, Y < 0.25], [X * Y, Y], K)",
         "T = lt.{linspace|logspace}(X[:, 0], Y[:, 1], 3, axis=1)",
     ],

@@ -9,9 +9,11 @@ the error bound of pairwise summation, and which a program returns but does not 
 
 from functools import partial
 from math import ceil, log2
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 import lazyt as lt
 from tests.fuzz.tally import tally
@@ -157,8 +159,21 @@ def _spread(name, x, axis=None, keepdims=False, ddof=0):
     return Range(result, low, high, free)
 
 
+def _special(name, *operands):
+    """SciPy's are less accurate than ours, so they only have to be near."""
+    result = getattr(special, name)(*operands)
+    flat = [np.broadcast_to(each, result.shape).ravel() for each in operands]
+    got, want = getattr(lt.special, name)(*map(_as_tensor, flat)).numpy(), np.ravel(result)
+    near = np.isclose(got, want, *[64 * np.finfo(got.dtype).eps] * 2, equal_nan=True)
+    if not (good := near | (abs(flat[0]) < np.finfo(got.dtype).tiny)).all():  # where its gammaln overflows
+        raise Mismatch("accuracy", f"{name} of {[each[np.argmin(good)] for each in flat]}")
+    return _like(result, got)
+
+
 class _Reference:
     """NumPy, but for the functions above."""
+
+    special = SimpleNamespace(gammaln=partial(_special, "gammaln"), xlogy=partial(_special, "xlogy"))
 
     @staticmethod
     def round(x, decimals=0):

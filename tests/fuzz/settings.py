@@ -7,6 +7,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import lazyt as lt
+from lazyt.devices.cpu import batches
 from lazyt.fuse import thresholds as fusion
 from lazyt.lower_cpu import geometry, target
 from lazyt.runtime import planning, shortcuts
@@ -26,6 +27,7 @@ _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
     (fusion, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 24, "WORTH_SPLITTING": 1 << 11}),
     (fusion, {"ROW_LIMIT": 128, "WORTH_SPECIALISING": 32}),
+    (batches, {"WORTH_SPLITTING": 64}),
 ]
 _CRAMPED = [(fusion, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
 THRESHOLDS = {"real": [], "small": _SMALL + _EAGER, "cramped": _CRAMPED + _EAGER}

@@ -264,6 +264,7 @@ def library(w, a):
         [
             f"xp.cumulative_sum({whole}, axis={axis})",
             f"xp.sort({whole}, axis={axis})",
+            f"xp.median({whole}, axis={axis})",
             f"{whole} @ xp.ones({a}.shape[-1], 'int8')",
             f"np.nan_to_num({a})",
             f"xp.conj({a}.astype('complex{w.choice([64, 128])}') + 2j).{w.choice(['real', 'imag'])}",
@@ -275,6 +276,24 @@ def library(w, a):
             f"{a}.view('u{{}}'.format({a}.itemsize))"
             if w.kind(a) in "iu" and not w.swaps
             else f"{a}.flatten('F')",
+        ]
+    )
+
+
+def fitting(w, a):
+    """Look-ups in tables, some of them not sorted, and short convolutions."""
+    table = w.choice(
+        [f"(xp.arange(k0 + {w.choice([2, 9, 70])}) // {w.choice([1, 2])} - 4)"] * 4 + ["-xp.arange(9)"]
+    )
+    whole = f"{_castable(w, a, 'int16')}.astype('{w.choice(['int16', 'int64'])}').reshape(-1)"
+    pair = ", ".join(w.random.sample([whole, f"(xp.arange(k1 + {w.choice([1, 4])}) * 3 - 2)"], 2))
+    return w.choice(
+        [
+            f"xp.searchsorted({table}, {a}, '{w.choice(['left', 'right'])}')",
+            f"xp.interp({a}, {table} / 3, {table} % 5 / 7{w.choice(['', ', k0', ', right=-1.5'])})",
+            f"xp.{w.choice(['convolve', 'correlate'])}({pair}, '{w.choice(['full', 'same', 'valid'])}')",
+            f"xp.special.gammaln({a}.astype('float{w.choice([32, 64])}'))",
+            f"xp.special.xlogy({a}.astype('float64'), {w.partner(a)}.astype('float64'))",
         ]
     )
 
@@ -406,7 +425,7 @@ def masked_write(w, a):
 EXPRESSIONS = {
     unary: 6, binary: 16, with_scalar: 6, math: 5, select: 4, cast: 4, view: 10, reshape: 5, stencil: 4,
     reduction: 7, normalisation: 6, several_reductions: 2, rounded_reduction: 4, gather: 4, rearrangement: 6,
-    creation: 1, library: 2, long_chain: 1, scheduled: 2, lookalikes: 1,
+    creation: 1, library: 2, fitting: 2, long_chain: 1, scheduled: 2, lookalikes: 1,
 }  # fmt: skip
 WRITES = {write: 6, overlapping_write: 4, masked_write: 3, update: 2}
 
@@ -417,7 +436,7 @@ THEMES = {
     "layouts": [binary, view, reshape, stencil],
     "reductions": [reduction, several_reductions, rounded_reduction],
     "passes": [normalisation, math],
-    "positions": [gather, rearrangement, view],
+    "positions": [gather, rearrangement, view, fitting],
     "writes": [*WRITES, view],
     "complex": [],  # which has only the statements of `complex_statements.py`
     "schedules": [scheduled, update],

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from lazyt.devices.cpu.device import cpu
-from lazyt.devices.cpu.sharing import share, thread_count
+from lazyt.devices.cpu.sharing import Round, share, thread_count
 from lazyt.ir import dtypes, layout
 from lazyt.ir.node import data_form
 from lazyt.runtime.buffers import Buffer
@@ -66,6 +66,14 @@ def _pooled(sample: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cpu.exporter(form)(buffer.address, buffer)
 
 
+def _staggered(sample: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """For a pass across rows. With a power of two in each, a column falls into few sets of the cache."""
+    fastest = layout.copy_order(sample.shape, sample.strides, sample.itemsize)[-1]
+    spare = 0 if shape[fastest] * sample.itemsize % 512 else 64 // sample.itemsize
+    padded = _pooled(sample, (*shape[:fastest], shape[fastest] + spare, *shape[fastest + 1 :]))
+    return _part(padded, fastest, slice(shape[fastest]))
+
+
 # Pieces
 
 
@@ -86,9 +94,9 @@ def _part(array: np.ndarray, axis: int, piece: slice) -> np.ndarray:
     return array[(*[slice(None)] * axis, piece)]
 
 
-def _in_pieces(work: Callable[[slice], Any], pieces: list[slice]) -> None:
+def _run(rounds: list[Round]) -> None:
     modes: Any = {name: "ignore" if mode == "ignore" else "raise" for name, mode in np.geterr().items()}
-    share(np.errstate(**modes)(work), pieces)
+    share(*(Round(np.errstate(**modes)(work), pieces) for work, pieces in rounds))
 
 
 def _is_apart(array: np.ndarray) -> bool:
@@ -108,6 +116,7 @@ class _Call(NamedTuple):
     options: Options
     out: Any
     allocate: Allocator
+    rounds: list[Round]  # all are planned before any runs, so that the workers do not fall asleep in between
 
     def filled(
         self,
@@ -125,11 +134,17 @@ class _Call(NamedTuple):
             )
         is_direct = out is not None and not np.may_share_memory(out, array)
         result = out if is_direct else (self.allocate if out is None else _pooled)(sample, shape)
-        _in_pieces(lambda piece: fill(_part(array, axis, piece), _part(result, places[axis], piece)), pieces)
+        self.add(lambda piece: fill(_part(array, axis, piece), _part(result, places[axis], piece)), pieces)
         if out is None or is_direct:
             return result
-        out[...] = result
+        self.add(
+            lambda piece: np.copyto(_part(out, places[axis], piece), _part(result, places[axis], piece)),
+            pieces,
+        )
         return out
+
+    def add(self, work: Callable[[slice], Any], pieces: list[slice]) -> None:
+        self.rounds.append(Round(work, pieces))
 
     def copy_result(self, source: np.ndarray, target: np.ndarray) -> None:
         target[...] = self.function(source, **self.options)
@@ -170,9 +185,9 @@ def _transform(name: str, call: _Call) -> np.ndarray:
     else:
         passes = [(stem, *last), *((stem.lstrip("r"), length, axis) for length, axis in reversed(others))]
     for number, (line, length, axis) in enumerate(passes, 1):
-        allocate = call.allocate if number == len(passes) else _pooled
+        allocate = call.allocate if number == len(passes) else _staggered
         along = options | {"n": length, "axis": axis}
-        array = _line_transform(line, _Call(getattr(np.fft, line), array, along, None, allocate))
+        array = _line_transform(line, _Call(getattr(np.fft, line), array, along, None, allocate, call.rounds))
     return array
 
 
@@ -193,7 +208,7 @@ def _sort_in_place(name: str, call: _Call) -> None:
     function, array, options = call[:3]
     _only_if(_is_apart(array))
     axis, pieces = _pieces(array, call.along_last()[:1])
-    _in_pieces(lambda piece: function(_part(array, axis, piece), **options), pieces)
+    call.add(lambda piece: function(_part(array, axis, piece), **options), pieces)
 
 
 def _quantile(name: str, call: _Call) -> np.ndarray:
@@ -261,7 +276,10 @@ def split(function: Any, is_pooled: bool, /, *args: Any, **keywords: Any) -> Any
     out = options.pop("out", None) if "out" in _POSITIONAL[name] else None
     try:
         if is_plain:
-            return family(name, _Call(function, array, options, out, _pooled if is_pooled else _owning))
+            call = _Call(function, array, options, out, _pooled if is_pooled else _owning, [])
+            result = family(name, call)
+            _run(call.rounds)
+            return result
     except Exception:  # NumPy will say what is wrong, if anything is
         pass
     return function(*args, **keywords)

@@ -6,20 +6,26 @@ To the pool this is a launch like any other, whose code happens to call back int
 import ctypes
 import os
 import struct
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from lazyt.devices.cpu.threads import get_num_threads, pool
 from lazyt.lower_cpu.geometry import Settings
 from lazyt.system.interrupts import uninterrupted
 
-_SETTINGS = struct.Struct(f"{len(Settings._fields)}q")
+
+class Round(NamedTuple):
+    """A function to call with each item, on any thread."""
+
+    function: Callable[[Any], Any]
+    items: Sequence[Any]
 
 
 class _Job:
-    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> None:
-        self.function, self.waiting = function, iter(items)
+    def __init__(self, work: Round) -> None:
+        self.function, self.waiting = work.function, iter(work.items)
         self.errors: list[BaseException] = []
 
     def take_part(self) -> None:
@@ -33,10 +39,14 @@ class _Job:
 
 
 _jobs: dict[int, _Job] = {}  # by their ids, which stand where a kernel has its scratch memory
+_this_thread = threading.local()
 
 
 @ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_int64), ctypes.c_int64, ctypes.c_int64)
 def _run_units(arguments: Any, first: int, last: int) -> None:
+    if not vars(_this_thread):  # or Python would make a worker's state anew for each call
+        _this_thread.is_kept = True
+        ctypes.pythonapi.PyGILState_Ensure()
     _jobs[arguments[1]].take_part()
 
 
@@ -45,7 +55,10 @@ def _finish(arguments: Any) -> None:
     pass
 
 
-_ENTRIES = [ctypes.cast(each, ctypes.c_void_p).value or 0 for each in (_run_units, _finish)]
+@cache
+def _settings(threads: int) -> Any:
+    run_units, finish = (ctypes.cast(each, ctypes.c_void_p).value or 0 for each in (_run_units, _finish))
+    return (ctypes.c_int64 * len(Settings._fields))(*Settings(run_units, finish, threads, 1))
 
 
 _default_count = cache(get_num_threads)  # which reads files
@@ -56,22 +69,24 @@ def thread_count() -> int:
     return pool.wanted or _default_count()
 
 
-def _launch(job: _Job, threads: int) -> None:
-    settings = ctypes.create_string_buffer(_SETTINGS.pack(*Settings(_ENTRIES[0], _ENTRIES[1], threads, 1)))
-    _jobs[id(job)] = job
-    try:
-        pool.run(struct.pack("2q", ctypes.addressof(settings), id(job)))
-    finally:
-        del _jobs[id(job)]
+def _launch(rounds: Sequence[Round]) -> None:
+    _this_thread.is_kept = True
+    for work in rounds:
+        settings = _settings(max(1, min(thread_count(), len(work.items))))
+        job = _Job(work)
+        _jobs[id(job)] = job
+        try:
+            pool.run(struct.pack("2q", ctypes.addressof(settings), id(job)))
+        finally:
+            del _jobs[id(job)]
+        job.take_part()  # nothing is left, unless a signal's handler raised as a thread came in
+        if job.errors:
+            raise job.errors.pop(0)
 
 
-def share(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
-    """Call `function` with each item, on any of our threads. All have stopped when this ends."""
-    job = _Job(function, items)
-    uninterrupted(_launch, job, min(thread_count(), len(items)))
-    job.take_part()  # nothing is left, unless a signal's handler raised as a thread came in
-    if job.errors:
-        raise job.errors.pop(0)
+def share(*rounds: Round) -> None:
+    """Do one round after another. Every thread has stopped when this returns or raises."""
+    uninterrupted(_launch, rounds)
 
 
 def is_started() -> bool:

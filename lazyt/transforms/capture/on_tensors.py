@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.functions import creation, ranges
+from lazyt.functions import creation, ranges, special
 from lazyt.functions.joining import stack
 from lazyt.numpy_hooks.table import record_of
 from lazyt.runtime.context import active, changed
@@ -118,6 +118,8 @@ def for_tensors(function: Any, args: tuple[Any, ...]) -> tuple[Callable[..., Any
     """What to call in place of a pure function, where NumPy would not ask the tensors."""
     if function is np.isscalar:
         return _isscalar, args
+    if special.is_scipys_logsumexp(function) and has_tensors(args):
+        return special.logsumexp, (_stacked(args[0]), *args[1:])
     if len(args) == 2 and (args[0] is np.r_ or args[0] is np.c_) and has_tensors(args[1]):
         return _joined, args
     if function in CREATORS or function in CONVERTERS:

@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lazyt.functions.special import is_scipys_logsumexp
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS, Author, author_of, special_method
 from lazyt.transforms.fused.arrays import SCALAR_TYPES, is_numpys_ufunc
+from lazyt.transforms.fused.draws.uniform import DRAWS, Draws
+from lazyt.transforms.fused.fitting import Fitting
 from lazyt.transforms.fused.instances import Instances
 from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.masks import Masks
@@ -41,6 +44,10 @@ class Calls:
         self.prologue, self.arrays, self.objects = tracer.prologue, tracer.arrays, tracer.objects
         self.masks, self.labelling = Masks(tracer.arrays), Labelling(tracer.arrays, tracer.objects)
         self.instances = Instances(self)
+        self.draws, self.fitting = (
+            Draws(tracer.arrays, tracer.objects),
+            Fitting(tracer.arrays, tracer.objects),
+        )
 
     def call(self, function: Traced, args: list[Traced], keywords: dict[str, Traced] | None = None) -> Traced:
         prologue, keywords = self.prologue, keywords or {}
@@ -52,6 +59,10 @@ class Calls:
                 return self.labelling.call_method(library, function.owner, function.function, has_arguments)
             if isinstance(function.owner, Selected):
                 return self.masks.call_method(function.owner, function.function, args, keywords)
+            if self.draws.is_generator(function.owner):
+                return self.draws.call(function.owner, function.function, args, keywords)
+            if function.function == "searchsorted" and self.arrays.is_array(function.owner):
+                return self.call(prologue.constant(np.searchsorted), [function.owner, *args], keywords)
             if self.arrays.is_array(function.owner):
                 return self.arrays.call_method(function.owner, function.function, args, keywords)
             if not keywords:
@@ -70,6 +81,10 @@ class Calls:
         def part(name: str) -> Real:
             return prologue.read(f"{function.name}.{name}", getattr(value, name))
 
+        if name := self.draws.method_name(function):
+            return self.draws.call(part("__self__"), name, args, keywords)
+        if is_scipys_logsumexp(value):
+            return self._call_known(prologue.same_object(function), args, keywords)
         if kind is MethodType:
             return self.call(part("__func__"), [part("__self__"), *args], keywords)
         if kind is partial:
@@ -114,6 +129,8 @@ class Calls:
             function, args, keywords
         ):
             return result
+        if result := self.fitting.call(function, args, keywords):
+            return result
         if function is np.zeros:  # in the prologue, where it costs nothing: its pages stay untouched
             shape, dtype = (
                 dict(zip(("shape", "dtype"), args, strict=False)) | keywords,
@@ -153,6 +170,8 @@ class Calls:
                 return self.masks.method(args[0], name)
             if arrays.is_array(args[0]):
                 return arrays.attribute(args[0], name) or Bound(name, args[0])
+            if name in DRAWS and self.draws.is_generator(args[0]):
+                return Bound(name, args[0])
             return objects.attribute(args[0], name, self.call)
         if function is setattr and len(args) == 3:
             objects.set_attribute(args[0], objects.key(args[1]), args[2])

@@ -11,6 +11,7 @@ import numpy as np
 
 from lazyt.ir.node import DATA, FORM_CACHE_SIZE, POINTWISE, REDUCTION, SCALAR, VIEW, Form, Node
 from lazyt.ir.ops import OPS
+from lazyt.transforms.fused.function_costs import ESTIMATES
 
 # A region that takes NumPy this long repays a plan in one run, so any new shape is planned for at once.
 # Only such a region uses our own math functions and float sums, and only if they are a fair share of it.
@@ -112,6 +113,10 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
         return Work(_PER_VIEW, 0, 0, True, False, 0)
     if function in (np.empty, np.empty_like):
         return Work(PER_CALL, 0, 0, True, False, 0)
+    if find_estimate := ESTIMATES.get(getattr(function, "__name__", "")):
+        estimate, size = find_estimate(nodes), max(node.form.size for node in nodes)
+        numpy = PER_CALL + size * estimate.numpy + nodes[0].form.nbytes * per_byte(nodes[0].form.nbytes)
+        return Work(numpy, size * estimate.ours, size, estimate.is_exact, False, 0)
     numpy, arithmetic = PER_CALL + _WRITTEN_IN_PYTHON.get(getattr(function, "__name__", ""), 0), 0.0
     passes = [node for node in computed if node.form.op != "cast"] or nodes[:1]
     for node in passes:

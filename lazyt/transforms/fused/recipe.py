@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazyt.ir.dtypes import DType
+from lazyt.transforms.fused.draws.states import Advance
 
 _PER_VISIT, _PER_STEP = 4e4, 3e3  # nanoseconds that a region with labels costs, beside reading those
 
@@ -85,6 +86,7 @@ class Recipe:
     arrays: list[int] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     settings: list[int] = field(default_factory=list)
+    advances: list[Advance] = field(default_factory=list)  # of the generators that it draws from
     _written_out: Callable[..., list[np.ndarray]] | None = None
 
     def memory_of(self, source: Source) -> Source:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from math import inf, prod
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from lazyt.system.collector import collector_paused
 from lazyt.transforms.capture.bytecode import Operation
 from lazyt.transforms.fused import costs, index_costs
 from lazyt.transforms.fused.boundaries import ENOUGH, SELECTION, Stop, stop_before
+from lazyt.transforms.fused.draws.states import commit
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
 from lazyt.transforms.fused.labelled.chained import may_be_chained
@@ -264,6 +266,8 @@ class RegionFinder:
             target, stored = epilogue.spelled(owner), epilogue.spelled(value)
             forms = {"attribute": f"{target}.{key} = {stored}", "append": f"{target}.append({stored})"}
             stores.append(forms.get(how) or f"{target}[{prologue.constant(key).name}] = {stored}")
+        if recipe.advances:
+            epilogue.lines.append(f"{prologue.constant(partial(commit, recipe.advances)).name}(values)")
         epilogue.lines += [*stores, f"return {{{', '.join(variables)}}}, [{stack}], {call}"]
 
         spacings = _guard_extents(tracer)

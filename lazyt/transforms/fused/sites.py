@@ -16,11 +16,13 @@ from numpy._core.umath import _extobj_contextvar as _error_state
 from lazyt.runtime.timing import SourceLine, open_observers, remark
 from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.draws.states import while_unchanged
 from lazyt.transforms.fused.flow import Group
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.renting import Account, replayed
 from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
+from lazyt.transforms.fused.split_calls import split_call
 from lazyt.transforms.fused.values import Path
 
 if TYPE_CHECKING:
@@ -213,7 +215,10 @@ class Site(list[bool]):
             if region is None or region.is_idle:
                 self.account.waste += costs.ENTERING / 2
                 return None
-            done = self._computed(region, key, values)
+            if advances := region.recipe.advances:
+                done = while_unchanged(advances, values, partial(self._computed, region, key, values))
+            else:
+                done = self._computed(region, key, values)
             if done is None:
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
@@ -232,6 +237,10 @@ class Site(list[bool]):
             return self._exit(region.position, stack)
         assert region.call
         function, args, callee = self.variant.redirected(*call)
+        if not callee and (split := split_call(function, args, call[2], self.variant.always)):
+            function, args = split.function, split.args
+            self.account.note_gain(split.saving)
+            self.variant.note_promise(self.account)
         resume = partial(self._resume, stack, region, callee)
         return self.group.calls[region.position], packed_call(resume, function, args, call[2])
 

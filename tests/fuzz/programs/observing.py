@@ -60,7 +60,9 @@ def observe(root, path="", originals=None):
             facts[path, "identity"] = paths.setdefault(id(value), path)
             if paths[id(value)] != path:
                 return
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.random.Generator):
+            facts[path, "value"] = repr(value.bit_generator.state)
+        elif isinstance(value, np.ndarray):
             arrays[path] = value
             facts[path, "dtype"], facts[path, "shape"] = value.dtype, value.shape
             steps = zip(value.strides, value.shape, strict=True)

@@ -118,6 +118,7 @@ def _array(name):
 DEFINITIONS = {
     "pool": Definition(["pool = given($seed, $pool_shape, $dtype)"]),
     **{name: _array(name) for name in "ABGH"},
+    "rng": Definition(["rng = np.random.default_rng(1)"], changes=["rng.random(dtype='float32')"]),
     "K": Definition(["K = $number"], changes=["K = $number", "K = $number", "K = -K"]),
     "N": Definition(["N = $count"], changes=["N = $count", "N = np.int64($count)"]),
     "items": Definition(
