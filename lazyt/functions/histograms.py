@@ -18,6 +18,7 @@ from lazyt.tensor.scatters import WORTH_A_KERNEL, has_kernel, is_pending, tally
 from lazyt.tensor.tensor import Tensor, wrap
 
 _EXACT_INTEGERS = 1 << 53  # a float64 holds all up to this
+_EXTREME, _ROUNDED, _EVEN = range(3)  # how edges are spaced
 _MOST_BINS = 1 << 18  # with more, NumPy's float32 estimate of a bin may be off by more than it mends
 
 
@@ -84,21 +85,27 @@ def _edges(values: Tensor, bins: int, limits: Any) -> Tensor:
     return library_call("histogram", ends, find=lambda xp: from_ends, device=values.device)
 
 
-def _bin_numbers(values: Tensor, edges: Tensor) -> Tensor:
+def _bin_numbers(values: Tensor, edges: Tensor, are_even: bool) -> Tensor:
     """An estimate, mended by the edges on both sides of it. What is out of range gets -1."""
-    bins, values = edges.size - 1, values.astype(edges.dtype, copy=False)
-    low, high = (edges[at].astype(FLOAT64) for at in (slice(1), slice(bins, None)))
-    estimate = (values - low) * (bins / (high - low))
+    bins, values, low, high = edges.size - 1, values.astype(edges.dtype, copy=False), edges[:1], edges[-1:]
+    estimate = ((values - low) * (bins / (high - low))).floor()
     # This order of comparisons sends NaN to the first bin.
-    found = (
-        where(estimate > 0, where(estimate < bins - 1, estimate, bins - 1), 0).astype(np.int32).astype(INT64)
-    )
-    below, above = (
-        wrap(gather(side._node, [None], [found._node], found.shape, found._node.form.order()))
-        for side in (edges[:-1], edges[1:])
-    )
-    mended = found - (values < below) + ((values >= above) & (found < bins - 1))
-    return where((values >= low) & (values <= high), mended, -1)
+    found = where(estimate > 0, where(estimate < bins - 1, estimate, bins - 1), 0)
+    if are_even:
+        below, above = (_even_edges(edges, each) for each in (found, found + 1))
+    else:
+        at = found.astype(np.int32).astype(INT64)._node
+        below, above = (
+            wrap(gather(side._node, [None], [at], found.shape, at.form.order()))
+            for side in (edges[:-1], edges[1:])
+        )
+    mended = where(values < below, found - 1, where((values >= above) & (found < bins - 1), found + 1, found))
+    return where((values >= low) & (values <= high), mended, -1).astype(np.int32)
+
+
+def _even_edges(edges: Any, numbers: Any) -> Any:
+    """Working them out is quicker than looking them up."""
+    return numbers * ((edges[-1:] - edges[:1]) / (edges.size - 1)) + edges[:1]
 
 
 def _has_plain_bins(values: Tensor, bins: Any, limits: Any) -> bool:
@@ -112,10 +119,13 @@ def _has_plain_bins(values: Tensor, bins: Any, limits: Any) -> bool:
     )
 
 
-def _can_estimate(edges: np.ndarray) -> int:
-    """Not if integers would be rounded, or the width of a bin would leave the range of floats."""
+def _spacing(edges: np.ndarray) -> int:
+    """Bins cannot be estimated if integers would be rounded, or a width would leave the range of floats."""
     low, high = float(edges[0]), float(edges[-1])
-    return int(max(-low, high) < _EXACT_INTEGERS and high - low > 1e-30 * edges.size)
+    if max(-low, high) >= _EXACT_INTEGERS or high - low <= 1e-30 * edges.size:
+        return _EXTREME
+    is_even = np.array_equal(_even_edges(edges, np.arange(edges.size - 1, dtype=edges.dtype)), edges[:-1])
+    return _EVEN if is_even else _ROUNDED
 
 
 @fuses_at_once
@@ -138,14 +148,16 @@ def histogram(
             and _is_worth_a_kernel(x, weights)
         ):
             edges = _edges(x, bins, range)
-            if decided(_can_estimate, [edges._node]):
-                return _counted(x, edges, weights, bool(density)), edges
+            if (spacing := decided(_spacing, [edges._node])) != _EXTREME:
+                return _counted(
+                    _bin_numbers(x, edges, spacing == _EVEN), edges, weights, bool(density)
+                ), edges
     return call(
         "histogram", x, on_gpu=_histogram_on_gpu, bins=bins, range=range, density=density, weights=weights
     )
 
 
-def _counted(values: Tensor, edges: Tensor, weights: Tensor | None, density: bool) -> Tensor:
-    counts = wrap(_sums(_bin_numbers(values, edges)._node, weights, edges.size - 1))
+def _counted(places: Tensor, edges: Tensor, weights: Tensor | None, density: bool) -> Tensor:
+    counts = wrap(_sums(places._node, weights, edges.size - 1))
     counts = counts if weights is None else counts.astype(weights.dtype, copy=False)
     return (counts / (edges[1:] - edges[:-1]).astype(FLOAT64) / counts.sum() if density else counts).eval()

@@ -1,20 +1,19 @@
-"""Where the elements that are not zero lie. On the CPU their positions are compacted by a kernel."""
+"""Where the elements that are not zero lie. Their positions are compacted by a kernel."""
 
 from typing import Any
 
 from lazyt.functions.joining import stack
 from lazyt.functions.views import check_rank
 from lazyt.ir import views
-from lazyt.ir.dtypes import BOOL
 from lazyt.tensor.index_maps import positions
 from lazyt.tensor.library import call, tensor
 from lazyt.tensor.registry import fuses_at_once
-from lazyt.tensor.scatters import WORTH_A_KERNEL, Counted, has_kernel, is_pending
+from lazyt.tensor.scatters import WORTH_A_KERNEL, Counted, can_compact, is_pending
 from lazyt.tensor.tensor import Tensor, method, wrap
 
 
 def _is_worth_a_kernel(x: Tensor) -> bool:
-    return has_kernel(x._node.form, BOOL) and (x.size >= WORTH_A_KERNEL or is_pending([x._node]))
+    return can_compact(x._node.form) and (x.size >= WORTH_A_KERNEL or is_pending([x._node]))
 
 
 @fuses_at_once

@@ -115,13 +115,15 @@ def _opened(x: Any, axis: Any, keepdims: bool, where: Any) -> tuple[Any, Any, An
         or not (axis is None or (type(axis) is int and axis in (0, -x.ndim)))
     ):
         return x, axis, where
+    if state.row_rank and state.has_few_wide_rows():
+        return x, axis, where
     return state.whole, axis if axis is None else tuple(range(state.mask.ndim)), state.where
 
 
 def _of_selection(name: str, x: Selection, axis: Any, keepdims: bool, dtype: Any) -> Tensor | None:
     """None if it must be compacted first."""
     reduction, (whole, axis, where) = REDUCTIONS[name], _opened(x, axis, keepdims, True)
-    if whole is x or reduction.finds_position:
+    if whole is x or reduction.finds_position or (x.dtype.kind == "c" and name != "sum"):
         return None
     if reduction.has_identity:
         follows_memory = reduction.on_floats is Accumulation.IN_ORDER and not whole.flags.c_contiguous

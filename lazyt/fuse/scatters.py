@@ -42,6 +42,8 @@ def can_share_a_loop(first: Loop, second: Loop, merged: Loop) -> bool:
     """A scatter's output is whole only when its kernel ends, and its parts are those of the whole loop."""
     if not (scatterings := merged.scatterings):
         return True
+    if scatterings[0].landing is Landing.PACKED and not (first.scatterings and second.scatterings):
+        return False  # a GPU's compaction does nothing else
     outputs = {place.slot for place, value in first.stores.items() if first.body[value].op == "scatter"}
     return (
         merged.passes == 1

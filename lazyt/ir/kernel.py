@@ -9,6 +9,7 @@ from lazyt.ir.body import Instruction, LaunchConstant, cost, needed, stages
 from lazyt.ir.complex_numbers import ScalarPart
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape, Strides
+from lazyt.ir.scatters import COMPACT
 
 
 class Schedule(Enum):
@@ -110,7 +111,7 @@ class Kernel:
     @property
     def needs_cpu(self) -> bool:
         """Other devices leave such work to their library."""
-        return bool(self.scatters or self.scans)
+        return bool(self.scans) or any(self.body[value].detail.name != COMPACT for _, value in self.scatters)
 
     def pitch_axis(self, operand: int) -> int:
         """The axis along which an operand is read in vectors: a staged one is read down the rows."""

@@ -13,7 +13,7 @@ COMPACT = "compact"
 
 MAX_PARTS = 64
 MIN_PART = 1 << 15  # elements
-GRAIN = 1 << 10  # a part is a multiple of this
+GRAIN = 1 << 10  # a part is a multiple of this; on a GPU, which only compacts, it is just this
 _FOR_THREADS, _FOR_MANY_THREADS = 2, 32  # values per place in each part, which repay clearing and merging it
 
 

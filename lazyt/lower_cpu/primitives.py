@@ -112,13 +112,37 @@ def _integer_power(base: Value, exponent: Value) -> Value:
     return loop.carried[0]
 
 
+def _converts_one_at_a_time(value: Value) -> bool:
+    """Before AVX-512, x86 has no vector conversions between floats and 64-bit integers."""
+    target = value.builder.target
+    return target.x86 and not target.avx512 and value.type.lanes > 2
+
+
+def _to_int64_by_halves(x: Value) -> Value:
+    """Each half is a whole number of 32 bits, so every step is exact."""
+    builder, shift = x.builder, _rounding_shift(x)
+    whole = builder.intrinsic("trunc", x)
+    high = builder.intrinsic("floor", whole * 2.0**-32)
+    low = (whole - high * 2.0**32 + shift).as_bits() - shift.as_bits()
+    return ((high + shift).as_bits() << 32) + low
+
+
+def _from_int64_by_halves(n: Value) -> Value:
+    """Each half becomes the fraction of a power of two. Only the last addition rounds."""
+    low = (n & 0xFFFFFFFF | 0x433 << 52).as_float()  # 2**52 more
+    high = (n.shift_right_unsigned(32) ^ (0x453 << 52 | 1 << 31)).as_float()  # 2**84 + 2**63 more
+    return (high - (2.0**84 + 2.0**63 + 2.0**52)) + low
+
+
 def _float_to_integer(value: Value, dtype: DType) -> Value:
     """C leaves values out of range undefined. These are x86's answers, which NumPy gives there."""
     builder = value.builder
     bits = 32 if dtype.itemsize < 4 or dtype.str[1:] == "i4" else 64
 
     def signed(x: Value) -> Value:
-        return builder.select(abs(x) < 2.0 ** (bits - 1), x.cast("fptosi", f"i{bits}"), -(1 << bits - 1))
+        by_halves = bits == 64 and _converts_one_at_a_time(x)
+        whole = _to_int64_by_halves(x.cast("fpext", "double")) if by_halves else x.cast("fptosi", f"i{bits}")
+        return builder.select(abs(x) < 2.0 ** (bits - 1), whole, -(1 << bits - 1))
 
     if dtype.str[1:] == "u8":
         high = value >= 2.0**63
@@ -139,6 +163,8 @@ def cast(value: Value, source: DType, dtype: DType) -> Value:
         if dtype.kind != "f":
             return _float_to_integer(value, dtype)
         return value.cast("fpext" if dtype is FLOAT64 else "fptrunc", element)
+    if dtype is FLOAT64 and source.str[1:] == "i8" and _converts_one_at_a_time(value):
+        return _from_int64_by_halves(value)
     if dtype.kind == "f":
         return value.cast("sitofp" if source.kind == "i" else "uitofp", element)
     if dtype.itemsize < source.itemsize:

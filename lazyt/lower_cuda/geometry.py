@@ -10,6 +10,7 @@ from typing import NamedTuple
 from lazyt.ir.body import is_sequential
 from lazyt.ir.kernel import Kernel, Launch, StrideClass, passes
 from lazyt.ir.layout import byte_range
+from lazyt.ir.scatters import GRAIN
 from lazyt.lower_cuda import variants
 from lazyt.lower_cuda.variants import MAP_THREADS, MAX_HOLDING_TEAM, TEAM_THREADS, Style, Variant
 
@@ -111,7 +112,13 @@ def arrange(launch: Launch, addresses: Sequence[int]) -> Geometry:
     def variant(style: Style) -> Variant:
         return Variant(style, _lanes(launch, style, addresses), _needs_long_index(launch))
 
-    if kernel.reduced_rank:
+    if kernel.scatters:
+        parts = ceil_div(sizes.size, GRAIN)
+        grid = LaunchGrid("compact", ceil_div(parts * WARP, MAP_THREADS), MAP_THREADS)
+        geometry = Geometry(
+            Variant(Style.COMPACT, 1, _needs_long_index(launch)), sizes._replace(parts=parts), (grid,)
+        )
+    elif kernel.reduced_rank:
         geometry = _held(kernel, variant(Style.HELD), sizes) or _streamed(
             kernel, variant(Style.STREAMED), sizes
         )

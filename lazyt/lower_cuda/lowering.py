@@ -1,7 +1,7 @@
 """A kernel as header-free CUDA C."""
 
 from lazyt.ir.kernel import Kernel
-from lazyt.lower_cuda import accumulators, arguments, maps, prelude, reductions
+from lazyt.lower_cuda import accumulators, arguments, compaction, maps, prelude, reductions
 from lazyt.lower_cuda.frame import CudaFrame
 from lazyt.lower_cuda.variants import Style, Variant
 
@@ -9,6 +9,7 @@ from lazyt.lower_cuda.variants import Style, Variant
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
 
 _WRITERS = {
+    Style.COMPACT: compaction.compact,
     Style.FLAT: maps.flat,
     Style.TILES: maps.tiles,
     Style.STREAMED: reductions.whole_rows,

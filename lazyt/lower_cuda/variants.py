@@ -22,6 +22,7 @@ class Style(Enum):
     STREAMED = "streamed"  # a team of threads reads its row from memory in each pass
     HELD = "held"  # the team keeps its row in registers between passes
     SPLIT = "split"  # several teams share a row: a launch for each pass, and one to merge its parts
+    COMPACT = "compact"  # the only scatter here: a warp packs the chosen elements of a part
 
 
 class Variant(NamedTuple):
@@ -136,6 +137,8 @@ def groups(kernel: Kernel, variant: Variant) -> int:
 
 def typical(kernel: Kernel) -> Variant:
     """The variant for large, aligned arrays, as far as the kernel alone can tell."""
+    if kernel.scatters:
+        return Variant(Style.COMPACT, 1)
     if kernel.reduced_rank:
         style = Style.SPLIT if kernel.schedule is Schedule.SPLIT else Style.STREAMED
         style = Style.HELD if kernel.row_limit and not is_sequential(kernel.body) else style

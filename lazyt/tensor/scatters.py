@@ -1,7 +1,7 @@
-"""Builds scatters and compactions, which only the CPU has kernels for."""
+"""Builds scatters, which only the CPU has kernels for, and compactions."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from lazyt.ir import views
 from lazyt.ir.dtypes import BOOL, FLOAT16, INT64, DType
 from lazyt.ir.layout import Order
 from lazyt.ir.node import DATA, SCATTER, Form, Node, computed_form, derived
-from lazyt.ir.scatters import COMPACT, part_length
+from lazyt.ir.scatters import COMPACT, GRAIN, part_length
 from lazyt.runtime.evaluate import evaluate, materialized, owner
 from lazyt.runtime.recording import outside_kernels
 from lazyt.runtime.writes import write_scattered
@@ -21,8 +21,15 @@ WORTH_A_KERNEL = 1 << 15  # elements that are in memory; the library is as quick
 
 def has_kernel(form: Form, *dtypes: DType) -> bool:
     """Whether a kernel can scatter elements of these dtypes to the places that `form` describes."""
-    is_here = form.device is cpu or form.device.notes_checks
-    return is_here and form.size > 1 and not any(each.kind == "c" or each is FLOAT16 for each in dtypes)
+    return (form.device is cpu or form.device.notes_checks) and can_compact(form, *dtypes)
+
+
+def can_compact(form: Form, *dtypes: DType) -> bool:
+    return (
+        not form.device.is_remote
+        and form.size > 1
+        and not any(each.kind == "c" or each is FLOAT16 for each in dtypes)
+    )
 
 
 def is_pending(nodes: Iterable[Node]) -> bool:
@@ -51,12 +58,22 @@ def scatter_into(target: Node, op: str, places: Node, values: Node, dtype: DType
     write_scattered(memory, op, *_alike(places, places.form.order("C"), (places, INT64), (values, dtype)))
 
 
-def _count_in_parts(length: int, mask: Node) -> list[Node]:
-    """Where each part's chosen elements start, and how many there are in all."""
-    flat = mask.form.device.to_host(mask).reshape(-1)
-    counts = [int(np.count_nonzero(flat[start : start + length])) for start in range(0, flat.size, length)]
-    starts = np.cumsum([0, *counts], dtype=INT64)
-    return [cpu.from_host(starts), as_length(starts[-1])]
+def _part_starts(xp: Any, mask: Any) -> Any:
+    """The position of each part's first chosen element, and then the count of all."""
+    flat = mask.reshape(-1)
+    if xp is np:
+        length = part_length(flat.size)
+        counts = [int(np.count_nonzero(flat[at : at + length])) for at in range(0, flat.size, length)]
+        return np.cumsum([0, *counts], dtype=INT64)
+    padded = xp.zeros((1 - -flat.size // GRAIN) * GRAIN, BOOL)
+    padded[GRAIN : GRAIN + flat.size] = flat
+    return xp.cumsum(xp.sum(padded.reshape(-1, GRAIN), axis=1, dtype=INT64))
+
+
+def _count_in_parts(mask: Node) -> list[Node]:
+    device = mask.form.device
+    starts = device.from_array(device.call_library(_part_starts, device.to_array(mask)))
+    return [starts, as_length(int(device.to_host(views.indexed(starts, (-1,))[0])))]
 
 
 class Counted:
@@ -66,7 +83,7 @@ class Counted:
         form = mask.form
         is_ready = form.kind is DATA and form.dtype is BOOL and form.is_laid_out("C")
         self.mask = mask if is_ready else materialized(views.copied(mask, BOOL, "C"))
-        self._starts, chosen = outside_kernels(partial(_count_in_parts, part_length(form.size)), self.mask)
+        self._starts, chosen = outside_kernels(_count_in_parts, self.mask)
         self.count = chosen.form.size
 
     def compacted(self, sources: Sequence[Node]) -> list[Node]:

@@ -12,6 +12,7 @@ from weakref import ref
 
 import numpy as np
 
+from lazyt.devices.cpu.device import cpu
 from lazyt.ir import views
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import flatten
@@ -27,11 +28,13 @@ from lazyt.tensor import operators  # noqa: F401  (it attaches those that are wr
 from lazyt.tensor.assignment import can_extend, store
 from lazyt.tensor.library import library_call
 from lazyt.tensor.pointwise import select
-from lazyt.tensor.scatters import WORTH_A_KERNEL, Counted, compaction, has_kernel, is_pending
+from lazyt.tensor.scatters import WORTH_A_KERNEL, Counted, can_compact, compaction, is_pending
 from lazyt.tensor.tensor import Tensor, wrap
 
 MAX_WAITING = 16  # selections of one thread; each keeps a whole array alive, however little it chooses
 LONGEST_ROW = 16  # that a mask chooses lazily; of longer rows, it pays to read only the chosen ones
+WIDE_ROW = 64  # bytes; to skip such a row is to skip a line of the cache
+_SPARSE_ROWS = 4
 _SPARSE = 32  # the library reads only the chosen elements, which is quicker if at most one in this many is
 
 _SLOT: Any = vars(Handle)["_node"]
@@ -50,6 +53,14 @@ class Chosen(NamedTuple):
     @property
     def where(self) -> Tensor:
         return self.mask[..., None] if self.row_rank else self.mask
+
+    def has_few_wide_rows(self) -> bool:
+        """Whether copying them is quicker than reading all. A trace must not depend on how many they are."""
+        whole = _original(self.whole._node)
+        is_in_memory = whole.form.kind is DATA and whole.form.device is cpu and not open_traces
+        if not is_in_memory or whole.form.nbytes < WIDE_ROW * max(self.mask.size, WORTH_A_KERNEL // 8):
+            return False
+        return bool(np.count_nonzero(self.mask.numpy()) * _SPARSE_ROWS < self.mask.size)
 
 
 class Selection(Tensor):
@@ -114,7 +125,7 @@ def _selection(state: Chosen) -> Selection:
 
 def can_wait(source: Form, mask: Form) -> bool:
     rank, row = len(mask.shape), source.shape[len(mask.shape) :]
-    is_plain = not (source.swapped or source.dtype.kind == "c" or source.device.is_remote or open_tapes())
+    is_plain = not (source.swapped or source.device.is_remote or open_tapes())
     fits = rank > 0 and source.shape[:rank] == mask.shape and len(row) <= 1 and sum(row) <= LONGEST_ROW
     return is_plain and fits and source.size > 0
 
@@ -157,7 +168,11 @@ def by_library(array: Any, mask: Any) -> Any:
 def _compacted(state: Chosen) -> Node:
     whole, mask = _original(state.whole._node), _original(state.mask._node)
     fuses = is_pending([whole])
-    if has_kernel(whole.form) and not state.row_rank and (fuses or whole.form.size >= WORTH_A_KERNEL):
+    if (
+        can_compact(whole.form, whole.form.dtype)
+        and not state.row_rank
+        and (fuses or whole.form.size >= WORTH_A_KERNEL)
+    ):
         counted = Counted(mask)
         if fuses or counted.count * _SPARSE > whole.form.size:
             return counted.compacted([whole])[0]
@@ -167,7 +182,9 @@ def _compacted(state: Chosen) -> Node:
 
 def as_planned(value: Any) -> Any:
     """For `explain`, which runs nothing: a selection as its compaction, were everything chosen."""
-    if not (state := chosen(value)) or state.row_rank or not has_kernel(form := state.whole._node.form):
+    if not (state := chosen(value)) or state.row_rank:
+        return value
+    if not can_compact(form := state.whole._node.form, form.dtype):
         return value
     starts = form.device.from_host(np.zeros(1, np.int64))
     return wrap(compaction(state.mask._node, state.whole._node, starts, form.size))

@@ -193,3 +193,16 @@ def test_explain_shows_a_scatter():
     gradient = lt.grad(lambda table: table[lt.asarray(PLACES)].sum())(lt.ones(50))
     for device in (None, "gpu"):
         assert "sum_at(" in str(lt.explain(gradient, device=device))
+
+
+def test_indices_convert_exactly_between_floats_and_64_bit_integers():
+    powers = 2.0 ** np.arange(-2, 63)
+    floats = np.outer(powers, [1, -1, 1.5 - 2**-52, -1.9999999, np.pi / 3]).ravel()
+    integers = np.r_[floats.astype(int) + 1, rng.integers(-(2**63), 2**63, 999), 0, 2**63 - 1, -(2**63)]
+    for values, dtype in [
+        (floats, int),
+        (floats.astype("f4")[:-5], int),
+        (abs(floats) * 2, "u8"),
+        (integers, float),
+    ]:
+        assert lt.asarray(values).astype(dtype).numpy().tobytes() == values.astype(dtype).tobytes()

@@ -152,3 +152,11 @@ def test_explain_shows_a_compaction_and_runs_nothing():
     explanation, launches, *_ = work(lambda: lt.explain(a[a > 0] * 2))
     assert launches == 0
     assert "out0 = (in0 * 2.0)[in0 > 0.0]" in str(explanation)
+
+
+@pytest.mark.parametrize(("least", "copies"), [(-1, 0), (2, 1)])
+def test_few_wide_rows_are_copied_before_they_are_reduced(least, copies):
+    points, mask = np.arange(N * 8.0).reshape(N, 8), least < B
+    result, _, fallbacks, _ = work(lambda: lt.asarray(points)[mask].mean(0).eval())
+    assert fallbacks == copies
+    np.testing.assert_array_equal(result, points[mask].mean(0))

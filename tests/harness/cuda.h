@@ -37,6 +37,13 @@ void spoil_shared_memory() {
 
 #define __syncthreads() harness_barrier(__LINE__)
 #define __shfl_sync(mask, word, lane) harness_shuffle(mask, word, lane, __LINE__)
+#define __ballot_sync(mask, vote) harness_ballot(mask, vote, __LINE__)
+#define __popc __builtin_popcount
+static inline unsigned harness_ballot(unsigned mask, bool vote, int line) {
+  unsigned lane = threadIdx.x % 32, votes = (unsigned)vote << lane;
+  for (unsigned gap = 1; gap < 32; gap *= 2) votes |= harness_shuffle(mask, votes, lane ^ gap, line);
+  return votes;
+}
 #define from_half harness_from_half
 #define to_half harness_to_half
 static inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }

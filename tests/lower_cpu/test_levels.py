@@ -15,7 +15,7 @@ import lazyt as lt
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.lower_cpu import llvm, lowering, target, workers
 from lazyt.runtime import planning
-from tests.functions import test_reductions
+from tests.functions import test_reductions, test_scatters, test_selections
 from tests.support import assert_same, check, random_array
 from tests.tensor import test_ops
 
@@ -50,6 +50,12 @@ def test_casts(level, source):
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_reductions_on_a_level(level, case, dtype):
     test_reductions.test_every_reduction_on_every_dtype(case, dtype)
+
+
+def test_scatters_on_a_level(level):
+    test_scatters.test_bincount_is_one_kernel_with_its_indices_and_weights()
+    test_scatters.test_indices_convert_exactly_between_floats_and_64_bit_integers()
+    test_selections.test_compaction("f4")
 
 
 def guarded(values, at_end):

@@ -14,6 +14,7 @@ from lazyt.ir.graph import flatten
 from lazyt.ir.ops import OPS
 from lazyt.lower_cuda import arguments, geometry, variants
 from lazyt.lower_cuda.lowering import lower
+from lazyt.tensor.selections import as_planned
 from tests import needs
 from tests.lower_cuda.programs import CASES, as_tensors, every_op, every_reduction, planned, takes, whole
 from tests.support import DTYPES, FLOATS
@@ -139,3 +140,8 @@ def test_arguments_past_the_limit_compile(monkeypatch):
 def test_a_compile_error_shows_the_log():
     with pytest.raises(RuntimeError, match="nonsense"):
         compile_source(nvrtc, "nonsense x;", "compute_90")
+
+
+def test_a_compaction_compiles():
+    x = lt.asarray(whole(8, 64))
+    assert "vote.sync.ballot" in typical_ptx(as_planned(x[x.T.copy().T > 0] * 2))

@@ -5,6 +5,7 @@ from typing import Any
 
 from lazyt.ir.node import GATHER, Form, Node
 from lazyt.ir.scatters import ASSIGN
+from lazyt.tensor.selections import WIDE_ROW
 from lazyt.transforms.fused.costs import PER_CALL, Work, per_byte
 
 # Nanoseconds for each element: in NumPy, and in a kernel.
@@ -39,10 +40,7 @@ def work_with_indices(function: Callable[..., Any], nodes: list[Node], forms: li
     """None for other steps. `nodes` is the step's graph, and `forms` are those of its arrays."""
     name = getattr(function, "__name__", "")
     if name == "select":
-        whole, mask = forms[0], forms[-1]
-        return Work(
-            PER_CALL + mask.size + 0.02 * whole.nbytes * (whole.size > mask.size), 0, 0, True, False, 0
-        )
+        return _selection(forms[0], forms[-1])
     if name == "reduce_selection":
         return _reduction(forms[0], forms[-1], nodes[0].form)
     if scatter := next((node for node in nodes if node.form.scatters), None):
@@ -52,11 +50,19 @@ def work_with_indices(function: Callable[..., Any], nodes: list[Node], forms: li
     return None
 
 
+def _selection(whole: Form, mask: Form) -> Work:
+    rows = mask.size + 0.02 * whole.nbytes if whole.size > mask.size else 0
+    return Work(PER_CALL + mask.size + rows, 0, 0, True, False, 0)
+
+
 def _reduction(whole: Form, mask: Form, result: Form) -> Work:
+    """As a library step it has `np.compress`, which is several times as quick as indexing."""
     per_row = 2 * _PER_ROW * mask.size * bool(result.shape)
     numpy = 6000 + _CHOSEN_SHARE * (whole.nbytes * per_byte(whole.nbytes) + per_row)
-    is_exact = "f" not in (whole.dtype.kind, result.dtype.kind)
-    return Work(numpy, 0.1 * whole.size, whole.size, is_exact, True, 0, as_library=0.4 * mask.size)
+    if whole.nbytes >= WIDE_ROW * mask.size:  # a kernel would read every row, so leave it to the library
+        return Work(numpy, 0, 0, False, True, 0, as_library=mask.size)
+    is_exact = whole.dtype.kind in "biu" and result.dtype.kind in "biu"
+    return Work(numpy, 0.1 * whole.size, mask.size, is_exact, True, 0, as_library=0.4 * mask.size)
 
 
 def _gather(node: Node) -> Work:
