@@ -103,8 +103,9 @@ def _weighed(candidate: Candidate, is_on_gpu: bool) -> Choice | None:
     found = candidate.contraction
     if found.products < FEW_PRODUCTS:
         return None
-    if not (is_on_gpu or (candidate.has_blas and found.dtype in BLAS_DTYPES)):
-        return Choice(found) if found.reuse <= MOST_REUSE else None
+    has_blas = candidate.has_blas and found.dtype in BLAS_DTYPES
+    if not has_blas and found.reuse <= (SHORT_SUM if is_on_gpu else MOST_REUSE):  # CuPy always tiles
+        return Choice(found)
     if found.length <= SHORT_SUM or found.products <= TINY_MATRICES * candidate.batches:
         return Choice(found)
     # A matrix times a vector. If the matrix is in memory, BLAS reads it a little faster.

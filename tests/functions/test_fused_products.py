@@ -32,9 +32,9 @@ def check_fused(function, *arrays):
         (np.inner, (900, 3), (2, 3)),
         (lambda a, b: np.tensordot(a, b, ([2, 0], [0, -1])), (2, 200, 3), (3, 2, 2)),
         (lambda a, b: np.einsum("nij,nj->ni", a, b), (300, 3, 3), (300, 3)),
-        (lambda a, b: np.einsum("...b, ...Ab", a, b), (40, 1, 9), (3, 4, 9)),
+        (lambda a, b: np.einsum("...b, ...Ab", a, b), (80, 1, 9), (3, 2, 9)),
         (lambda a, b: np.einsum("iij,j->", a, b), (50, 50, 50), (1,)),
-        (lambda a, b: np.einsum("ij,jk,k->ji", a.T, b, b[0]), (30, 20), (30, 10)),
+        (lambda a, b: np.einsum("ij,jk,k->ji", a.T, b, b[0]), (100, 20), (100, 5)),
     ],
 )
 def test_a_small_product_is_one_kernel_with_numpys_layout(function, left, right):
