@@ -76,8 +76,9 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
         )
         for number, form in enumerate(forms)
     )
+    revisits_rows = loop.passes > 1 or any(each.op == "scan" for each in body)
     keeps_rows = (
-        choice.schedule is Schedule.ROW and loop.passes > 1 and loop.reduced_size <= thresholds.ROW_LIMIT
+        choice.schedule is Schedule.ROW and revisits_rows and loop.reduced_size <= thresholds.ROW_LIMIT
     )
     shuffles_rows = choice.folded and any(strides[n][-2] for n in choice.staged)
     keeps_columns = (

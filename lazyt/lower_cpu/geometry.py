@@ -11,8 +11,9 @@ from math import prod
 from typing import NamedTuple
 
 from lazyt.ir.body import Instruction, LaunchConstant, cost, needed
-from lazyt.ir.dtypes import BOOL, part_of
+from lazyt.ir.dtypes import BOOL, FLOAT32, FLOAT64, part_of
 from lazyt.ir.kernel import Kernel, Launch, Schedule, StrideClass, is_per_row, passes
+from lazyt.ir.reductions import REDUCTIONS
 from lazyt.ir.scatters import Landing
 from lazyt.ir.scatters import part_length as scatter_part_length
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
@@ -29,6 +30,8 @@ FOLDED_ROWS = 64
 COLUMN_TILE_BYTES = 1 << 14  # the state of a tile of columns, which should stay in the first cache
 READ_AHEAD = 2048  # bytes to prefetch; the processor's own prefetcher stops at the end of each page
 COLUMNS_AHEAD = 16  # to prefetch of a transposed operand that is too large for the cache
+BAND_BYTES = 32  # of a column of a band; its rows lie on the stack
+WORTH_A_BAND = 32  # in the op table's units
 MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MOST_KEPT = 4  # loads, between the passes over a tile of columns
 MAX_PARTS = 128
@@ -112,9 +115,30 @@ def scans_by_rows(kernel: Kernel) -> bool:
     return by_columns(kernel) and not any(kernel.stages) and all(step is StrideClass.UNIT for step in steps)
 
 
+def banded_scan(kernel: Kernel) -> int | None:
+    """The scan whose lanes run across a band of rows: a first one, if its order matters."""
+    for number in kernel.scans[:1] if kernel.row_limit and kernel.kept_rank else ():
+        _, dtype, _, name = kernel.body[number]
+        # A single row of float64 keeps up with memory, and it reads and writes at once, as a band does not.
+        is_slow = dtype is FLOAT32 or (dtype is FLOAT64 and kernel.cost >= WORTH_A_BAND)
+        if is_slow and not (REDUCTIONS[name].beats or kernel.stages[number]):
+            return number
+    return None
+
+
+def band_rows(kernel: Kernel, target: Target) -> int:
+    scan = banded_scan(kernel)
+    return 1 if scan is None else min(target.vector_bytes, BAND_BYTES) // kernel.body[scan].dtype.itemsize
+
+
+def looks_rows_ahead(kernel: Kernel) -> bool:
+    """Whether a row has a pass that loads little, and so is the one to fetch a later row."""
+    return bool(kernel.row_limit) and (len(passes(kernel)) > 1 or banded_scan(kernel) is not None)
+
+
 def read_ahead(kernel: Kernel, target: Target) -> list[int]:
     """The inputs to prefetch along their lines. Columns, and rows of several passes, have their own ways."""
-    if by_columns(kernel) or kernel.row_limit:
+    if by_columns(kernel) or looks_rows_ahead(kernel):
         return []
     if target.is_zen and kernel.rank == kernel.reduced_rank == 1:  # its own prefetcher does better alone
         return []
@@ -200,8 +224,8 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
 
     widths = [operand.dtype.itemsize for operand in kernel.operands]
     units_per_task = ceil_div(units, max(1, min(_work(launch) // TASK_COST, 1024)))
-    if kernel.schedule is Schedule.MAP:
-        units_per_task = ceil_div(units_per_task, 1024) * 1024
+    together = 1024 if kernel.schedule is Schedule.MAP else band_rows(kernel, target)
+    units_per_task = ceil_div(units_per_task, together) * together
     axis = kernel.fast_axis if scans_by_rows(kernel) else -1
     written = sum(
         size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[axis] is StrideClass.UNIT

@@ -5,6 +5,7 @@ from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import Kernel, Pass, Schedule, StrideClass, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
+from lazyt.lower_cpu.bands import Band
 from lazyt.lower_cpu.builder import Value
 from lazyt.lower_cpu.frame import Frame, Pointers, Values, loader
 from lazyt.lower_cpu.memory import Cursor
@@ -20,16 +21,20 @@ def units(frame: Frame, first: Value, last: Value) -> None:
     builder, kernel, constants = frame.builder, frame.kernel, frame.constants()
     kept_axes, reduced_axes = range(kernel.kept_rank), range(kernel.kept_rank, kernel.rank)
     sweeps, is_split = _sweeps(frame), kernel.schedule is Schedule.SPLIT
+    band = None if (scan := geometry.banded_scan(kernel)) is None else Band(frame, scan)
     with builder.loop(first, last) as unit:
         # Parts go outermost, so that interleaved rows share what is in the cache.
         part, row = frame.divmod(unit.index, frame.size(kept_axes)) if is_split else (frame.zero, unit.index)
         pointers = frame.located(frame.origin, kept_axes, row)
+        if band:
+            place = (unit.index - first) & (band.rows - 1)
+            with builder.when(place.eq(0)):
+                _fill(frame, band, constants, row, frame.least(last - row, band.rows))
+            for sweep in sweeps:
+                sweep.restores[band.scan] = band.row(place)
         per_row: Values = {}
         for number, sweep in enumerate(sweeps):
-            shared = frame.frontier(sweep.targets, lambda value: is_per_row(kernel, value))
-            shared = [value for value in shared if value not in constants]
-            per_row = _compute_once(frame, pointers, per_row, shared)
-            known = constants | {value: builder.splat(per_row[value], frame.lanes) for value in shared}
+            known = constants | _shared(frame, pointers, sweep, constants, per_row)
             states = [
                 frame.accumulators[each].start_across(builder, frame.lanes) for each in sweep.reductions
             ]
@@ -39,8 +44,8 @@ def units(frame: Frame, first: Value, last: Value) -> None:
             )
             sweep.totals.restart()
             with frame.lines(pointers, reduced_axes, *frame.part(part), flat(states)) as line:
-                if number == 1:
-                    sweep.prefetches = _next_row(frame, line.pointers)
+                if number == (0 if band else 1):
+                    sweep.prefetches = _later_row(frame, line.pointers, band.rows if band else 1)
                 cursors, states = frame.cursors(line.pointers), regrouped(line.carried, states)
                 line.carried = flat(sweep.run(cursors, known, line.start, line.stop, line.position, states))
             states = regrouped(line.carried, states)
@@ -55,6 +60,26 @@ def units(frame: Frame, first: Value, last: Value) -> None:
                 }
         if not is_split:
             write_row(frame, pointers, per_row)
+
+
+def _shared(frame: Frame, pointers: Pointers, sweep: Sweep, constants: Values, per_row: Values) -> Values:
+    """What a sweep uses that is the same all along the row, as whole vectors. It joins `per_row`."""
+    shared = frame.frontier(sweep.targets, lambda value: is_per_row(frame.kernel, value))
+    shared = [value for value in shared if value not in constants]
+    per_row |= _compute_once(frame, pointers, per_row, shared)
+    return {value: frame.builder.splat(per_row[value], frame.lanes) for value in shared}
+
+
+def _fill(frame: Frame, band: Band, constants: Values, first: Value, count: Value) -> None:
+    """With the totals of `count` rows."""
+    kernel = frame.kernel
+    with frame.builder.loop(0, count) as row:
+        pointers = frame.located(frame.origin, range(kernel.kept_rank), first + row.index)
+        sweep = Sweep(frame, [], saves={kernel.body[band.scan].args[0]: band.row(row.index)})
+        known = constants | _shared(frame, pointers, sweep, constants, {})
+        with frame.lines(pointers, range(kernel.kept_rank, kernel.rank), *frame.part(frame.zero)) as line:
+            sweep.run(frame.cursors(line.pointers), known, line.start, line.stop, line.position, [])
+    band.accumulate()
 
 
 def save_part(frame: Frame, unit: Value, states: list[State]) -> None:
@@ -103,12 +128,12 @@ def write_row(frame: Frame, pointers: Pointers, known: Values) -> None:
         frame.cursors(pointers)[number].store(result, frame.zero)
 
 
-def _next_row(frame: Frame, pointers: Pointers) -> list[Cursor]:
-    """Only the first pass waits for memory, so the second fetches the next row as it computes."""
+def _later_row(frame: Frame, pointers: Pointers, distance: int) -> list[Cursor]:
+    """Only the first pass waits for memory, so the second fetches a later row as it computes."""
     kernel = frame.kernel
     if not kernel.kept_rank or not kernel.row_limit:
         return []
-    cursors = frame.cursors(frame.moved(pointers, kernel.kept_rank - 1, frame.zero.like(1)))
+    cursors = frame.cursors(frame.moved(pointers, kernel.kept_rank - 1, frame.zero.like(distance)))
     inputs = cursors[: kernel.input_count]
     return [cursor for cursor in inputs if cursor.operand.steps[kernel.kept_rank - 1] is not StrideClass.ZERO]
 

@@ -3,7 +3,7 @@
 A plan knows no addresses, so it lists what could go wrong, and each run checks that list.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from types import SimpleNamespace
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lazyt.ir.graph import Graph
-from lazyt.ir.kernel import Launch, LibraryStep, Plan
+from lazyt.ir.kernel import Launch, LibraryStep, Plan, Reference
 from lazyt.ir.layout import Shape, Strides, byte_range
 from lazyt.ir.node import DATA, STORE, Form
 
@@ -45,31 +45,33 @@ class Hazard:
     written: Elements
     used: Elements
     gaps: range  # at which their spans overlap
-    in_step: bool  # if both start at one address, each element is read just before it is written
+    in_step: Collection[
+        int
+    ]  # if it starts so far into the write, each element is read just before it is written
 
 
 def _whole(slot: int, form: Form, offset: int = 0) -> Elements:
     return Elements(slot, offset, form.shape, form.strides, form.dtype.itemsize)
 
 
-def _uses(graph: Graph, step: Launch | LibraryStep) -> Iterator[tuple[Elements, set[int]]]:
-    """The memory that a step uses, each part with the slots whose writes keep in step with its reads."""
+def _uses(graph: Graph, step: Launch | LibraryStep) -> Iterator[tuple[Elements, list[Reference]]]:
+    """The memory that a step uses, each part with the writes that keep in step with its reads."""
     forms = graph.forms
     if isinstance(step, LibraryStep):
         for slot in (step.slot, *graph.args[step.slot]):
-            yield _whole(graph.owner(slot), forms[slot], forms[slot].offset), set()
+            yield _whole(graph.owner(slot), forms[slot], forms[slot].offset), []
         return
     for operand, (slot, offset, strides) in zip(step.kernel.operands, step.operands, strict=True):
         if operand.gathered:
-            yield _whole(slot, forms[slot]), set()
+            yield _whole(slot, forms[slot]), []
             continue
         size = operand.dtype.itemsize
-        in_step = {
-            store.slot
+        in_step = [
+            store
             for store in step.outputs
             if forms[slot].kind is DATA
             and (store.strides, forms[store.slot].dtype.itemsize) == (strides, size)
-        }
+        ]
         yield Elements(slot, offset, step.extents, strides, size), in_step
 
 
@@ -82,14 +84,15 @@ def hazards_of(graph: Graph, plan: Plan) -> list[Hazard]:
             for used, in_step in _uses(graph, step):
                 if forms[used.slot].kind in (DATA, STORE) and used.slot != target.slot:
                     gaps = range(target.span[0] - used.span[1] + 1, target.span[1] - used.span[0])
-                    hazards.append(Hazard(target, used, gaps, target.slot in in_step))
+                    offsets = [store.offset for store in in_step if store.slot == target.slot]
+                    hazards.append(Hazard(target, used, gaps, offsets))
     return hazards
 
 
 @lru_cache(maxsize=4096)
 def is_real(hazard: Hazard, gap: int) -> bool:
     """For a gap among its `gaps`. The elements may still interleave, as two columns do."""
-    if hazard.in_step and gap + hazard.used.offset == 0:
+    if gap + hazard.used.offset in hazard.in_step:
         return False
     written, used = _outline(hazard.written, _SOME_ADDRESS), _outline(hazard.used, _SOME_ADDRESS + gap)
     return np.may_share_memory(written, used, max_work=1000)  # type: ignore[arg-type]

@@ -96,6 +96,16 @@ def test_a_product_written_over_its_own_operand(shift):
     assert_same(x, a)
 
 
+@pytest.mark.cpu_only
+def test_points_are_turned_in_place_without_a_temporary():
+    a, rotation = whole((7000, 3)), whole((3, 3))
+    x = lt.asarray(a.copy())
+    with counted() as work:
+        x @= lt.asarray(rotation)
+    assert (work.launches, work.bytes_allocated) == (1, 0)
+    assert_same(x, a @ rotation)
+
+
 @pytest.mark.parametrize("rows", [1000, 10_000])
 def test_a_bare_operand_may_change_afterwards(rows):
     a, b = whole((rows, 6))[:, ::2], whole((3, 3))

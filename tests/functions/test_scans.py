@@ -59,6 +59,12 @@ def test_a_scan_shares_a_kernel_with_the_work_around_it(shape, axis):
         assert_same(fused_result(program(lt.asarray(a))), program(a))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_bands_of_rows_end_anywhere(dtype):
+    for shape in ((3, 7, 33), (2, 2, 8192)):
+        check(lambda xp, x: xp.cumsum(x[::-1] / x[:, :, :1], 2) / 3 % 5, random_array(shape, dtype))
+
+
 def test_scans_of_positions_constants_and_index_maps():
     def program(xp, x):
         constant = xp.cumsum(xp.full(x.shape, 0.1), 1)
