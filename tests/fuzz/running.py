@@ -15,6 +15,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 import lazyt as lt
 from tests.fuzz import guards
@@ -66,7 +67,14 @@ def numpy_scope(xp):
         return laid_out(*args, **keywords, at_back=True)
 
     own = {"borrowed": getitem, "snapshot": _snapshot, "evaluate": lambda *_: None}
-    return {"xp": xp, "np": np, "fold": reduce, "given": given, **own}
+    return {
+        "xp": xp,
+        "special": getattr(xp, "special", special),
+        "np": np,
+        "fold": reduce,
+        "given": given,
+        **own,
+    }
 
 
 def _lazyt_scope(setting, inputs, decoy=False):
@@ -85,7 +93,15 @@ def _lazyt_scope(setting, inputs, decoy=False):
     def evaluate(first, *others):
         return lt.eval(first, *others) if others else first.eval()
 
-    return {"xp": lt, "np": np, "fold": reduce, "given": given, "borrowed": borrowed, "evaluate": evaluate}
+    return {
+        "xp": lt,
+        "special": lt.special,
+        "np": np,
+        "fold": reduce,
+        "given": given,
+        "borrowed": borrowed,
+        "evaluate": evaluate,
+    }
 
 
 def execute(lines, scope):

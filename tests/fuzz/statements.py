@@ -292,8 +292,8 @@ def fitting(w, a):
             f"xp.searchsorted({table}, {a}, '{w.choice(['left', 'right'])}')",
             f"xp.interp({a}, {table} / 3, {table} % 5 / 7{w.choice(['', ', k0', ', right=-1.5'])})",
             f"xp.{w.choice(['convolve', 'correlate'])}({pair}, '{w.choice(['full', 'same', 'valid'])}')",
-            f"xp.special.gammaln({a}.astype('float{w.choice([32, 64])}'))",
-            f"xp.special.xlogy({a}.astype('float64'), {w.partner(a)}.astype('float64'))",
+            f"special.gammaln({a}.astype('float{w.choice([32, 64])}'))",
+            f"special.xlogy({a}.astype('float64'), {w.partner(a)}.astype('float64'))",
         ]
     )
 
