@@ -5,7 +5,7 @@ import sys
 from types import FunctionType
 from typing import Any
 
-from lazyt.transforms.fused.renting import Purse, first_call
+from lazyt.transforms.fused.renting import first_call, purse_for_script
 from lazyt.transforms.scripts.loading import Imports, Settings
 
 _spawn = sys.modules["multiprocessing.spawn"]  # whose import has not quite ended
@@ -24,7 +24,7 @@ class _Starter:
 
 def _start(settings: Settings) -> None:
     (imports := Imports(settings)).install()
-    first_call.set(Purse())
+    first_call.set(purse_for_script())
     if "multiprocessing.forkserver" in sys.modules:  # which may have imported the user's modules already
         for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
             file, module = function.__code__.co_filename, str(function.__globals__.get("__name__"))

@@ -101,6 +101,14 @@ def test_sum_that_two_writes_need_is_computed_once():
     assert_same(arguments[1], ramp(40) - 50)
 
 
+def test_smaller_arrays_are_not_traced_again(monkeypatch):
+    f, traces, trace = by_default(defined(f"def f(x): return {LONG}").f), [], RegionFinder.region
+    monkeypatch.setattr(RegionFinder, "region", lambda *args: traces.append(args) or trace(*args))
+    for power in range(13, 0, -1):
+        assert_same(f(ramp(2**power)), f.__wrapped__(ramp(2**power)))
+    assert len(traces) == 1
+
+
 def test_first_call_buys_little():
     source = "def f(x):\n" + "".join(f"    repr(0); x = (x * x + {n}) / (x * x + 9)\n" for n in range(12))
     f, x = by_default(defined(source + "    return x").f), ramp(LARGE // 4)

@@ -81,6 +81,8 @@ class Arrays:
         # By their steps, the views that a function reads from a labelled result, such as its `.values`.
         self.lent: dict[int, tuple[Callable[[Any], Any], Labelled]] = {}
         self._settings: list[Real] = []
+        # Views in the prologue, whose dtype and rank follow from the whole's.
+        self._parts: dict[Real, Real] = {}
 
     def is_array(self, value: Traced) -> bool:
         if isinstance(value, Real):
@@ -113,10 +115,10 @@ class Arrays:
                 prologue.guard(f"{array.name}.dtype == {prologue.constant(value.dtype).name}")
                 raise Boundary("no kernel takes this dtype")
             wanted, is_like = prologue.constant(dtype).name, prologue.constant(_is_like).name
-            prologue.guard(f"{array.name}.dtype is {wanted} or {is_like}({array.name}.dtype, {wanted})")
-            # Where the region ends depends on rough sizes.
-            prologue.guard(f"{array.name}.size.bit_length() == {value.size.bit_length()}")
-            prologue.guard(f"{array.name}.ndim == {value.ndim}")
+            whole = self._parts.get(array, array).name
+            prologue.guard(f"{whole}.dtype is {wanted} or {is_like}({whole}.dtype, {wanted})")
+            if array not in self._parts:
+                prologue.guard(f"{array.name}.ndim == {value.ndim}")
             self.traced[source] = array
             self.recipe.arrays.append(source.place)
             self.sketch.add_array(source.place, value)
@@ -395,7 +397,10 @@ class Arrays:
             spelled, key = (
                 (f"(*{spelled}, ...)", (*key, ...)) if type(key) is tuple else (f"{spelled}, ...", (key, ...))
             )
-        return self.prologue.read(f"{array.name}[{spelled}]", array.value[key]), is_element
+        is_plain = type(array.value) is np.ndarray  # the part of a memmap may or may not be one
+        part = self.prologue.read(f"{array.name}[{spelled}]", array.value[key], has_known_type=is_plain)
+        self._parts[part] = self._parts.get(array, array)
+        return part, is_element
 
     def item(self, array: Traced, key: Traced) -> Traced:
         index = self._spelled_index(key)

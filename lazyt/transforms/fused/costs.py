@@ -18,6 +18,8 @@ from lazyt.transforms.fused.function_costs import ESTIMATES
 LARGE, LARGE_PER_STEP, _FAIR_SHARE = 1.2e6, 2e4, 0.06
 WORTH_COMPILING_AT_ONCE = 5e5  # the first time; other shapes then rent
 FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy's even in a large region
+MANY_ELEMENTS = 1 << 15  # those of fewer do not count towards the share, so tracing them can wait
+TOO_FEW_TO_GAIN = 64  # elements; only a long region gains on these, and whatever their number
 
 WORTH_WATCHING = 8000  # a smaller saving is lost where the interpreter's caches are cold
 WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
@@ -159,12 +161,18 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
     return Work(numpy, arithmetic, size, is_exact, reduces, target.nbytes if target else 0, is_exact_in_order)
 
 
+def numpy_time(work: Sequence[Work], growth: float = 1) -> float:
+    """If every step had `growth` times as many elements."""
+    fixed = sum(min(each.numpy, PER_CALL) for each in work)
+    return fixed + growth * (sum(each.numpy for each in work) - fixed)
+
+
 def is_large(work: Sequence[Work]) -> bool:
     return sum(each.numpy for each in work) >= LARGE + LARGE_PER_STEP * len(work)
 
 
 def uses_own_math(work: Sequence[Work]) -> bool:
-    inexact = sum(each.numpy for each in work if not each.is_exact and each.size >= FEW_ELEMENTS)
+    inexact = sum(each.numpy for each in work if not each.is_exact and each.size >= MANY_ELEMENTS)
     return is_large(work) and inexact >= _FAIR_SHARE * sum(each.numpy for each in work)
 
 

@@ -391,6 +391,7 @@ class Objects:
             return prologue.constant(value)
         names = [each.name for each in operands]
         if function in _SYMBOLS:
-            return prologue.read(f" {_SYMBOLS[function]} ".join(names), value)
+            is_known = all(type(each.value) in (int, float) for each in operands)
+            return prologue.read(f" {_SYMBOLS[function]} ".join(names), value, has_known_type=is_known)
         spelled = f"{prologue.constant(function).name}({', '.join(names)})"
         return prologue.read(spelled, value, is_new=is_new or type(value) is np.ndarray)

@@ -52,6 +52,7 @@ class Region:
     shapes: dict[Any, Any] = field(default_factory=dict)  # what is known for each signature
     covered: list[int] = field(default_factory=list)  # the sites of later statements that it stands for
     is_compiled: bool = False
+    explored: list[costs.Work] = field(default_factory=list)  # its work, and all that it could go on to
     spared: float = 0  # of pandas' or xarray's time, with or without kernels; it is no part of `saving`
 
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
@@ -59,12 +60,35 @@ class Region:
         counts = (abs(int(each)) for each in settings if hasattr(each, "__index__"))
         return [*(values[place].size for place in self.recipe.arrays), *counts]
 
+    def _ratios(self, values: tuple[Any, ...]) -> list[float]:
+        """Of those that have changed, or that are large enough to decide the work themselves."""
+        pairs, few = zip(self.sizes_of(values), self.sizes, strict=True), max(self.sizes, default=0) / 64
+        return [now / (then or 1) for now, then in pairs if now != then or then > few] or [1]
+
+    def largest_ratio(self, values: tuple[Any, ...]) -> float:
+        return max(self._ratios(values))
+
     def growth(self, values: tuple[Any, ...]) -> float:
-        """A bound on how much more work these values are than those of the trace."""
+        """A bound on how many times as many elements its steps have with these values as in the trace."""
+        ratios = self._ratios(values)
         # Each float that decides a length is guarded to within a factor of two.
-        return 2 ** len(self.recipe.range_arguments) * prod(
-            max(1, now / (then or 1)) for now, then in zip(self.sizes_of(values), self.sizes, strict=True)
-        )
+        return 2 ** len(self.recipe.range_arguments) * min(max(ratios), 1) * prod(max(1, r) for r in ratios)
+
+    def was_traced_for(self, values: tuple[Any, ...]) -> bool:
+        """Roughly. Where a region ends depends on sizes."""
+        pairs = zip(self.recipe.arrays, self.sizes, strict=False)
+        return all(values[place].size.bit_length() == size.bit_length() for place, size in pairs)
+
+    def will_do_for(self, values: tuple[Any, ...]) -> bool:
+        """Whether other sizes can do without a trace of their own, which would cost more than it could save.
+
+        Not if that trace might find a large region, since the bits would then depend on which came first.
+        """
+        growth = self.growth(values)
+        elements = max(each.size for each in self.explored) * growth
+        has_best_ending = growth <= 1 or len(self.work) == len(self.explored)
+        is_small = elements < costs.MANY_ELEMENTS or costs.numpy_time(self.explored, growth) < costs.LARGE
+        return elements <= costs.TOO_FEW_TO_GAIN or (has_best_ending and is_small)
 
 
 class _Candidate(NamedTuple):
@@ -226,6 +250,7 @@ class RegionFinder:
             gains = (max(savings[number:]) - each for number, each in enumerate(savings))
             barren = [*takewhile(lambda gain: gain <= 2 * costs.WORTH_WATCHING, gains)]
             ending = candidates[max(chosen, min(len(barren), len(candidates) - 1))]
+        region.explored = trail.arrays.sketch.work
         region.line_sizes = trail.line_sizes(ending.step_count)
         if ending.step_count == candidates[-1].step_count and trail.stop:
             region.stop = trail.stop

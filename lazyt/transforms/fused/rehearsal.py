@@ -250,7 +250,10 @@ def _overlap_guards(emitter: Emitter, rehearsal: _Rehearsal, values: tuple[Any, 
         lines.append(f"if not {array}.flags.writeable: return None")
         listed = ", ".join(f"values[{place}]" for place in others)
         may_be_one_file = f"{emitter.name(_may_be_one_file)}({array}, {listed})"
-        lines.append(f"if {array}.base is not None and {may_be_one_file}: return None")
+        is_foreign = (
+            f"(base := {array}.base) is not None and (type(base) is not ndarray or base.base is not None)"
+        )
+        lines.append(f"if {is_foreign} and {may_be_one_file}: return None")
         for other in (place for place in others if place > written or place not in every_written):
             (low, high), (start, stop) = nodes[written].form.span, nodes[other].form.span
             gap, spelled = nodes[other].value - nodes[written].value, f"at{slots[other]} - at{slots[written]}"

@@ -7,6 +7,7 @@ compiling it. Whatever may wait has only NumPy's very bits, so that nobody can t
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from opcode import opmap
+from time import perf_counter_ns
 from types import CodeType
 from typing import Any
 
@@ -24,8 +25,8 @@ MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with i
 MAX_IDLE_VISITS = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
+_SAVED = 0.75  # of NumPy's time for each further element
 _FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
-_SPARE = 0.3  # of NumPy's time in a first call, which may go to compiling
 _ADVANCE = 2.2e7
 _BACKWARD_JUMPS = {number for name, number in opmap.items() if "BACKWARD" in name and "INTERRUPT" not in name}
 
@@ -35,12 +36,18 @@ class Purse:
     """What a function's first call may spend on compiling, as it may be the only call."""
 
     credit: float = 0
+    spare: float = 0.3  # of NumPy's time, which may go to compiling
     start_up: float = costs.LOADING_LLVM  # which the first purchase owes afterwards
 
 
 def purse_for(code: CodeType) -> Purse:
     """A loop earns its own credit as it goes. Code without one gets enough for one short region."""
     return Purse(0 if _BACKWARD_JUMPS.intersection(code.co_code[::2]) else _ADVANCE)
+
+
+def purse_for_script() -> Purse:
+    """A script is one long first call, and has no second."""
+    return Purse(spare=0.15)
 
 
 first_call: ContextVar[Purse | None] = ContextVar("first_call", default=None)
@@ -81,9 +88,11 @@ class _Signature:
 
 def _appraised(region: Region, values: tuple[Any, ...], are_traced: bool) -> _Signature:
     """Cheaply where the answer is clear, as a new length may come with every call."""
-    numpy = sum(each.numpy for each in region.work)
-    if numpy * region.growth(values) < costs.LARGE:
-        return _Signature(region.saving, numpy)
+    numpy, growth = costs.numpy_time(region.work), 1 if are_traced else region.growth(values)
+    if costs.numpy_time(region.work, growth) < costs.LARGE:
+        # Where several arrays have grown, the bound is far too high to go by.
+        likely = costs.numpy_time(region.work, min(growth, region.largest_ratio(values)))
+        return _Signature(region.saving + _SAVED * (likely - numpy), likely)
     try:
         work = region.work if are_traced else sketched(region.recipe, values).work
     except Exception:
@@ -105,12 +114,9 @@ def _is_due(region: Region, signature: _Signature) -> bool:
     is_large = signature.is_large or bool(is_urgent)
     if purse is None:
         return is_large or _FUTURE * signature.rent >= price
-    purse.credit += _SPARE * signature.numpy
+    purse.credit += purse.spare * signature.numpy
     needed = price if is_large else price + purse.start_up
-    if not (signature.has_own_math or (purse.credit >= needed and (is_large or signature.rent >= needed))):
-        return False
-    purse.credit, purse.start_up = purse.credit - price - purse.start_up, 0
-    return True
+    return signature.has_own_math or (purse.credit >= needed and (is_large or signature.rent >= needed))
 
 
 @collector_paused
@@ -177,7 +183,11 @@ def _replayed_or_bought(
     ):
         return None
     account.waste += costs.PLANNING * region.is_compiled
+    began, price = perf_counter_ns(), _price(region)
     bought = _bought(region, signature, values, always)
+    if purse := first_call.get():  # a new shape can need new kernels, which the price does not foresee
+        purse.credit -= max(price + purse.start_up, perf_counter_ns() - began)
+        purse.start_up = 0
     return bought and _run(region, signature, bought, values)
 
 

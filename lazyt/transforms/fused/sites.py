@@ -230,9 +230,10 @@ class Site(list[bool]):
         finally:
             if not self.flow.listing.is_module:  # whose variables are globals, which regions store to
                 _leave(frame, variables, assigned)
-        if self.watch.alarms:
-            for name, alarm in [*self.watch.alarms.items()]:
-                alarm.check(assigned.get(name))
+        if assigned and (alarms := self.watch.alarms):
+            for name in assigned:
+                if alarm := alarms.get(name):
+                    alarm.check(assigned[name])
         if call is None:
             return self._exit(region.position, stack)
         assert region.call
@@ -252,11 +253,12 @@ class Site(list[bool]):
         )
         for region in regions:
             try:
-                if found := strictly(region.prologue, variables, stack):
-                    self.latest[position] = region
-                    return region, *found
+                found = strictly(region.prologue, variables, stack)
             except Exception:
                 continue
+            if found and (found[0] in region.shapes or self._suits(region, found[1])):
+                self.latest[position] = region
+                return region, *found
         try:
             finder = RegionFinder(self.flow, self.group, frame.f_globals, position, variables, stack)
             region = strictly(finder.region, self.variant.always)
@@ -269,6 +271,14 @@ class Site(list[bool]):
         self.variant.watch(self.flow, region.paths)
         self.latest[position] = region
         return (region, *found) if found else (None, None, None)
+
+    def _suits(self, region: Region, values: tuple[Any, ...]) -> bool:
+        if not region.recipe.steps or region.was_traced_for(values):
+            return True
+        if self.variant.always or not region.will_do_for(values):
+            return False
+        region.variable_sizes = dict.fromkeys(region.variable_sizes, 0)  # an alarm learns them as it rings
+        return True
 
     def _computed(self, region: Region, key: Any, values: tuple[Any, ...]) -> Any:
         account = self.account

@@ -4,6 +4,7 @@ Anything that needs values fails here, so a step that passes can only fail in th
 """
 
 import itertools
+import operator
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -13,7 +14,18 @@ import numpy as np
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import flatten
-from lazyt.ir.node import DATA, POINTWISE, SCALAR, VIEW, Form, Node, data_form, scalar, stored_form
+from lazyt.ir.node import (
+    DATA,
+    FORM_CACHE_SIZE,
+    POINTWISE,
+    SCALAR,
+    VIEW,
+    Form,
+    Node,
+    data_form,
+    scalar,
+    stored_form,
+)
 from lazyt.runtime.device import Device
 from lazyt.tensor.checks import Check
 from lazyt.tensor.tensor import Tensor, wrap
@@ -72,6 +84,7 @@ class _Sketching(NoValues, threading.local):
 
 
 _DEVICE = _Sketching()
+_plain_steps: dict[Any, tuple[Outcome, Form, costs.Work]] = {}
 
 
 def _in_memory(form: Form) -> Tensor:
@@ -96,6 +109,30 @@ class Sketch:
 
     def run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
         """Add the next step. Gives its outcome, and the operand that it wrote to."""
+        if known := _plain_steps.get(key := self._key_of(step)):
+            same_outcome, form, work = known
+            self.values[Result(len(self.work))] = _in_memory(form)
+            self.work.append(work)
+            return same_outcome, None
+        outcome, written = self._run(step)
+        if key and outcome and not (written or outcome.same_as or outcome.view_of):
+            if len(_plain_steps) >= FORM_CACHE_SIZE:
+                _plain_steps.clear()
+            _plain_steps[key] = outcome, self.values[Result(len(self.work) - 1)]._node.form, self.work[-1]
+        return outcome, written
+
+    def _key_of(self, step: RecipeStep) -> Any:
+        """All that decides an operator's or a ufunc's result. Most steps are those, and much alike."""
+        is_plain = type(step.function) is np.ufunc or getattr(step.function, "__module__", "") == "_operator"
+        if not is_plain or step.keywords or step.is_unsized or step.function is operator.getitem:
+            return None
+        values = [self.values[each] if isinstance(each, Given | Result) else each for each in step.args]
+        if not all(type(each) in (Tensor, int, float) for each in values):
+            return None
+        operands = (each._node.form if type(each) is Tensor else repr(each) for each in values)
+        return step.function, step.is_predicated, len({*step.sources}), *operands
+
+    def _run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
         operands = {each: self.values[each] for each in step.sources if type(self.values[each]) is Tensor}
         forms = [tensor._node.form for tensor in operands.values()]
         if step.is_unsized:

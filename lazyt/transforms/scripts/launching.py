@@ -12,7 +12,7 @@ from importlib.util import MAGIC_NUMBER, find_spec
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
-from lazyt.transforms.fused.renting import Purse, first_call
+from lazyt.transforms.fused.renting import first_call, purse_for_script
 from lazyt.transforms.scripts.loading import Imports, Settings
 
 _PYC_HEADER = 16  # bytes
@@ -41,7 +41,7 @@ def launch(
     imports = Imports(Settings(tuple(included), device, folder, main))
     imports.install()
     scope = _new_main()
-    first_call.set(Purse())  # a script is one long first call
+    first_call.set(purse_for_script())
     try:
         if is_module or is_folder:  # as the interpreter does
             runpy._run_module_as_main(main, is_module)  # type: ignore[attr-defined]
