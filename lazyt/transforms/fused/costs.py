@@ -22,6 +22,7 @@ MANY_ELEMENTS = 1 << 15  # those of fewer do not count towards the share, so tra
 TOO_FEW_TO_GAIN = 64  # elements; only a long region gains on these, and whatever their number
 
 WORTH_WATCHING = 8000  # a smaller saving is lost where the interpreter's caches are cold
+_DOUBT, _MOST_DOUBT = 0.5, 3e4
 WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
 ENTERING = 3500  # a region: reading the frame, the guards and the way out
 PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
@@ -165,6 +166,11 @@ def numpy_time(work: Sequence[Work], growth: float = 1) -> float:
     """If every step had `growth` times as many elements."""
     fixed = sum(min(each.numpy, PER_CALL) for each in work)
     return fixed + growth * (sum(each.numpy for each in work) - fixed)
+
+
+def is_clear_gain(numpy: float, saving: float) -> bool:
+    """Even if the estimate of our own time is well short, as it is where many small calls remain."""
+    return saving > WORTH_WATCHING + min(_DOUBT * (numpy - saving), _MOST_DOUBT)
 
 
 def is_large(work: Sequence[Work]) -> bool:

@@ -169,7 +169,7 @@ def _replayed_or_bought(
                 purse.credit += signature.saving
             return done
 
-    is_hopeful = signature.saving > costs.WORTH_WATCHING and not signature.is_refused
+    is_hopeful = costs.is_clear_gain(signature.numpy, signature.saving) and not signature.is_refused
     if (is_hopeful and not is_new) or _NEARLY * signature.numpy > costs.LARGE:
         account.note_gain(0)
     if is_hopeful:

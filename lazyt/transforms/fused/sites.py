@@ -222,7 +222,7 @@ class Site(list[bool]):
             if done is None:
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
-                    self._own_sizes |= region.variable_sizes
+                    self._note_sizes(region)
                 for site in self.covered:
                     site.skipped_in = id(frame)
                 return None
@@ -272,6 +272,12 @@ class Site(list[bool]):
         self.latest[position] = region
         return (region, *found) if found else (None, None, None)
 
+    def _note_sizes(self, region: Region) -> None:
+        """One exact operation would gain too little to be worth an alarm, however large it grew."""
+        work = [each for each in region.explored if each.size]
+        if len(work) > 1 or not all(each.is_exact for each in work):
+            self._own_sizes |= region.variable_sizes
+
     def _suits(self, region: Region, values: tuple[Any, ...]) -> bool:
         if not region.recipe.steps or region.was_traced_for(values):
             return True
@@ -297,8 +303,9 @@ class Site(list[bool]):
             except Exception:
                 account.waste += region.spared
             else:
+                if region is not self.region:
+                    self._note_sizes(region)
                 self.region, done = region, region.epilogue(values, outputs)
-                self._own_sizes |= region.variable_sizes
         if done and spares_labels:
             account.note_gain(region.spared)
         if account.good_visits != good_visits:
