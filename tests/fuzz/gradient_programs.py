@@ -49,6 +49,7 @@ STATEMENTS = {
         "T = np.{sum|max|min}(X, axis=N, keepdims=True, initial=Y[0, 0], where=X != 1) * Y",
         "T = np.linalg.vector_norm(X, axis=N, keepdims=True, ord={1|2|3|4|-2|np.inf}) * Y",
         "T = X @ Y.T @ X",
+        "T = {np.einsum('ij,kj,kl->il', X, Y, X)|np.cumsum(X, 1) * Y|np.cumsum(X * Y).reshape(2, 3)}",
     ],
     "index maps": [
         "T = np.roll(X, {1|-1|2}, N)",

@@ -8,6 +8,7 @@ from unittest import mock
 
 import lazyt as lt
 from lazyt.devices.cpu import batches
+from lazyt.functions import fused_products
 from lazyt.fuse import thresholds as fusion
 from lazyt.lower_cpu import geometry, target
 from lazyt.runtime import planning, shortcuts
@@ -26,7 +27,8 @@ _EAGER = [(shortcuts, {"AFTER_RUNS": 1}), (_CPU, {"_THREAD_SCRATCH": 0})]
 _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
     (fusion, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 24, "WORTH_SPLITTING": 1 << 11}),
-    (fusion, {"ROW_LIMIT": 128, "WORTH_SPECIALISING": 32}),
+    (fusion, {"ROW_LIMIT": 128, "WORTH_SPECIALISING": 32, "WORTH_UNROLLING": 64}),
+    (fused_products, {"FEW_PRODUCTS": 1}),
     (batches, {"WORTH_SPLITTING": 64}),
 ]
 _CRAMPED = [(fusion, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]

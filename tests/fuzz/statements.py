@@ -215,6 +215,45 @@ def rounded_reduction(w, a):
     return f"xp.{name}({a}, axis={_axes(w, a)}{options})"
 
 
+def scan(w, a):
+    axis = w.favourite_axes.setdefault(("scan", w.rank(a)), w.axis(a))  # so that several share a kernel
+    ufuncs = ["add", "multiply", "maximum", "minimum", "logical_or", "logical_and"]
+    ufunc = w.choice(ufuncs + ["bitwise_xor", "bitwise_and"] * (w.kind(a) in "biu"))
+    totals = w.choice(
+        [
+            f"xp.cumsum({a}, {w.choice([axis, axis, w.axis(a), None])})",
+            f"xp.cumulative_sum({a}, axis={axis}, include_initial=True)",
+            f"np.{ufunc}.accumulate({a}, {axis})",
+            f"np.{ufunc}.accumulate({a}, {axis}, '{w.dtype(a)}')",
+        ]
+    )
+    if "initial" in totals or "None" in totals or w.chance(0.6):
+        return totals
+    extreme = f"({totals}.max({axis}, keepdims=True) + 0)"
+    return w.choice([extreme, f"({totals} < {extreme})", f"{totals} {_operator(w, a)} {w.partner(a)}"])
+
+
+def product(w, a):
+    """Of small whole numbers, whose sums are exact in any order."""
+    dtype, width = w.choice(["float32", "float64", "float64", "int8", "int32"]), w.choice([1, 2, 3, 4, 7])
+    x, y = (
+        f"({_castable(w, each, 'int8')}.astype('int8') % 4).astype('{dtype}')" for each in (a, w.partner(a))
+    )
+    matrix = f"(xp.arange({a}.shape[-1] * {width}) % 5).reshape(-1, {width}).astype('{dtype}')"
+    return w.choice(
+        [
+            f"{x} @ {matrix}",
+            f"{x} @ {matrix}[:, 0]",
+            f"{x}[..., :4, :3] @ {y}[..., :2, :3].mT",
+            f"{x}[..., :3, None] @ {y}[..., None, :2]",
+            f"xp.dot({x}, {matrix})",
+            f"xp.tensordot({matrix}, {x}, (0, -1))",
+            f"xp.einsum('...i,...i->{w.choice(['...', '...', 'i...'])}', {x}, {y})",
+            f"xp.einsum('i...j,jk->{w.choice(['k...i', '...k'])}', {x}, {matrix})",
+        ]
+    )
+
+
 def gather(w, a):
     axis = w.axis(a)
     positions = _positions(w, f"{a}.shape[{axis}]")
@@ -425,7 +464,7 @@ def masked_write(w, a):
 EXPRESSIONS = {
     unary: 6, binary: 16, with_scalar: 6, math: 5, select: 4, cast: 4, view: 10, reshape: 5, stencil: 4,
     reduction: 7, normalisation: 6, several_reductions: 2, rounded_reduction: 4, gather: 4, rearrangement: 6,
-    creation: 1, library: 2, fitting: 2, long_chain: 1, scheduled: 2, lookalikes: 1,
+    creation: 1, library: 2, fitting: 2, long_chain: 1, scheduled: 2, lookalikes: 1, scan: 4, product: 2,
 }  # fmt: skip
 WRITES = {write: 6, overlapping_write: 4, masked_write: 3, update: 2}
 
@@ -436,6 +475,8 @@ THEMES = {
     "layouts": [binary, view, reshape, stencil],
     "reductions": [reduction, several_reductions, rounded_reduction],
     "passes": [normalisation, math],
+    "scans": [scan, normalisation],
+    "products": [product, update],
     "positions": [gather, rearrangement, view, fitting],
     "writes": [*WRITES, view],
     "complex": [],  # which has only the statements of `complex_statements.py`

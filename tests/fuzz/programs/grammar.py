@@ -59,6 +59,8 @@ CODE = {
         "np.zeros_like($array)", "np.full($local.shape, $scalar)", "np.array($array)", "($array * $mask)",
         "$array.astype(np.float32)", "$array.astype(float)", "($array - $array[$index])", "($array % 3)",
         "($array + ($whole.sum(axis=0) + 1))", "($array - ($array.max(axis=-1, keepdims=True) + 1))",
+        "np.cumsum($array, axis=-1)", "np.add.accumulate($array)", "$array.cumsum().reshape(a.shape)",
+        "($array + np.einsum('i...,i...', $whole, $whole))",
         "(np.ones((len(a), len(a))) @ $whole + 1)", "($array + $mask.astype(np.int64))",
         "(lambda x, y=$scalar: x * y + $array)($array)", "sum([x * $scalar for x in ($array, $array)])",
         "sum(x + $local for x in items[:2])", "[$local * j for j in range(3) if j != i][-1]",
