@@ -96,9 +96,7 @@ def _number_or(given: Any, default: Tensor) -> Any:
 def interp(x: Any, xp: Any, fp: Any, /, left: Any = None, right: Any = None, period: Any = None) -> Tensor:
     """At each of `x`, the line through the points `(xp, fp)`, or `left` or `right` beyond the rising `xp`."""
     keys, knots, values = tensors(x, xp, fp, borrow=True)
-    ends = [
-        each if isinstance(each, Tensor) else np.asarray(each) for each in (left, right) if each is not None
-    ]
+    ends = tensors(keys, *(each for each in (left, right) if each is not None))[1:]
     is_plain = period is None and values.shape == knots.shape and knots.size > 1 and values.dtype.kind != "c"
     if not (
         is_plain

@@ -42,7 +42,10 @@ def _as(node: Node, dtype: DType, device: Device) -> Node:
 
 
 def by_ufunc(ufunc: np.ufunc, args: Sequence[Any], outs: Sequence[Any] = ()) -> Tensor | None:
-    """One of SciPy's ufuncs in `FUSED`, in the dtype that it would choose. None if no kernel has that."""
+    """One of SciPy's ufuncs in `FUSED`, in the dtype that it would choose. None if no kernel does that."""
+    name = ufunc.__name__
+    if name not in FUSED or getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is not ufunc:
+        return None
     device = device_among([*args, *outs])
     given = [operand(each, device) for each in args]
     kinds = [each.form.dtype if isinstance(each, Node) else type(current(each)) for each in given]
@@ -50,7 +53,7 @@ def by_ufunc(ufunc: np.ufunc, args: Sequence[Any], outs: Sequence[Any] = ()) -> 
     if dtype not in (FLOAT32, FLOAT64):
         return None
     nodes = [each if isinstance(each, Node) else converted_operand(each, dtype, device) for each in given]
-    return FUSED[ufunc.__name__](*(wrap(_as(each, dtype, device)) for each in nodes))
+    return FUSED[name](*(wrap(_as(each, dtype, device)) for each in nodes))
 
 
 def _special(name: str, *args: Any) -> Tensor:
@@ -115,6 +118,14 @@ def _log_of_sum(a: Tensor, weights: Tensor | None, axis: Any, is_signed: bool) -
     return [logarithm + shift, *[total.sign()] * is_signed]
 
 
+def _scipys_logsumexp(xp: Any) -> Any:
+    if xp is not np:
+        raise TypeError("logsumexp has no kernel for complex or empty arrays; move the operands to the CPU")
+    from scipy import special
+
+    return special.logsumexp
+
+
 @fuses
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
@@ -123,11 +134,9 @@ def logsumexp(
     given = [a] if b is None else [a, b]
     dtype, arrays = common_dtype([*operands(given), 0.0]), tensors(*given)
     if dtype.kind == "c" or not all(each.size for each in arrays):
-        from scipy import special
-
         options = {"axis": axis, "b": arrays[-1] if b is not None else None}
         options |= {"keepdims": keepdims, "return_sign": return_sign}
-        return library_call("logsumexp", arrays[:1], options, find=lambda xp: special.logsumexp)
+        return library_call("logsumexp", arrays[:1], options, find=_scipys_logsumexp)
     shape = np.broadcast_shapes(*(each.shape for each in arrays)) or (1,)
     a, *weights = (
         atleast_1d(each.astype(FLOAT32 if dtype is FLOAT16 else dtype, copy=False)) for each in arrays

@@ -1,6 +1,5 @@
 """NumPy's ufunc hook: lazy for the ops of the table, and a library call for the others."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from lazyt.functions.pointwise import FUNCTIONS, call
 from lazyt.functions.products import matmul, vecdot
 from lazyt.functions.reductions import reduce_by
 from lazyt.functions.scans import accumulate
-from lazyt.functions.special import FUSED, by_ufunc
+from lazyt.functions.special import by_ufunc
 from lazyt.functions.updates import UPDATING_UFUNCS, update_at
 from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
@@ -51,10 +50,6 @@ _COMPOSITES: dict[Any, Callable[..., Any]] = {
 }
 
 
-def _is_scipys(ufunc: np.ufunc) -> bool:
-    return getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None) is ufunc
-
-
 def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> Any:
     """The result, or None if only the library can give it."""
     options = {
@@ -84,7 +79,7 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
         return None
     if ufunc in _OPS:
         return call(_OPS[ufunc], args, **options)
-    if ufunc.__name__ in FUSED and "dtype" not in options and _is_scipys(ufunc):
+    if "dtype" not in options:
         result = by_ufunc(ufunc, args, options.get("out", ()))
         return call(OPS["positive"], (result,), **options) if options and result is not None else result
     return None

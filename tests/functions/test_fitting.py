@@ -79,6 +79,10 @@ def test_logsumexp_of_awkward_values():
     for options in ({}, {"b": np.array([0.5, 3])}, {"b": np.array([1e-300, 1])}):
         want = special.logsumexp(rows, 1, **options)
         assert_same(without_library(lt.special.logsumexp, rows, axis=1, **options), want, ulps=3)
+
+
+@pytest.mark.cpu_only
+def test_logsumexp_of_odd_arrays():
     for odd in (np.array(2.0), np.ones(0), np.array([1j, 2])):
         assert_same(lt.special.logsumexp(lt.asarray(odd)), special.logsumexp(odd), rtol=1e-15)
 
@@ -105,6 +109,7 @@ def test_searchsorted_promotes_and_gives_c_order():
     assert got.flags.c_contiguous
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("table", [[3.0, 1, 2, 0, 5], [0, 1, np.nan, np.nan], [np.nan], []])
 def test_other_tables_are_left_to_numpy(table):
     table, keys = np.array(table), np.append(random_array(50, "float64"), np.nan)
@@ -180,3 +185,9 @@ def test_gradients_by_every_operand(function, arrays):
 def test_the_gradient_of_interp_at_a_knot_is_that_of_a_line():
     slope = lt.grad(lambda x: np.interp(x, [0, 1, 2], [0, 3, 4]).sum())
     assert slope(lt.asarray([0.0, 1.0, 2.0])).tolist() == [3, 1, 1]
+
+
+def test_jit_takes_floats_as_parameters():
+    look_up = lt.jit(lambda x, left: np.interp(x, [0, 1], [2, 3], left) + special.xlogy(left, x * 0 + 1))
+    for left in (0.5, 1.5, 2.5):
+        assert look_up(lt.asarray([-1.0, 0.5]), left).tolist() == [left, 2.5]

@@ -9,6 +9,7 @@ import numpy as np
 
 from lazyt.functions.creation import asarray
 from lazyt.functions.pointwise import call
+from lazyt.functions.special import by_ufunc
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.runtime.context import active
 from lazyt.runtime.recording import Variable
@@ -71,6 +72,8 @@ class TracedFloat(Variable):
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: Any, **keywords: Any) -> Any:
         if how == "__call__" and not keywords and all(isinstance(arg, _NUMBERS) for arg in args):
             return self.mapped(ufunc, *args)
+        if how == "__call__" and not keywords and (special := by_ufunc(ufunc, args)) is not None:
+            return special
         op = next((op for op in UFUNC_OPS if op.is_numpys and op.typed_like is ufunc), None)
         if op is None or how != "__call__":
             return getattr(ufunc, how)(*map(read, args), **keywords)
