@@ -9,13 +9,14 @@ import numpy as np
 
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16
-from lazyt.ir.node import Node, data_form, derived, scalar
+from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
-from lazyt.ir.promotion import retyped_rule
+from lazyt.ir.promotion import result_form, retyped_rule
+from lazyt.runtime.context import open_traces
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.handles import Handle
+from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import check_result_dtype, destination, runs_now, store_result, with_out
-from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import (
     Operand,
     array_node,
@@ -29,7 +30,13 @@ from lazyt.tensor.operands import (
 from lazyt.tensor.operators import binary, unary
 from lazyt.tensor.pointwise import apply, common_dtype, select
 from lazyt.tensor.registry import fuses, is_view
+from lazyt.tensor.selections import Selection, on_wholes
 from lazyt.tensor.tensor import Function, Tensor, attribute, method, wrap
+
+
+def _keeping_selections(function: Callable[..., Tensor], *args: Any) -> Tensor:
+    result = on_wholes(function, args) if Selection in map(type, args) else None
+    return function(*args) if result is None else result
 
 
 def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype: Any = None) -> Any:
@@ -42,7 +49,7 @@ def call(op: Op, args: Sequence[Any], out: Any = None, where: Any = True, dtype:
     if out is None:
         if where is not True:
             raise TypeError(f"{op.name}: where= needs out=, for the values of the other elements")
-        return wrap(apply(op, *operands(args), dtype=dtype))
+        return _keeping_selections(lambda *args: wrap(apply(op, *operands(args), dtype=dtype)), *args)
     target = destination(op.name, out)
     borrow, device = runs_now(target, args), target._node.form.device
     given = operands(args, target, borrow)
@@ -132,10 +139,10 @@ def _applied(self: Tensor, name: str, *others: Tensor) -> Tensor:
 def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
     """The element of `x1` where `condition` holds, and else that of `x2`. With neither, `nonzero`."""
     if x1 is None and x2 is None:
-        return library_call("nonzero", [wrap(array_node(condition))])
+        return wrap(array_node(condition)).nonzero()
     if x1 is None or x2 is None:
         raise ValueError("where: either both or neither of x1 and x2 should be given")
-    return wrap(select(*operands((condition, x1, x2))))
+    return _keeping_selections(lambda *args: wrap(select(*operands(args))), condition, x1, x2)
 
 
 @three_forms("clip", "clamp")
@@ -146,6 +153,8 @@ def clip(
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise TypeError("clip: give each bound once, as min and max or as a_min and a_max")
     low, high = a_min if min is None else min, a_max if max is None else max
+    if type(x) is Selection and out is None and (result := on_wholes(clip, (x, low, high))) is not None:
+        return result
     node = array_node(x, device_among((low, high, out)))
     if node.form.dtype.kind in "iu":  # a Python integer beyond the dtype's range limits nothing
         values = dtypes.integer_range(node.form.dtype)
@@ -201,7 +210,10 @@ def round(x: Any, /, decimals: int = 0, out: Any = None, *, ties: str = "even") 
     if dtype is BOOL:
         raise TypeError(f"round({node.form}): a bool has no decimals")
     if dtype.kind == "c":
-        return with_out("round", library_call("round", (wrap(node), decimals))._node, out)
+        parts = [round(_part(node, name), decimals)._node for name in ("real", "imag")]
+        forms = [part.form for part in parts]
+        form = result_form(OPS["from_parts"], forms, [forms[0].dtype, forms[1].dtype, dtype], None)
+        return with_out("round", _laid_out(derived(form, *parts), dtype, node.form.order("C")), out)
     scale = 1.0
     for _ in range(builtins.min(abs(decimals), 400)):  # one step at a time, for NumPy's bits
         scale *= 10
@@ -216,30 +228,18 @@ def _round_builtin(self: Tensor, ndigits: int | None = None) -> Any:
     return builtins.round(self._number("round")) if ndigits is None else round(self, ndigits)
 
 
-def _part(x: Any, number: int) -> Tensor:
-    """The real or the imaginary part of complex numbers, which are evaluated for it."""
-    node = materialized(array_node(x))
-    form = node.form
-    if form.device.is_symbolic:
-        form.device.fail("it takes a complex element apart; pass x.real and x.imag instead")
-    dtype = dtypes.supported(f"f{form.dtype.itemsize // 2}")
-    described = data_form(
-        dtype,
-        form.shape,
-        form.strides,
-        form.device,
-        swapped=form.swapped,
-        readonly=form.readonly,
-        is_scalar=form.is_scalar,
-    )
-    return wrap(Node(described, value=node.value + number * dtype.itemsize, buffer=node.buffer))
+def _part(node: Node, name: str) -> Tensor:
+    """A tape refuses complex numbers when they are evaluated, and a cluster takes apart only stored ones."""
+    if node.form.device.is_remote or (open_traces and tapes_over(node)):
+        node = materialized(node)
+    return wrap(views.part(node, name))
 
 
 @is_view
 def real(x: Any, /) -> Tensor:
     """The real parts."""
     x = x if isinstance(x, Tensor) else wrap(array_node(x))
-    return _part(x, 0) if x.dtype.kind == "c" else x
+    return _part(x._node, "real") if x.dtype.kind == "c" else x
 
 
 @is_view
@@ -248,9 +248,18 @@ def imag(x: Any, /) -> Tensor:
     node = array_node(x)
     form = node.form
     if form.dtype.kind == "c":
-        return _part(wrap(node), 1)
+        return _part(node, "imag")
     zero = views.converted(scalar(0, form.dtype), form.dtype, (), (), form.is_scalar, form.device)
     return wrap(zero if form.is_scalar else views.broadcast_to(zero, form.shape))
+
+
+@fuses
+def angle(z: Any, /, deg: bool = False) -> Tensor:
+    """The angle from the positive real axis, from -pi to pi, or in degrees."""
+    node = array_node(z)
+    sides = (_part(node, "imag"), _part(node, "real")) if node.form.dtype.kind == "c" else (0, wrap(node))
+    radians = call(OPS["atan2"], sides)
+    return radians * (180 / np.pi) if deg else radians
 
 
 attribute("real", real)

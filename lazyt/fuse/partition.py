@@ -11,13 +11,14 @@ from typing import NamedTuple
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop_builder import Draft
 from lazyt.fuse.ordering import Unscheduled
+from lazyt.fuse.scatters import scatter_reads
 from lazyt.ir import layout
 from lazyt.ir.access import Access, CannotFollow, NeedsFinerAxis, Read, Visit, split_strides
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import LibraryStep
 from lazyt.ir.kinds.reduction import source_axes, source_order
 from lazyt.ir.layout import Shape
-from lazyt.ir.node import DATA, LEAVES, REDUCTION, STORE, VIEW
+from lazyt.ir.node import DATA, LEAVES, REDUCTION, SCAN, STORE, VIEW
 from lazyt.ir.reductions import REDUCTIONS
 
 
@@ -97,7 +98,7 @@ class _Partition:
         form, below = self.forms[slot], [self.weights[arg] for arg in self.graph.args[slot]]
         if form.kind in LEAVES:
             return Weight(int(form.kind is DATA), frozenset([slot] if form.kind is DATA else []), form.size)
-        if self.graph.by_library(slot):
+        if self.graph.by_library(slot) or form.scatters or form.kind is SCAN:
             return Weight(1, frozenset([slot]), form.size)
         cost = sum(weight.cost for weight in below)
         arrays = frozenset().union(*(weight.arrays for weight in below))
@@ -119,7 +120,19 @@ class _Partition:
         """Whether a node is a reduction that loops. Under a broadcast, unrolling would repeat it."""
         if self.forms[slot].kind is not REDUCTION or self.reduction_length(slot) == 1:
             return False
-        return slot in self.weights[slot].arrays or self.is_broadcast(slot)
+        if slot in self.weights[slot].arrays:
+            return True
+        is_seldom_repeated = sum(map(_evaluations, self.uses[slot])) < 2 * self.forms[slot].size
+        return self.is_broadcast(slot) and not (is_seldom_repeated and self.is_of_a_table(slot))
+
+    def is_of_a_table(self, slot: int) -> bool:
+        """Whether a reduction runs over more elements than its inputs have, as a product of matrices does."""
+        return self.forms[self.graph.args[slot][0]].size > self.weights[slot].largest_array
+
+    def is_too_costly_for_one_thread(self, scan: int) -> bool:
+        form, (source,) = self.forms[scan], self.graph.args[scan]
+        is_costly = self.weights[source].cost > thresholds.MOST_ON_ONE_THREAD
+        return is_costly and form.size == form.shape[form.axes[0]] > thresholds.WORTH_SPLITTING
 
     def is_broadcast(self, slot: int) -> bool:
         return any(len(use.moving) < len(use.draft.axes.extents) for use in self.uses[slot])
@@ -130,11 +143,15 @@ class _Partition:
             return None
         if slot in self.in_memory:
             return self.in_memory[slot]
+        if form.scatters:
+            return "it is a scatter"
         if not self.fused:
             # A write's conversion and the write itself are one operation.
             stores = (root for root in self.graph.roots if self.forms[root].kind is STORE)
             is_written = any(slot in self.graph.args[store] for store in stores)
             return None if is_written else "fusion is off"
+        if form.kind is SCAN:
+            return "it is a scan, and its readers do not follow it element by element"
         if self.needs_own_axes(slot):
             is_gathered = any(use.access.mapped for use in uses)
             why = "is gathered from" if is_gathered else "its readers run over other axes"
@@ -181,6 +198,8 @@ class _Partition:
 
     def start_draft(self, slot: int) -> Draft:
         form, args = self.forms[slot], self.graph.args[slot]
+        if form.scatters:
+            return self.start_scatter(slot)
         loops_over_source = self.needs_own_axes(slot)
         if loops_over_source:
             source = self.forms[args[0]]
@@ -189,7 +208,10 @@ class _Partition:
             shape, order, axes, read = source.shape, source_order(form, source), form.axes, source.strides
         else:
             read = self.forms[args[0]].strides if form.kind is STORE else form.strides
-            shape, order, axes, written = form.shape, layout.memory_order(read), (), list(form.strides)
+            shape, order, written = form.shape, layout.memory_order(read), list(form.strides)
+            axes = form.axes if form.kind is SCAN else ()
+            if form.kind is SCAN and self.is_too_costly_for_one_thread(slot):
+                self.in_memory.setdefault(self.graph.owner(args[0]), "a scan reads it on a single thread")
         order = tuple(axis for axis in order if shape[axis] > 1)
         pieces = self.pieces(slot, [shape[axis] for axis in order])
         draft = Draft(
@@ -204,6 +226,16 @@ class _Partition:
             [Read(args[0], access)] if loops_over_source else self.argument_reads(slot, Use(draft, access))
         )
         self.expand(draft, {Read(slot, access): reads})
+        return draft
+
+    def start_scatter(self, slot: int) -> Draft:
+        places = self.forms[self.graph.args[slot][0]]
+        order = [axis for axis in layout.memory_order(places.strides) if places.shape[axis] > 1]
+        pieces = self.pieces(slot, [places.shape[axis] for axis in order])
+        extents = tuple(extent for each in pieces for extent in each)
+        draft = Draft(self.graph, slot, extents, (True,) * len(extents), (0,) * len(extents))
+        steps = layout.dense_strides(extents, layout.c_order(len(extents)), 1)
+        self.expand(draft, {Read(slot, Access(0, draft.written)): scatter_reads(self.graph, slot, steps)})
         return draft
 
     def pieces(self, slot: int, extents: list[int]) -> list[Shape]:

@@ -22,8 +22,8 @@ _BITS = supported("int16")
 _SIGN, _MAGNITUDE = -0x8000, 0x7FFF
 
 
-def constant(k: Body, op: str, detail: Hashable) -> Term:
-    return k.cast(k.add(op, FLOAT32, detail=detail), FLOAT16)
+def constant(k: Body, op: str, detail: Hashable, dtype: DType) -> Term:
+    return k.cast(k.add(op, FLOAT32, detail=detail), dtype)
 
 
 def cast(k: Body, x: Term, dtype: DType) -> Term:
@@ -41,6 +41,11 @@ def reduce(k: Body, name: str, x: Term) -> Term:
     if reduction.accumulation(FLOAT32) is Accumulation.ACCURATE_SUM:  # its total is rounded just once
         return k.cast(k.add("reduce", FLOAT64, [wide], name), FLOAT16)
     return k.cast(k.reduce(name, wide), FLOAT16)
+
+
+def scan(k: Body, name: str, x: Term) -> Term:
+    """NumPy rounds every total, so the back end must: it alone sees one step follow another."""
+    return k.add("scan", FLOAT16, [k.cast(x, FLOAT32)], name)
 
 
 def accumulated_in(name: str, dtype: DType) -> DType:

@@ -5,9 +5,11 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from lazyt.ir.body import Instruction, LaunchConstant, cost, stages
+from lazyt.ir.body import Instruction, LaunchConstant, cost, needed, stages
+from lazyt.ir.complex_numbers import ScalarPart
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape, Strides
+from lazyt.ir.scatters import COMPACT
 
 
 class Schedule(Enum):
@@ -16,6 +18,7 @@ class Schedule(Enum):
     ROW = "row"  # reductions with lanes along the last reduced axis, in any number of passes
     COLUMN = "column"  # the same with lanes along the last kept axis
     SPLIT = "split"  # one pass in parts, whose few results are merged afterwards
+    SCATTER = "scatter"  # the same over all axes, with outputs whose places are computed
 
 
 class StrideClass(Enum):
@@ -41,9 +44,9 @@ class KernelOperand(NamedTuple):
 class Kernel:
     """A loop nest, free of sizes, addresses and scalar values. Code is generated from this alone.
 
-    The kept axes come first, then the reduced ones. The inputs come first among the operands, then
-    one output for each entry of `results`. An output that moves along no reduced axis is written
-    once per position on the kept axes.
+    The kept axes come first, then the reduced ones, along which scans run too. The inputs come first among
+    the operands, then one output for each entry of `results`. An output that moves along no reduced
+    axis is written once per position on the kept axes.
     """
 
     schedule: Schedule
@@ -71,6 +74,11 @@ class Kernel:
         """Each output's operand number, with the value that it receives."""
         return list(enumerate(self.results, self.input_count))
 
+    @property
+    def scatters(self) -> list[tuple[int, int]]:
+        """The outputs that scatters fill."""
+        return [(number, value) for number, value in self.outputs if self.body[value].op == "scatter"]
+
     @cached_property
     def cost(self) -> int:
         return sum(map(cost, self.body)) + len(self.results)
@@ -90,9 +98,20 @@ class Kernel:
                 result.append(own.union(*(result[arg] for arg in instruction.args)))
             elif instruction.op == "reduce":
                 result.append(frozenset(range(self.kept_rank)))
+            elif instruction.op == "scan":
+                result.append(frozenset(range(self.rank)))
             else:
                 result.append(frozenset().union(*(result[arg] for arg in instruction.args)))
         return result
+
+    @cached_property
+    def scans(self) -> list[int]:
+        return [number for number, instruction in enumerate(self.body) if instruction.op == "scan"]
+
+    @property
+    def needs_cpu(self) -> bool:
+        """Other devices leave such work to their library."""
+        return bool(self.scans) or any(self.body[value].detail.name != COMPACT for _, value in self.scatters)
 
     def pitch_axis(self, operand: int) -> int:
         """The axis along which an operand is read in vectors: a staged one is read down the rows."""
@@ -115,7 +134,7 @@ class Launch(NamedTuple):
     kernel: Kernel
     extents: Shape
     operands: tuple[Reference, ...]
-    scalars: tuple[int | LaunchConstant, ...]  # an int is a slot
+    scalars: tuple[int | ScalarPart | LaunchConstant, ...]  # an int is a slot
     spans: tuple[tuple[int, int], ...] = ()  # for each gathered operand in turn, that of its slot's form
 
     @property
@@ -124,7 +143,7 @@ class Launch(NamedTuple):
 
     @property
     def writes(self) -> list[int]:
-        return [reference.slot for reference in self.outputs]
+        return list(dict.fromkeys(reference.slot for reference in self.outputs))
 
 
 class LibraryStep(NamedTuple):
@@ -151,6 +170,7 @@ class Pass(NamedTuple):
     outputs: list[tuple[int, int]]  # those written for every element
     reductions: list[int]
     targets: list[int]  # the values that these two need
+    scans: list[int]  # on the way to those; a later pass may run one again
 
 
 def passes(kernel: Kernel) -> list[Pass]:
@@ -163,13 +183,16 @@ def passes(kernel: Kernel) -> list[Pass]:
         fed = [number for number in reductions if kernel.stages[number] == stage + 1]
         if written or fed:
             targets = [value for _, value in written] + [kernel.body[number].args[0] for number in fed]
-            result.append(Pass(written, fed, targets))
+            scans = [number for number in needed(kernel.body, targets, reductions) if number in kernel.scans]
+            result.append(Pass(written, fed, targets, scans))
     return result
 
 
 def row_outputs(kernel: Kernel) -> list[tuple[int, int]]:
     """The outputs that are written once per position on the kept axes."""
-    return [(number, value) for number, value in kernel.outputs if not kernel.per_element(number)]
+    return [
+        each for each in kernel.outputs if not kernel.per_element(each[0]) and each not in kernel.scatters
+    ]
 
 
 def is_per_row(kernel: Kernel, value: int) -> bool:

@@ -16,6 +16,8 @@ from lazyt.ir.kinds.index_map import AxisMap, IndexMap
 from lazyt.ir.kinds.memory import Leaf, Store, View
 from lazyt.ir.kinds.pointwise import Pointwise
 from lazyt.ir.kinds.reduction import Reduce
+from lazyt.ir.kinds.scan import Scan
+from lazyt.ir.kinds.scatter import Scatter
 from lazyt.ir.layout import Order, Shape, Strides
 
 FORM_CACHE_SIZE = 8192
@@ -29,8 +31,10 @@ VIEW = View("VIEW")  # an offset and strides into the memory that its argument h
 STORE = Store("STORE")  # writes its argument to the memory at `Node.value`
 POINTWISE = Pointwise("POINTWISE")
 REDUCTION = Reduce("REDUCTION")
+SCAN = Scan("SCAN")
 INDEX_MAP = IndexMap("INDEX_MAP")
 GATHER = Gather("GATHER")
+SCATTER = Scatter("SCATTER")
 CALL = LibraryCall("CALL")
 LEAVES = (DATA, SCALAR, INDEX)
 
@@ -50,7 +54,7 @@ class Form:
     device: Any  # None for scalars, which follow their neighbours
     op: str = ""
     operand_dtypes: tuple[DType, ...] = ()  # what the arguments are converted to first
-    axes: tuple[int, ...] = ()  # those of its argument that a reduction removes
+    axes: tuple[int, ...] = ()  # those of its argument that a reduction removes, or a scan runs along
     map: AxisMap = _NO_MAP  # of an index map
     follows: tuple[int | None, ...] = ()  # of a gather
     offset: int = 0  # of a view, in bytes
@@ -72,6 +76,10 @@ class Form:
 
     def __str__(self) -> str:
         return f"{self.dtype.name}{list(self.shape)}"
+
+    @property
+    def scatters(self) -> bool:
+        return self.kind is SCATTER or (self.kind is STORE and bool(self.op))
 
     def order(self, order: str = "K") -> Order:
         return layout.copy_order(self.shape, self.strides, self.dtype.itemsize, order)
@@ -124,8 +132,11 @@ def index_form(shape: Shape, steps: Strides) -> Form:
     return _interned(INDEX, INT64, shape, tuple(step * INT64.itemsize for step in steps), None)
 
 
-def view_form(base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool) -> Form:
-    return _interned(VIEW, base.dtype, shape, strides, base.device, offset=offset, readonly=readonly)
+def view_form(
+    base: Form, shape: Shape, strides: Strides, offset: int, readonly: bool, dtype: DType | None = None
+) -> Form:
+    dtype = base.dtype if dtype is None else dtype
+    return _interned(VIEW, dtype, shape, strides, base.device, offset=offset, readonly=readonly)
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)
@@ -136,6 +147,11 @@ def moved_form(form: Form, device: Any) -> Form:
 
 def store_form(target: Form) -> Form:
     return _interned(STORE, target.dtype, target.shape, target.strides, target.device, swapped=target.swapped)
+
+
+def scattered_store_form(target: Form, op: str) -> Form:
+    """Of a scatter into a dense vector."""
+    return _interned(STORE, target.dtype, target.shape, target.strides, target.device, op)
 
 
 def computed_form(

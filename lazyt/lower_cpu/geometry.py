@@ -10,11 +10,15 @@ from collections import Counter
 from math import prod
 from typing import NamedTuple
 
-from lazyt.ir.body import cost, needed
-from lazyt.ir.dtypes import BOOL
+from lazyt.ir.body import Instruction, LaunchConstant, cost, needed
+from lazyt.ir.dtypes import BOOL, FLOAT32, FLOAT64, part_of
 from lazyt.ir.kernel import Kernel, Launch, Schedule, StrideClass, is_per_row, passes
+from lazyt.ir.reductions import REDUCTIONS
+from lazyt.ir.scatters import Landing
+from lazyt.ir.scatters import part_length as scatter_part_length
 from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
+from lazyt.lower_cpu.scans import running
 from lazyt.lower_cpu.target import Target
 
 LEADING_WORDS = 2
@@ -26,10 +30,13 @@ FOLDED_ROWS = 64
 COLUMN_TILE_BYTES = 1 << 14  # the state of a tile of columns, which should stay in the first cache
 READ_AHEAD = 2048  # bytes to prefetch; the processor's own prefetcher stops at the end of each page
 COLUMNS_AHEAD = 16  # to prefetch of a transposed operand that is too large for the cache
+BAND_BYTES = 32  # of a column of a band; its rows lie on the stack
+WORTH_A_BAND = 32  # in the op table's units
 MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MOST_KEPT = 4  # loads, between the passes over a tile of columns
 MAX_PARTS = 128
 MIN_PART = 1 << 15  # elements
+TABLE_PADDING = 256  # bytes after a part's table, so that threads share no cache line
 
 
 class Settings(NamedTuple):
@@ -50,34 +57,88 @@ def ceil_div(a: int, b: int) -> int:
 def lanes(kernel: Kernel, target: Target) -> int:
     """A few registers' worth of the widest value, so that independent work hides latency."""
     inner = [each for number, each in enumerate(kernel.body) if not is_per_row(kernel, number)] or kernel.body
-    widest = max(each.dtype.itemsize for each in inner)
+    widest = max(part_of(each.dtype).itemsize for each in inner)
     # Polynomials are long chains. More of them at once is quicker, and slower to compile.
     has_chains = max(map(cost, inner)) >= 16 and kernel.cost <= 400 and not kernel.reduced_rank
     return min(64, (4 if has_chains else 2) * target.vector_bytes // widest)
 
 
 def accumulators(kernel: Kernel) -> dict[int, Accumulator]:
+    """Of the reductions and the scans."""
+    makers = {"reduce": accumulator, "scan": running}
     return {
-        number: accumulator(instruction.detail, kernel.body[instruction.args[0]].dtype, instruction.dtype)
-        for number, instruction in enumerate(kernel.body)
-        if instruction.op == "reduce"
+        number: makers[op](detail, kernel.body[args[0]].dtype, dtype)
+        for number, (op, dtype, args, detail) in enumerate(kernel.body)
+        if op in makers
     }
 
 
 def state_bytes(kernel: Kernel) -> int:
-    """Of all the reductions together, for one result."""
+    """Of all the reductions and scans together, for one result."""
     return sum(
         Type(element).bits // 8 for each in accumulators(kernel).values() for element in each.state_elements
     )
+
+
+def padded_state_bytes(kernel: Kernel) -> int:
+    return ceil_div(state_bytes(kernel), 64) * 64
+
+
+def entry_bytes(scatter: Instruction) -> int:
+    """Of one place in a part's table."""
+    elements = accumulator(scatter.detail.reduction, scatter.dtype, scatter.dtype).state_elements
+    return sum(Type(element).bits // 8 for element in elements)
+
+
+def _scatter_parts(launch: Launch) -> tuple[int, int]:
+    """The length of a part, and the bytes of scratch memory for each."""
+    kernel, size = launch.kernel, prod(launch.extents)
+    longest, scratch = 0, padded_state_bytes(kernel)
+    for scatter in (kernel.body[number] for _, number in kernel.scatters):
+        if scatter.detail.is_sequential:
+            return size, scratch
+        if scatter.detail.landing is Landing.IN_PARTS:
+            length = launch.scalars[kernel.body[scatter.args[2]].detail]
+            assert isinstance(length, LaunchConstant)
+            longest = max(longest, length.value)
+            scratch += length.value * entry_bytes(scatter) + TABLE_PADDING
+    return scatter_part_length(size, longest), scratch
 
 
 def by_columns(kernel: Kernel) -> bool:
     return kernel.reduced_rank > 0 and kernel.fast_axis < kernel.kept_rank
 
 
+def scans_by_rows(kernel: Kernel) -> bool:
+    """Whether it only scans down columns whose results lie side by side."""
+    steps = [kernel.operands[number].steps[kernel.fast_axis] for number, _ in kernel.outputs]
+    return by_columns(kernel) and not any(kernel.stages) and all(step is StrideClass.UNIT for step in steps)
+
+
+def banded_scan(kernel: Kernel) -> int | None:
+    """The scan whose lanes run across a band of rows: a first one, if its order matters."""
+    for number in kernel.scans[:1] if kernel.row_limit and kernel.kept_rank else ():
+        _, dtype, _, name = kernel.body[number]
+        # A single row of float64 keeps up with memory, and it reads and writes at once, as a band does not.
+        is_slow = dtype is FLOAT32 or (dtype is FLOAT64 and kernel.cost >= WORTH_A_BAND)
+        if is_slow and not (REDUCTIONS[name].beats or kernel.stages[number]):
+            return number
+    return None
+
+
+def band_rows(kernel: Kernel, target: Target) -> int:
+    scan = banded_scan(kernel)
+    return 1 if scan is None else min(target.vector_bytes, BAND_BYTES) // kernel.body[scan].dtype.itemsize
+
+
+def looks_rows_ahead(kernel: Kernel) -> bool:
+    """Whether a row has a pass that loads little, and so is the one to fetch a later row."""
+    return bool(kernel.row_limit) and (len(passes(kernel)) > 1 or banded_scan(kernel) is not None)
+
+
 def read_ahead(kernel: Kernel, target: Target) -> list[int]:
     """The inputs to prefetch along their lines. Columns, and rows of several passes, have their own ways."""
-    if by_columns(kernel) or kernel.row_limit:
+    if by_columns(kernel) or looks_rows_ahead(kernel):
         return []
     if target.is_zen and kernel.rank == kernel.reduced_rank == 1:  # its own prefetcher does better alone
         return []
@@ -139,10 +200,15 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
     elif kernel.schedule is Schedule.TILED:
         rows, columns = map_tile(kernel)
         units = prod(extents[:-2]) * ceil_div(extents[-2], rows) * ceil_div(extents[-1], columns)
+    elif kernel.schedule is Schedule.SCATTER:
+        part_length, scratch = _scatter_parts(launch)
+        units = parts = ceil_div(size, part_length)
+        scratch *= parts
     elif by_columns(kernel):
         columns, tile_width = extents[kernel.fast_axis], widest_column_tile(kernel)
         if kernel.schedule is Schedule.COLUMN:  # narrower tiles, until there are enough to share
-            while tile_width > 64 and kept < 8 * tile_width and size > MIN_PART:
+            enough = 4 if scans_by_rows(kernel) else 8
+            while tile_width > 64 and kept < enough * tile_width and size > MIN_PART:
                 tile_width = ceil_div(tile_width, 128) * 64
         tile_width = min(tile_width, ceil_div(columns, lanes(kernel, target)) * lanes(kernel, target))
         units = kept // columns * ceil_div(columns, tile_width)
@@ -158,12 +224,13 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
 
     widths = [operand.dtype.itemsize for operand in kernel.operands]
     units_per_task = ceil_div(units, max(1, min(_work(launch) // TASK_COST, 1024)))
-    if kernel.schedule is Schedule.MAP:
-        units_per_task = ceil_div(units_per_task, 1024) * 1024
+    together = 1024 if kernel.schedule is Schedule.MAP else band_rows(kernel, target)
+    units_per_task = ceil_div(units_per_task, together) * together
+    axis = kernel.fast_axis if scans_by_rows(kernel) else -1
     written = sum(
-        size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[-1] is StrideClass.UNIT
+        size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[axis] is StrideClass.UNIT
     )
-    line = extents[-1] * (FOLDED_ROWS if kernel.folded else 1)
+    line = extents[axis] * (FOLDED_ROWS if kernel.folded else 1)
     streaming = written >= STREAMING_BYTES and line >= 128
     return Settings(
         run_units, finish, units, units_per_task, streaming, parts, part_length, tile_width

@@ -1,16 +1,27 @@
 """The innermost loop of maps and rows: whole vectors along a line, and partial ones at its ends."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
 
 from lazyt.ir.body import needed
 from lazyt.ir.kernel import StrideClass
 from lazyt.lower_cpu import index_runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
-from lazyt.lower_cpu.builder import Type, Value
+from lazyt.lower_cpu.builder import CountedLoop, Type, Value
 from lazyt.lower_cpu.frame import Frame, Values, loader
-from lazyt.lower_cpu.memory import Cursor, lane_mask
+from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import register_element
+from lazyt.lower_cpu.scans import Totals
+
+
+class Scatter(Protocol):
+    place: int  # the two values that it takes, by number
+    value: int
+
+    def step(self, values: Values, count: Value | None) -> None: ...
 
 
 @dataclass
@@ -23,6 +34,8 @@ class Sweep:
     saves: dict[int, Value] = field(default_factory=dict)  # values to keep for a later pass, and where
     restores: dict[int, Value] = field(default_factory=dict)
     prefetches: list[Cursor] = field(default_factory=list)
+    totals: Totals | None = None  # of its scans
+    scatters: Sequence[Scatter] = ()
 
     @property
     def targets(self) -> list[int]:
@@ -31,6 +44,7 @@ class Sweep:
             *(value for _, value in self.outputs),
             *(body[n].args[0] for n in self.reductions),
             *self.saves,
+            *(number for each in self.scatters for number in (each.place, each.value)),
         ]
 
     def run(
@@ -44,7 +58,7 @@ class Sweep:
     ) -> list[State]:
         """Emit the loop from `start` to `stop`. `position` is that of the line within its row."""
         frame, body = self.frame, self.frame.kernel.body
-        moving = set(self.restores)
+        moving = {*self.restores, *frame.kernel.scans}
         for number, (op, _, args, detail) in enumerate(body):
             is_moving_load = op == "load" and cursors[detail].step is not StrideClass.ZERO
             if is_moving_load or (op != "reduce" and moving.intersection(args)):
@@ -65,6 +79,10 @@ class _Steps:
     known: Values
     position: Value
 
+    @property
+    def loop(self) -> Callable[..., AbstractContextManager[CountedLoop]]:
+        return (self.sweep.totals or self.sweep.frame.builder).loop
+
     def values(
         self, index: Value, count: Value | None, streaming: Value | None = None, given: Values | None = None
     ) -> Values:
@@ -82,6 +100,7 @@ class _Steps:
             sweep.targets,
             lanes,
             loader(self.cursors, index, lanes, count),
+            partial(sweep.totals.advance, index, count) if sweep.totals else None,
         )
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])
@@ -101,6 +120,8 @@ class _Steps:
             store(False)
         else:
             builder.either(streaming, lambda: store(True), lambda: store(False))
+        for scatter in sweep.scatters:
+            scatter.step(values, count)
         return values
 
     @property
@@ -128,7 +149,7 @@ class _Steps:
             index, count = turn.carried
             with builder.when(count > 0):
                 self.values(index, count)
-            with builder.loop(index + count, stop - (lanes - 1), lanes) as whole:
+            with self.loop(index + count, stop - (lanes - 1), lanes) as whole:
                 self.values(whole.index, None, streaming)
             turn.carried = [whole.index, stop - whole.index]
 
@@ -186,16 +207,15 @@ class _Steps:
                 self.sweep.reductions, accumulators, regrouped(running, begun), strict=True
             ):
                 value = values[body[number].args[0]]
-                if count is not None:
-                    value = builder.select(lane_mask(count, lanes), value, each.identity)
-                results += each.add(state, value, index - blocks.index)
+                add = each.add if count is None else partial(each.add_first, count)
+                results += add(state, value, index - blocks.index)
             return results
 
         with builder.loop(start, stop, block, flat(states)) as blocks:
             before = regrouped(blocks.carried, states)
             begun = [each.begin(state, lanes) for each, state in zip(accumulators, before, strict=True)]
             end = frame.least(blocks.index + block, stop)
-            with builder.loop(blocks.index, end - (lanes - 1), lanes, flat(begun)) as whole:
+            with self.loop(blocks.index, end - (lanes - 1), lanes, flat(begun)) as whole:
                 whole.carried = step(whole.index, None, whole.carried)
             running = builder.either(
                 whole.index < end,
@@ -205,5 +225,5 @@ class _Steps:
             positions = builder.splat(self.position + blocks.index, lanes)
             positions += builder.constant(positions.type, list(range(lanes)))
             ended = zip(accumulators, before, regrouped(running, begun), strict=True)
-            blocks.carried = flat([each.end(state, partial, positions) for each, state, partial in ended])
+            blocks.carried = flat([each.end(state, last, positions) for each, state, last in ended])
         return regrouped(blocks.carried, states)

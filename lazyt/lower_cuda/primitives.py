@@ -31,10 +31,15 @@ _FLOATS = {
     "subtract": "{0} - {1}",
     "multiply": "{0} * {1}",
     "divide": "{0} / {1}",
+    "fma": "fma{f}({all})",
+    "cis": "{{cos{f}({0}), sin{f}({0})}}",
+    "complex": "{{{all}}}",
     "minimum": "{0} != {0} || {0} < {1} ? {0} : {1}",
     "maximum": "{0} != {0} || {0} > {1} ? {0} : {1}",
     "rsqrt": "1 / sqrt{f}({0})",
     "sigmoid": "sigmoid({0}, exp{f}(-fabs{f}({0})))",
+    "gammaln": "{0} < 0 && {0} == {0} / 2 ? {0} : lgamma{f}({0})",  # SciPy keeps -inf
+    "xlogy": "{0} == 0 && {1} == {1} ? ({T})0 : {0} * log{f}({1})",
     "hypot": "hypotenuse({0}, {1})",
 }
 # On the bits, in an unsigned type {U} whose top bit is {sign}: a GPU's float instructions drop a NaN's sign.
@@ -72,6 +77,7 @@ _BY_KIND = {
         "quotient": "{1} == 0 ? ({T})0 : ({T})({0} / {1})",
         "bitwise_right_shift": "{1} < {bits} ? ({T})({0} >> {1}) : ({T})0",
     },
+    "c": {"real": "{0}.real", "imag": "{0}.imag"},
     "b": {**_INTEGERS, "bitwise_invert": "!{0}"},
 }
 

@@ -1,6 +1,5 @@
 """NumPy's ufunc hook: lazy for the ops of the table, and a library call for the others."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,13 +9,15 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.functions.pointwise import FUNCTIONS, call
 from lazyt.functions.products import matmul, vecdot
 from lazyt.functions.reductions import reduce_by
-from lazyt.functions.special import FUSED
-from lazyt.ir.dtypes import FLOAT32, FLOAT64
+from lazyt.functions.scans import accumulate
+from lazyt.functions.special import by_ufunc
+from lazyt.functions.updates import UPDATING_UFUNCS, update_at
+from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
 from lazyt.ir.reductions import UFUNC_REDUCTIONS
 from lazyt.numpy_hooks import functions, ndarray_methods  # noqa: F401  (they attach the other hooks)
 from lazyt.tensor.library import NEEDS_LIBRARY, NoCounterpartError, counterpart, library_call, tensors
-from lazyt.tensor.operands import array_node, device_among, operands
+from lazyt.tensor.operands import operands
 from lazyt.tensor.operators import has_own_ufuncs
 from lazyt.tensor.pointwise import POW, apply
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -49,10 +50,6 @@ _COMPOSITES: dict[Any, Callable[..., Any]] = {
 }
 
 
-def _is_scipys(ufunc: np.ufunc) -> bool:
-    return getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None) is ufunc
-
-
 def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> Any:
     """The result, or None if only the library can give it."""
     options = {
@@ -67,6 +64,10 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
         options.pop("array", None)  # NumPy passes it in `args` too
         axis, keepdims = options.pop("axis", 0), options.pop("keepdims", False)
         return reduce_by(UFUNC_REDUCTIONS[ufunc].name, args[0], axis, out, keepdims, **options)
+    if how == "accumulate" and ufunc in UFUNC_REDUCTIONS:
+        (out,) = options.pop("out", (None,))
+        options.pop("array", None)
+        return accumulate(UFUNC_REDUCTIONS[ufunc].name, args[0], out=out, **options)
     if how == "outer" and ufunc in _OPS:
         first, second = tensors(*args)
         how, args = "__call__", (first[(..., *[None] * second.ndim)], second)
@@ -78,12 +79,9 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
         return None
     if ufunc in _OPS:
         return call(_OPS[ufunc], args, **options)
-    if ufunc.__name__ in FUSED and "dtype" not in options and _is_scipys(ufunc):
-        x = wrap(array_node(args[0], device_among((*args, *options.get("out", ())))))
-        dtype = ufunc.resolve_dtypes((x.dtype, None))[-1]
-        if dtype in (FLOAT32, FLOAT64):
-            result = FUSED[ufunc.__name__](x.astype(dtype, copy=False))
-            return call(OPS["positive"], (result,), **options) if options else result
+    if "dtype" not in options:
+        result = by_ufunc(ufunc, args, options.get("out", ()))
+        return call(OPS["positive"], (result,), **options) if options and result is not None else result
     return None
 
 
@@ -116,6 +114,8 @@ def _array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **keywords
             is_pandas = hasattr(each, "__pandas_priority__") and self._node.form.device is cpu
             return _through_library(ufunc, how, args, keywords) if is_pandas else NotImplemented
     try:
+        if how == "at" and ufunc in UPDATING_UFUNCS and len(args) == 3:
+            return update_at(ufunc, *args)
         result = (
             _FUNCTIONS[ufunc](*args) if is_plain and ufunc in _OPS else _lazily(ufunc, how, args, keywords)
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.ir.kernel import Kernel, Launch
-from lazyt.ir.node import Form, Node
+from lazyt.ir.node import VIEW, Form, Node
 
 
 class Device(ABC):
@@ -17,7 +17,9 @@ class Device(ABC):
     is_symbolic = False  # it holds the stand-ins of a function being traced, and runs nothing
     is_rehearsal = False  # its programs are recorded, and not run
     sums_in_order = False  # across rows, with NumPy's bits and its errors
+    notes_checks = False  # it stands for the CPU, which will check values when there are some
     is_remote = False  # it is a `RemoteDevice`
+    has_scans = False  # its kernels take them
 
     @property
     def can_evaluate(self) -> bool:
@@ -42,6 +44,15 @@ class Device(ABC):
     def note_write(self, target: Node, value: Node) -> None:
         """What a write comes to on a symbolic device."""
         raise NotImplementedError
+
+    def note_check(self, check: Any) -> None:
+        """What a check of values comes to on a device that notes them."""
+        raise NotImplementedError
+
+    def is_fresh(self, node: Node) -> bool:
+        """Whether it is still to be computed, for the first time. One that is used again is worth storing."""
+        base = node.args[0] if node.form.kind is VIEW else node
+        return bool(base.args) and not base.runs
 
     def check(self) -> None:  # noqa: B027
         """Raise, with what to install or look at, unless this device can be used."""

@@ -49,6 +49,7 @@ STATEMENTS = {
         "T = np.{sum|max|min}(X, axis=N, keepdims=True, initial=Y[0, 0], where=X != 1) * Y",
         "T = np.linalg.vector_norm(X, axis=N, keepdims=True, ord={1|2|3|4|-2|np.inf}) * Y",
         "T = X @ Y.T @ X",
+        "T = {np.einsum('ij,kj,kl->il', X, Y, X)|np.cumsum(X, 1) * Y|np.cumsum(X * Y).reshape(2, 3)}",
     ],
     "index maps": [
         "T = np.roll(X, {1|-1|2}, N)",
@@ -67,6 +68,7 @@ STATEMENTS = {
         "T = np.polyval({Y[0]|[2.0, K, 1.0]}, X)",
         "T = np.average(X, {0|None}, Y * Y + 1) * X",
         "T = np.{cross(X, Y)|gradient(X, Y[0, 0], axis=1)|trapezoid(X, Y)[:, None] * X}",
+        "T = np.{convolve|correlate}(X.ravel(), Y[0], 'same').reshape(X.shape)",
         "T = np.select([X > 1.5, Y < 0.25], [X * Y, Y], K)",
         "T = lt.{linspace|logspace}(X[:, 0], Y[:, 1], 3, axis=1)",
     ],

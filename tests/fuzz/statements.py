@@ -60,8 +60,9 @@ def _mask(w, a):
 
 def _castable(w, a, dtype):
     """`a`, without the values whose conversion C leaves undefined."""
-    if w.kind(a) != "f" or dtype[0] in "fb":
+    if w.kind(a) not in "fc" or dtype[0] in "fbc":
         return a
+    a = f"{a}.real" if w.kind(a) == "c" else a
     if dtype[0] == "u":
         return f"xp.where(({a} > -1) & ({a} < 2.0 ** {dtype[4:]}), {a}, 1)"
     return f"xp.where(abs({a}) < 2.0 ** {int(dtype[3:]) - 1}, {a}, 1)"
@@ -214,6 +215,45 @@ def rounded_reduction(w, a):
     return f"xp.{name}({a}, axis={_axes(w, a)}{options})"
 
 
+def scan(w, a):
+    axis = w.favourite_axes.setdefault(("scan", w.rank(a)), w.axis(a))  # so that several share a kernel
+    ufuncs = ["add", "multiply", "maximum", "minimum", "logical_or", "logical_and"]
+    ufunc = w.choice(ufuncs + ["bitwise_xor", "bitwise_and"] * (w.kind(a) in "biu"))
+    totals = w.choice(
+        [
+            f"xp.cumsum({a}, {w.choice([axis, axis, w.axis(a), None])})",
+            f"xp.cumulative_sum({a}, axis={axis}, include_initial=True)",
+            f"np.{ufunc}.accumulate({a}, {axis})",
+            f"np.{ufunc}.accumulate({a}, {axis}, '{w.dtype(a)}')",
+        ]
+    )
+    if "initial" in totals or "None" in totals or w.chance(0.6):
+        return totals
+    extreme = f"({totals}.max({axis}, keepdims=True) + 0)"
+    return w.choice([extreme, f"({totals} < {extreme})", f"{totals} {_operator(w, a)} {w.partner(a)}"])
+
+
+def product(w, a):
+    """Of small whole numbers, whose sums are exact in any order."""
+    dtype, width = w.choice(["float32", "float64", "float64", "int8", "int32"]), w.choice([1, 2, 3, 4, 7])
+    x, y = (
+        f"({_castable(w, each, 'int8')}.astype('int8') % 4).astype('{dtype}')" for each in (a, w.partner(a))
+    )
+    matrix = f"(xp.arange({a}.shape[-1] * {width}) % 5).reshape(-1, {width}).astype('{dtype}')"
+    return w.choice(
+        [
+            f"{x} @ {matrix}",
+            f"{x} @ {matrix}[:, 0]",
+            f"{x}[..., :4, :3] @ {y}[..., :2, :3].mT",
+            f"{x}[..., :3, None] @ {y}[..., None, :2]",
+            f"xp.dot({x}, {matrix})",
+            f"xp.tensordot({matrix}, {x}, (0, -1))",
+            f"xp.einsum('...i,...i->{w.choice(['...', '...', 'i...'])}', {x}, {y})",
+            f"xp.einsum('i...j,jk->{w.choice(['k...i', '...k'])}', {x}, {matrix})",
+        ]
+    )
+
+
 def gather(w, a):
     axis = w.axis(a)
     positions = _positions(w, f"{a}.shape[{axis}]")
@@ -263,6 +303,7 @@ def library(w, a):
         [
             f"xp.cumulative_sum({whole}, axis={axis})",
             f"xp.sort({whole}, axis={axis})",
+            f"xp.median({whole}, axis={axis})",
             f"{whole} @ xp.ones({a}.shape[-1], 'int8')",
             f"np.nan_to_num({a})",
             f"xp.conj({a}.astype('complex{w.choice([64, 128])}') + 2j).{w.choice(['real', 'imag'])}",
@@ -274,6 +315,24 @@ def library(w, a):
             f"{a}.view('u{{}}'.format({a}.itemsize))"
             if w.kind(a) in "iu" and not w.swaps
             else f"{a}.flatten('F')",
+        ]
+    )
+
+
+def fitting(w, a):
+    """Look-ups in tables, some of them not sorted, and short convolutions."""
+    table = w.choice(
+        [f"(xp.arange(k0 + {w.choice([2, 9, 70])}) // {w.choice([1, 2])} - 4)"] * 4 + ["-xp.arange(9)"]
+    )
+    whole = f"{_castable(w, a, 'int16')}.astype('{w.choice(['int16', 'int64'])}').reshape(-1)"
+    pair = ", ".join(w.random.sample([whole, f"(xp.arange(k1 + {w.choice([1, 4])}) * 3 - 2)"], 2))
+    return w.choice(
+        [
+            f"xp.searchsorted({table}, {a}, '{w.choice(['left', 'right'])}')",
+            f"xp.interp({a}, {table} / 3, {table} % 5 / 7{w.choice(['', ', k0', ', right=-1.5'])})",
+            f"xp.{w.choice(['convolve', 'correlate'])}({pair}, '{w.choice(['full', 'same', 'valid'])}')",
+            f"special.gammaln({a}.astype('float{w.choice([32, 64])}'))",
+            f"special.xlogy({a}.astype('float64'), {w.partner(a)}.astype('float64'))",
         ]
     )
 
@@ -405,7 +464,7 @@ def masked_write(w, a):
 EXPRESSIONS = {
     unary: 6, binary: 16, with_scalar: 6, math: 5, select: 4, cast: 4, view: 10, reshape: 5, stencil: 4,
     reduction: 7, normalisation: 6, several_reductions: 2, rounded_reduction: 4, gather: 4, rearrangement: 6,
-    creation: 1, library: 2, long_chain: 1, scheduled: 2, lookalikes: 1,
+    creation: 1, library: 2, fitting: 2, long_chain: 1, scheduled: 2, lookalikes: 1, scan: 4, product: 2,
 }  # fmt: skip
 WRITES = {write: 6, overlapping_write: 4, masked_write: 3, update: 2}
 
@@ -416,8 +475,11 @@ THEMES = {
     "layouts": [binary, view, reshape, stencil],
     "reductions": [reduction, several_reductions, rounded_reduction],
     "passes": [normalisation, math],
-    "positions": [gather, rearrangement, view],
+    "scans": [scan, normalisation],
+    "products": [product, update],
+    "positions": [gather, rearrangement, view, fitting],
     "writes": [*WRITES, view],
+    "complex": [],  # which has only the statements of `complex_statements.py`
     "schedules": [scheduled, update],
     "repeats": [lookalikes, binary, view, reduction, with_scalar, update],
 }

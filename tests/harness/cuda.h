@@ -20,8 +20,9 @@ unsigned short harness_to_half(double);
 UNARY(sqrt) UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) UNARY(exp) UNARY(exp2) UNARY(expm1)
 UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos)
 UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(erf) UNARY(erfc)
-BINARY(fmod) BINARY(pow) BINARY(atan2)
+UNARY(lgamma) BINARY(fmod) BINARY(pow) BINARY(atan2)
 float hypotf(float, float);  // not the float64 one, which is wrong in CUDA
+float fmaf(float, float, float);
 double fma(double, double, double);
 
 // A block starts with rubbish in its shared memory.
@@ -36,6 +37,13 @@ void spoil_shared_memory() {
 
 #define __syncthreads() harness_barrier(__LINE__)
 #define __shfl_sync(mask, word, lane) harness_shuffle(mask, word, lane, __LINE__)
+#define __ballot_sync(mask, vote) harness_ballot(mask, vote, __LINE__)
+#define __popc __builtin_popcount
+static inline unsigned harness_ballot(unsigned mask, bool vote, int line) {
+  unsigned lane = threadIdx.x % 32, votes = (unsigned)vote << lane;
+  for (unsigned gap = 1; gap < 32; gap *= 2) votes |= harness_shuffle(mask, votes, lane ^ gap, line);
+  return votes;
+}
 #define from_half harness_from_half
 #define to_half harness_to_half
 static inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }

@@ -14,6 +14,7 @@ from lazyt.ir.graph import flatten
 from lazyt.ir.ops import OPS
 from lazyt.lower_cuda import arguments, geometry, variants
 from lazyt.lower_cuda.lowering import lower
+from lazyt.tensor.selections import as_planned
 from tests import needs
 from tests.lower_cuda.programs import CASES, as_tensors, every_op, every_reduction, planned, takes, whole
 from tests.support import DTYPES, FLOATS
@@ -59,7 +60,19 @@ def test_those_kernels_hold_every_primitive_of_the_table():
         return not op.expand or any(op.expand(body, *[term] * op.arity) is None for term in terms)
 
     seen = {each.op for dtype in DTYPES for kernel in kernels_of_every_op(dtype) for each in kernel.body}
-    assert {op.name for op in OPS.values() if is_primitive(op)} <= seen
+    seen |= {each.op for kernel in complex_kernels("complex64") for each in kernel.body}
+    assert {op.name for op in OPS.values() if is_primitive(op)} - seen == {"pcg64"}  # only regions draw
+
+
+def complex_kernels(dtype):
+    z = lt.asarray(whole(8, 64, dtype=dtype))
+    return [launch.kernel for launch in planned([lt.exp2(z) * z, z.prod(0)])]
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_numbers_compile(dtype):
+    for kernel in complex_kernels(dtype):
+        assert ".entry" in ptx_of(kernel, variants.typical(kernel))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -127,3 +140,8 @@ def test_arguments_past_the_limit_compile(monkeypatch):
 def test_a_compile_error_shows_the_log():
     with pytest.raises(RuntimeError, match="nonsense"):
         compile_source(nvrtc, "nonsense x;", "compute_90")
+
+
+def test_a_compaction_compiles():
+    x = lt.asarray(whole(8, 64))
+    assert "vote.sync.ballot" in typical_ptx(as_planned(x[x.T.copy().T > 0] * 2))

@@ -31,6 +31,7 @@ from lazyt.transforms.fused.values import (
     Prologue,
     Real,
     Traced,
+    Unsized,
 )
 
 MAX_ITEMS = 32  # of a container that is taken apart
@@ -117,7 +118,7 @@ class Objects:
                 self.check_can_leave(item)
         elif isinstance(value, Bound):
             self.check_can_leave(value.owner)
-        elif not isinstance(value, Real | Pending | Labelled | Made):
+        elif not isinstance(value, Real | Pending | Unsized | Labelled | Made):
             raise Boundary("a function or an iterator would leave its helper")
 
     # Variables and attributes
@@ -390,6 +391,7 @@ class Objects:
             return prologue.constant(value)
         names = [each.name for each in operands]
         if function in _SYMBOLS:
-            return prologue.read(f" {_SYMBOLS[function]} ".join(names), value)
+            is_known = all(type(each.value) in (int, float) for each in operands)
+            return prologue.read(f" {_SYMBOLS[function]} ".join(names), value, has_known_type=is_known)
         spelled = f"{prologue.constant(function).name}({', '.join(names)})"
         return prologue.read(spelled, value, is_new=is_new or type(value) is np.ndarray)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazyt.ir.dtypes import DType
+from lazyt.transforms.fused.draws.states import Advance
 
 _PER_VISIT, _PER_STEP = 4e4, 3e3  # nanoseconds that a region with labels costs, beside reading those
 
@@ -54,7 +55,9 @@ class RecipeStep:
     args: tuple[Any, ...]  # with sources among them, also inside containers
     keywords: dict[str, Any]
     needs_like: bool = False  # NumPy hands it to tensors only if it is given `like=`
-    outcome: Outcome | None = None  # None for an assignment
+    is_predicated: bool = False  # it computes a whole array, of which a mask will choose some
+    is_unsized: bool = False  # its result's length depends on values
+    outcome: Outcome | None = None  # None for that, and for an assignment
     written: Source | None = None  # the array that has the memory which it writes to
     # In nanoseconds: what pandas or xarray would add to the step, and what labelling its result takes us.
     spared: float = 0
@@ -83,6 +86,7 @@ class Recipe:
     arrays: list[int] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     settings: list[int] = field(default_factory=list)
+    advances: list[Advance] = field(default_factory=list)  # of the generators that it draws from
     _written_out: Callable[..., list[np.ndarray]] | None = None
 
     def memory_of(self, source: Source) -> Source:
@@ -94,6 +98,10 @@ class Recipe:
     @property
     def written_arrays(self) -> list[int]:
         return sorted({step.written.place for step in self.steps if type(step.written) is Given})
+
+    @property
+    def is_unsized(self) -> bool:
+        return any(step.is_unsized for step in self.steps)
 
     @cached_property
     def range_arguments(self) -> list[Source]:

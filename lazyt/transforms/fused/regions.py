@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from lazyt.runtime.timing import Extent, SourceLine
 from lazyt.system.collector import collector_paused
 from lazyt.transforms.capture.bytecode import Operation
-from lazyt.transforms.fused import costs
+from lazyt.transforms.fused import costs, index_costs
 from lazyt.transforms.fused.boundaries import ENOUGH, SELECTION, Stop, stop_before
+from lazyt.transforms.fused.draws.states import commit
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
 from lazyt.transforms.fused.labelled.chained import may_be_chained
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.labelled.operations import Labelling
+from lazyt.transforms.fused.masks import can_compact
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
 from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
@@ -49,6 +52,7 @@ class Region:
     shapes: dict[Any, Any] = field(default_factory=dict)  # what is known for each signature
     covered: list[int] = field(default_factory=list)  # the sites of later statements that it stands for
     is_compiled: bool = False
+    explored: list[costs.Work] = field(default_factory=list)  # its work, and all that it could go on to
     spared: float = 0  # of pandas' or xarray's time, with or without kernels; it is no part of `saving`
 
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
@@ -56,12 +60,35 @@ class Region:
         counts = (abs(int(each)) for each in settings if hasattr(each, "__index__"))
         return [*(values[place].size for place in self.recipe.arrays), *counts]
 
+    def _ratios(self, values: tuple[Any, ...]) -> list[float]:
+        """Of those that have changed, or that are large enough to decide the work themselves."""
+        pairs, few = zip(self.sizes_of(values), self.sizes, strict=True), max(self.sizes, default=0) / 64
+        return [now / (then or 1) for now, then in pairs if now != then or then > few] or [1]
+
+    def largest_ratio(self, values: tuple[Any, ...]) -> float:
+        return max(self._ratios(values))
+
     def growth(self, values: tuple[Any, ...]) -> float:
-        """A bound on how much more work these values are than those of the trace."""
+        """A bound on how many times as many elements its steps have with these values as in the trace."""
+        ratios = self._ratios(values)
         # Each float that decides a length is guarded to within a factor of two.
-        return 2 ** len(self.recipe.range_arguments) * prod(
-            max(1, now / (then or 1)) for now, then in zip(self.sizes_of(values), self.sizes, strict=True)
-        )
+        return 2 ** len(self.recipe.range_arguments) * min(max(ratios), 1) * prod(max(1, r) for r in ratios)
+
+    def was_traced_for(self, values: tuple[Any, ...]) -> bool:
+        """Roughly. Where a region ends depends on sizes."""
+        pairs = zip(self.recipe.arrays, self.sizes, strict=False)
+        return all(values[place].size.bit_length() == size.bit_length() for place, size in pairs)
+
+    def will_do_for(self, values: tuple[Any, ...]) -> bool:
+        """Whether other sizes can do without a trace of their own, which would cost more than it could save.
+
+        Not if that trace might find a large region, since the bits would then depend on which came first.
+        """
+        growth = self.growth(values)
+        elements = max(each.size for each in self.explored) * growth
+        has_best_ending = growth <= 1 or len(self.work) == len(self.explored)
+        is_small = elements < costs.MANY_ELEMENTS or costs.numpy_time(self.explored, growth) < costs.LARGE
+        return elements <= costs.TOO_FEW_TO_GAIN or (has_best_ending and is_small)
 
 
 class _Candidate(NamedTuple):
@@ -73,6 +100,9 @@ class _Candidate(NamedTuple):
     step_count: int
     array_count: int
     held: dict[str | None, set[int]]  # by variable, or None for the stack and the stores
+    compactions: dict[
+        str | None, float
+    ]  # likewise, what its selections would cost; inf if they cannot be made
 
 
 class RegionFinder:
@@ -96,9 +126,11 @@ class RegionFinder:
 
     def _candidate(self, tracer: Tracer, makes_call: bool) -> _Candidate | None:
         """None while there are values that cannot be made for real."""
-        if any(
-            isinstance(each, Selected) for each in parts_of([*tracer.top.stack, *tracer.assigned.values()])
-        ):
+        compactions: dict[str | None, float] = {
+            name: _compaction_cost(tracer, [value]) for name, value in tracer.assigned.items()
+        }
+        compactions[None] = _compaction_cost(tracer, tracer.top.stack)
+        if compactions[None] == inf:
             return None
         held: dict[str | None, set[int]] = {
             name: held_memory(tracer, [value]) for name, value in tracer.assigned.items()
@@ -108,7 +140,13 @@ class RegionFinder:
         )
         recipe = tracer.arrays.recipe
         return _Candidate(
-            len(self.visited), makes_call, tracer.top.position, len(recipe.steps), len(recipe.arrays), held
+            len(self.visited),
+            makes_call,
+            tracer.top.position,
+            len(recipe.steps),
+            len(recipe.arrays),
+            held,
+            compactions,
         )
 
     def _explore(self, tracer: Trail) -> tuple[list[_Candidate], bool]:
@@ -136,6 +174,8 @@ class RegionFinder:
             except Exception:  # as written, it will raise too, or do what we cannot
                 tracer.stop = tracer.stop if latest else self._selection(before)
                 return [*candidates, before], False
+            if latest and latest.makes_call and frame.stack and isinstance(frame.stack[-1], Selected):
+                candidates += [] if latest.compactions[None] else [latest]  # NumPy may be quicker to choose
             self.visited.append(position)
 
     def _stop(self, position: int, must_stop: bool) -> Stop:
@@ -162,7 +202,13 @@ class RegionFinder:
         ]
         outputs = [sketch.values[Result(step)].nbytes for step in held]
         spared = tracer.arrays.recipe.spared(candidate.step_count, held)
-        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs) + spared
+        compacting = sum(
+            cost
+            for name, cost in candidate.compactions.items()
+            if self._is_live(name, live[candidate.position], names)
+        )
+        compacting += costs.ON_TENSORS_PER_STEP * candidate.step_count * bool(compacting)
+        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs) + spared - compacting
 
     def _is_live(self, name: str | None, live: int, names: tuple[str, ...]) -> bool:
         return (
@@ -184,7 +230,10 @@ class RegionFinder:
             else None
         )
         savings = [self._saving(tracer, each, live) if live else 0.0 for each in candidates]
-        order = [each.step_count for each in candidates] if takes_all else savings
+        counts = [
+            each.step_count if saving > -inf else -1 for each, saving in zip(candidates, savings, strict=True)
+        ]
+        order = counts if takes_all else savings
         # Of equal endings the first is best, unless a later one leaves fewer arrays to store.
         chosen = max(range(len(candidates)), key=lambda number: (order[number], savings[number], -number))
         ending = candidates[chosen]
@@ -201,6 +250,7 @@ class RegionFinder:
             gains = (max(savings[number:]) - each for number, each in enumerate(savings))
             barren = [*takewhile(lambda gain: gain <= 2 * costs.WORTH_WATCHING, gains)]
             ending = candidates[max(chosen, min(len(barren), len(candidates) - 1))]
+        region.explored = trail.arrays.sketch.work
         region.line_sizes = trail.line_sizes(ending.step_count)
         if ending.step_count == candidates[-1].step_count and trail.stop:
             region.stop = trail.stop
@@ -230,7 +280,8 @@ class RegionFinder:
             argument_paths = [getattr(each, "path", None) for each in given]
         names, variables = frame.code.co_varnames, []
         for name, value in tracer.assigned.items():
-            is_skipped = held_memory(tracer, [value]) and not self._is_live(name, live, names)
+            is_costly = held_memory(tracer, [value]) or ending.compactions[name]
+            is_skipped = is_costly and not self._is_live(name, live, names)
             variables.append(
                 f"{prologue.constant(name).name}: {'None' if is_skipped else epilogue.spelled(value)}"
             )
@@ -240,6 +291,8 @@ class RegionFinder:
             target, stored = epilogue.spelled(owner), epilogue.spelled(value)
             forms = {"attribute": f"{target}.{key} = {stored}", "append": f"{target}.append({stored})"}
             stores.append(forms.get(how) or f"{target}[{prologue.constant(key).name}] = {stored}")
+        if recipe.advances:
+            epilogue.lines.append(f"{prologue.constant(partial(commit, recipe.advances)).name}(values)")
         epilogue.lines += [*stores, f"return {{{', '.join(variables)}}}, [{stack}], {call}"]
 
         spacings = _guard_extents(tracer)
@@ -276,6 +329,15 @@ class RegionFinder:
         region.spared = max(0, recipe.spared(len(recipe.steps), epilogue.outputs))
         region.saving -= region.spared
         return region
+
+
+def _compaction_cost(tracer: Tracer, values: list[Any]) -> float:
+    arrays = tracer.arrays
+    return sum(
+        index_costs.compaction(arrays.sketch_of(each.whole)._node.form) if can_compact(arrays, each) else inf
+        for each in parts_of(values)
+        if isinstance(each, Selected)
+    )
 
 
 def _guard_extents(tracer: Tracer) -> list[Path]:

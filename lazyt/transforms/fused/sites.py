@@ -16,11 +16,13 @@ from numpy._core.umath import _extobj_contextvar as _error_state
 from lazyt.runtime.timing import SourceLine, open_observers, remark
 from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.draws.states import while_unchanged
 from lazyt.transforms.fused.flow import Group
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.renting import Account, replayed
 from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
+from lazyt.transforms.fused.split_calls import split_call
 from lazyt.transforms.fused.values import Path
 
 if TYPE_CHECKING:
@@ -213,11 +215,14 @@ class Site(list[bool]):
             if region is None or region.is_idle:
                 self.account.waste += costs.ENTERING / 2
                 return None
-            done = self._computed(region, key, values)
+            if advances := region.recipe.advances:
+                done = while_unchanged(advances, values, partial(self._computed, region, key, values))
+            else:
+                done = self._computed(region, key, values)
             if done is None:
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
-                    self._own_sizes |= region.variable_sizes
+                    self._note_sizes(region)
                 for site in self.covered:
                     site.skipped_in = id(frame)
                 return None
@@ -225,13 +230,18 @@ class Site(list[bool]):
         finally:
             if not self.flow.listing.is_module:  # whose variables are globals, which regions store to
                 _leave(frame, variables, assigned)
-        if self.watch.alarms:
-            for name, alarm in [*self.watch.alarms.items()]:
-                alarm.check(assigned.get(name))
+        if assigned and (alarms := self.watch.alarms):
+            for name in assigned:
+                if alarm := alarms.get(name):
+                    alarm.check(assigned[name])
         if call is None:
             return self._exit(region.position, stack)
         assert region.call
         function, args, callee = self.variant.redirected(*call)
+        if not callee and (split := split_call(function, args, call[2], self.variant.always)):
+            function, args = split.function, split.args
+            self.account.note_gain(split.saving)
+            self.variant.note_promise(self.account)
         resume = partial(self._resume, stack, region, callee)
         return self.group.calls[region.position], packed_call(resume, function, args, call[2])
 
@@ -243,11 +253,12 @@ class Site(list[bool]):
         )
         for region in regions:
             try:
-                if found := strictly(region.prologue, variables, stack):
-                    self.latest[position] = region
-                    return region, *found
+                found = strictly(region.prologue, variables, stack)
             except Exception:
                 continue
+            if found and (found[0] in region.shapes or self._suits(region, found[1])):
+                self.latest[position] = region
+                return region, *found
         try:
             finder = RegionFinder(self.flow, self.group, frame.f_globals, position, variables, stack)
             region = strictly(finder.region, self.variant.always)
@@ -260,6 +271,20 @@ class Site(list[bool]):
         self.variant.watch(self.flow, region.paths)
         self.latest[position] = region
         return (region, *found) if found else (None, None, None)
+
+    def _note_sizes(self, region: Region) -> None:
+        """One exact operation would gain too little to be worth an alarm, however large it grew."""
+        work = [each for each in region.explored if each.size]
+        if len(work) > 1 or not all(each.is_exact for each in work):
+            self._own_sizes |= region.variable_sizes
+
+    def _suits(self, region: Region, values: tuple[Any, ...]) -> bool:
+        if not region.recipe.steps or region.was_traced_for(values):
+            return True
+        if self.variant.always or not region.will_do_for(values):
+            return False
+        region.variable_sizes = dict.fromkeys(region.variable_sizes, 0)  # an alarm learns them as it rings
+        return True
 
     def _computed(self, region: Region, key: Any, values: tuple[Any, ...]) -> Any:
         account = self.account
@@ -278,8 +303,9 @@ class Site(list[bool]):
             except Exception:
                 account.waste += region.spared
             else:
+                if region is not self.region:
+                    self._note_sizes(region)
                 self.region, done = region, region.epilogue(values, outputs)
-                self._own_sizes |= region.variable_sizes
         if done and spares_labels:
             account.note_gain(region.spared)
         if account.good_visits != good_visits:

@@ -1,9 +1,10 @@
 """Runs a recipe's steps on tensors that have layouts but no values, to learn what they would give and cost.
 
-Anything that needs values fails here, so a step that passes cannot fail when its kernel runs.
+Anything that needs values fails here, so a step that passes can only fail in the checks that it has noted.
 """
 
 import itertools
+import operator
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -13,10 +14,23 @@ import numpy as np
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import flatten
-from lazyt.ir.node import DATA, POINTWISE, SCALAR, VIEW, Form, Node, data_form, scalar, stored_form
+from lazyt.ir.node import (
+    DATA,
+    FORM_CACHE_SIZE,
+    POINTWISE,
+    SCALAR,
+    VIEW,
+    Form,
+    Node,
+    data_form,
+    scalar,
+    stored_form,
+)
 from lazyt.runtime.device import Device
+from lazyt.tensor.checks import Check
 from lazyt.tensor.tensor import Tensor, wrap
 from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.index_costs import unsized_work, work_with_indices
 from lazyt.transforms.fused.recipe import Given, Outcome, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.values import Boundary
 
@@ -33,6 +47,8 @@ class Nowhere:
 
 class NoValues(Device):
     """What the devices of tensors without values share."""
+
+    notes_checks = True
 
     @property
     def can_evaluate(self) -> bool:
@@ -58,12 +74,17 @@ class _Sketching(NoValues, threading.local):
 
     def __init__(self) -> None:
         self.writes: list[tuple[Node, Node]] = []
+        self.checks: list[Check] = []
+
+    def note_check(self, check: Check) -> None:
+        self.checks.append(check)
 
     def note_write(self, target: Node, value: Node) -> None:
         self.writes.append((target, value))
 
 
 _DEVICE = _Sketching()
+_plain_steps: dict[Any, tuple[Outcome, Form, costs.Work]] = {}
 
 
 def _in_memory(form: Form) -> Tensor:
@@ -88,11 +109,39 @@ class Sketch:
 
     def run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
         """Add the next step. Gives its outcome, and the operand that it wrote to."""
+        if known := _plain_steps.get(key := self._key_of(step)):
+            same_outcome, form, work = known
+            self.values[Result(len(self.work))] = _in_memory(form)
+            self.work.append(work)
+            return same_outcome, None
+        outcome, written = self._run(step)
+        if key and outcome and not (written or outcome.same_as or outcome.view_of):
+            if len(_plain_steps) >= FORM_CACHE_SIZE:
+                _plain_steps.clear()
+            _plain_steps[key] = outcome, self.values[Result(len(self.work) - 1)]._node.form, self.work[-1]
+        return outcome, written
+
+    def _key_of(self, step: RecipeStep) -> Any:
+        """All that decides an operator's or a ufunc's result. Most steps are those, and much alike."""
+        is_plain = type(step.function) is np.ufunc or getattr(step.function, "__module__", "") == "_operator"
+        if not is_plain or step.keywords or step.is_unsized or step.function is operator.getitem:
+            return None
+        values = [self.values[each] if isinstance(each, Given | Result) else each for each in step.args]
+        if not all(type(each) in (Tensor, int, float) for each in values):
+            return None
+        operands = (each._node.form if type(each) is Tensor else repr(each) for each in values)
+        return step.function, step.is_predicated, len({*step.sources}), *operands
+
+    def _run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
         operands = {each: self.values[each] for each in step.sources if type(self.values[each]) is Tensor}
+        forms = [tensor._node.form for tensor in operands.values()]
+        if step.is_unsized:
+            self.work.append(unsized_work(step.function, forms))
+            return None, None
         try:
             result = step.run(self.values.__getitem__, self._anchor)
         finally:
-            writes, _DEVICE.writes = _DEVICE.writes, []
+            writes, checks, _DEVICE.writes, _DEVICE.checks = _DEVICE.writes, _DEVICE.checks, [], []
         if not (type(result) is Tensor or (result is None and step.outcome is None)) or len(writes) > 1:
             raise Boundary("it does not give one array")
 
@@ -108,7 +157,10 @@ class Sketch:
         root = computed if writes else node
         nodes = flatten([root])[0] if root else []
         _check_graph(nodes, target.form if writes else None)
-        self.work.append(costs.work_of(step.function, nodes, target.form if writes else None))
+        work = work_with_indices(step.function, nodes, forms) or costs.work_of(
+            step.function, nodes, target.form if writes else None
+        )
+        self.work.append(work._replace(is_predicated=step.is_predicated, is_checked=bool(checks)))
         if result is None or node is None:
             return None, written or step.sources[0]  # one that changes nothing must still be allowed
         same_as = operand_that(lambda tensor: tensor is result)
