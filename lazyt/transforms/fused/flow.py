@@ -74,6 +74,7 @@ class Flow:
         ]
         self.loop_heads = {target for number, target in jumps if target <= number}
         self.outer_loops = _merged(range(target, number + 1) for number, target in jumps if target <= number)
+        self.is_in_script = False  # then tracing it has to be paid for
         self.computing: set[int] = set()  # the sites with an operator, or a call that may be NumPy's
         self.group_at: dict[int, Group] = {}  # by the start of each stretch
         self._callees: dict[int, tuple[str, ...]] = {}

@@ -7,6 +7,7 @@ from itertools import takewhile
 from math import inf, prod
 from typing import Any, NamedTuple
 
+from lazyt.runtime.context import open_traces
 from lazyt.runtime.timing import Extent, SourceLine
 from lazyt.system.collector import collector_paused
 from lazyt.transforms.capture.bytecode import Operation
@@ -15,6 +16,7 @@ from lazyt.transforms.fused.boundaries import ENOUGH, SELECTION, Stop, stop_befo
 from lazyt.transforms.fused.draws.states import commit
 from lazyt.transforms.fused.epilogue import Epilogue, held_memory, parts_of
 from lazyt.transforms.fused.flow import MAY_RUN_CODE, Flow, Group
+from lazyt.transforms.fused.glances import glance
 from lazyt.transforms.fused.labelled.chained import may_be_chained
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.labelled.operations import Labelling
@@ -22,8 +24,9 @@ from lazyt.transforms.fused.masks import can_compact
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
 from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
+from lazyt.transforms.fused.tracing_time import tracing_time
 from lazyt.transforms.fused.trail import Trail
-from lazyt.transforms.fused.values import MAGNITUDE, Bound, Built, Path, Real, Selected
+from lazyt.transforms.fused.values import MAGNITUDE, Bound, Boundary, Built, Path, Real, Selected
 
 
 @dataclass(eq=False)
@@ -217,9 +220,19 @@ class RegionFinder:
             or bool(live >> names.index(name) & 1)
         )
 
+    def _can_be_afforded(self) -> bool:
+        if not self.flow.is_in_script or tracing_time.is_left or open_traces:
+            return True
+        own = [] if self.flow.listing.is_module else [*self.variables.values()]
+        values = [*self.stack, *own, *map(self.scope.get, self.flow.listing.code.co_names)]
+        return glance(values).size >= costs.MANY_ELEMENTS
+
     @collector_paused
+    @tracing_time.charged
     def region(self, takes_all: bool) -> Region:
         """`takes_all` is for when everything is to be fused, whatever that costs."""
+        if not (takes_all or self._can_be_afforded()):
+            raise Boundary("the script has spent enough on tracing")
         trail = Trail(self._frame(), self.variables, self.stack)
         tracer: Tracer = trail
         candidates, is_at_last = self._explore(trail)

@@ -14,8 +14,9 @@ from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lazyt.system.collector import collector_paused
-from lazyt.transforms.capture.assembly import NOWHERE, Label, assembled
+from lazyt.transforms.capture.assembly import NOWHERE, VERSION, Label, assembled
 from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Assembler, as_written
+from lazyt.transforms.capture.overwritten import release_overwritten
 from lazyt.transforms.fused.flow import Flow, Group, Pattern
 
 NULL: Any = type("Null", (), {})()  # stands for the interpreter's, in a list of a stack's values
@@ -238,6 +239,10 @@ class _Rewriter:
 
         out.location = NOWHERE
         out.append(dispatch)
+        if VERSION == (3, 14) and not self.flow.listing.is_module:
+            out.push_callable(release_overwritten)
+            out.call(0)
+            out.add("POP_TOP")
         out.add("UNPACK_SEQUENCE", 2)
         search(0, len(ways))
         return out

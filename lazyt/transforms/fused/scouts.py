@@ -6,57 +6,25 @@ Most of a script's statements set things up or report on them. They run a few ti
 from __future__ import annotations
 
 import builtins
-import gc
 import math
 import sys
-from collections import deque
 from collections.abc import Callable
 from functools import cached_property
-from itertools import islice
-from types import CellType, FrameType, ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lazyt.runtime.context import open_traces
-from lazyt.transforms.capture.purity import ATOMS
 from lazyt.transforms.fused import costs, sites
 from lazyt.transforms.fused.flow import NUMPY_NAMES
-from lazyt.transforms.fused.sizes import items_of
+from lazyt.transforms.fused.glances import glance
+from lazyt.transforms.fused.tracing_time import tracing_time
 
-VISITS = 64  # after which a statement is traced whatever it has
+VISITS = 64  # after which a statement is traced whatever it has, if there is time for that
+_LONGEST_WAIT = 2 * VISITS  # for time to trace a statement on small arrays
 _WORTH_COMPILING_FOR_ONE_RUN = 1 << 23  # elements, times operations
 
-_MAX_OBJECTS, _MAX_ITEMS = 96, 24
-_IMMUTABLE_TYPE = 1 << 8
-_NOT_ENTERED = (type, ModuleType, set, frozenset, deque)
-_IGNORED = ATOMS - {int}
-_shape = np.ndarray.shape.__get__
 _PREDICTABLE = NUMPY_NAMES | {*dir(math), *dir(builtins), "append", "format"}  # give no array from nothing
 _SPREADING = {"newaxis", "outer", "reshape", "expand_dims", "meshgrid", "kron", "tile", "repeat"}
-
-
-class Glance(NamedTuple):
-    size: int  # of the largest array, or of what a row and a column of its length would give
-    integer: int  # the largest
-
-
-def glance(values: list[Any]) -> Glance:
-    """At these, and not far inside them. It runs no code of theirs."""
-    size = count = 0
-    for value in islice(values, len(values) + _MAX_OBJECTS):  # the list grows meanwhile
-        kind = type(value)
-        if kind is int:
-            count = max(count, value)
-        elif issubclass(kind, np.ndarray):
-            elements = math.prod(shape := _shape(value))
-            size = max(size, elements**2 if len(shape) > 1 and elements == max(shape) else elements)
-        elif issubclass(kind, tuple | list | dict):
-            values += [each for each in [*islice(items_of(value), _MAX_ITEMS)] if type(each) not in _IGNORED]
-        elif kind is CellType or not (kind.__flags__ & _IMMUTABLE_TYPE or issubclass(kind, _NOT_ENTERED)):
-            # Asking for `__dict__` would make an object's attributes slower for good.
-            values += [each for each in gc.get_referents(value) if type(each) not in _IGNORED]
-    return Glance(size, count)
 
 
 class _Statement(NamedTuple):
@@ -114,6 +82,13 @@ class Scout(list[bool]):
             if open_traces:  # so that a profile can say why
                 self._with_variables(frame, lambda each: site._region_for(frame, site.position, each, []))
             site.clear()
+            return True
+        if size < costs.MANY_ELEMENTS and not (tracing_time.is_left or open_traces):
+            if size < costs.FEW_ELEMENTS and self._visits >= _LONGEST_WAIT:  # looking costs more than it runs
+                self._visits = 0
+                site.watch.put_to_sleep_untraced(
+                    site, self._statement.variables | self._statement.names, size
+                )
             return True
         self.clear()
         return False

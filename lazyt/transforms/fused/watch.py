@@ -41,6 +41,7 @@ class Watch:
         self._scouts: dict[int, Scout] = {}
         self._codes: list[_Running] = []
         if variant.captured.has_gate:  # then so have its helpers, and calling them needs no watching
+            flow.is_in_script = True
             self.dropped = self.sites.keys() - flow.computing
             for position in self.dropped:
                 self.sites[position].clear()
@@ -101,6 +102,13 @@ class Watch:
             self.dropped.update(each.position for each in sleepers)
         self._set_switches()
         self.variant.rewrite_for_later_calls()
+
+    def put_to_sleep_untraced(self, site: Site, names: set[str], size: int) -> None:
+        """It reads variables with these names, and its largest array so far has that size."""
+        for name in names & self.flow.assigned if size else ():
+            self._armed(name).arm((), size)
+        site.clear()
+        self._set_switches()
 
     def _armed(self, key: Alarmed) -> Alarm:
         return self.alarms.setdefault(key, self._spare_alarms.get(key) or Alarm(self.wake))

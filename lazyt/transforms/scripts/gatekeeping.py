@@ -20,8 +20,8 @@ from lazyt.runtime.device import Device
 from lazyt.transforms.capture.assembly import IS_SUPPORTED
 from lazyt.transforms.capture.gates import Gate, gate_of
 from lazyt.transforms.capture.on_tensors import OnTensors
+from lazyt.transforms.fused.glances import glance
 from lazyt.transforms.fused.on_device import call_on_device
-from lazyt.transforms.fused.scouts import glance
 from lazyt.transforms.fused.sites import is_traced
 from lazyt.transforms.fused.sizes import nearby_tensors
 from lazyt.transforms.fused.variants import Captured, Variant, captured

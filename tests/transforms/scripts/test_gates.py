@@ -173,6 +173,23 @@ def test_an_argument_is_freed_when_it_is_rebound(script):
     assert is_freed
 
 
+def test_a_loop_does_not_keep_the_arrays_that_it_has_replaced():
+    source = """
+        def f(x, note):
+            for _ in range(5):
+                x = x * x + 1
+                alive = note(x)
+            return alive
+        """
+    references = []
+
+    def note(x):
+        references.append(weakref.ref(x))
+        return sum(each() is not None for each in references)
+
+    assert captured(source)[0].f(ramp(), note) == 1
+
+
 def test_a_function_looks_as_it_was_written(script):
     def instructions(function):
         return [(each.opname, each.arg) for each in dis.get_instructions(function) if each.opname != "NOP"]

@@ -1,11 +1,15 @@
 """Code at a module's top level."""
 
+import math
+
 import numpy as np
 import pytest
 
 import lazyt as lt
 from lazyt.transforms.fused import scouts
+from lazyt.transforms.fused.regions import RegionFinder
 from lazyt.transforms.fused.sites import Site
+from lazyt.transforms.fused.tracing_time import tracing_time
 from lazyt.transforms.scripts.gatekeeping import Gatekeeper
 from tests import harness
 from tests.support import assert_same, counted
@@ -77,11 +81,17 @@ PROGRAMS = {
     "an array is resized": """
         def grown(x):
             return x * 2 + 1
-        x = np.arange(9.0) * 2 + 1
-        x.resize(12)
+        x = np.arange(1e6) * 2 + 1
+        x.resize(12, refcheck=False)
         y = grown(x)
         """,
 }
+
+
+@pytest.fixture(autouse=True)
+def time_to_trace(monkeypatch):
+    """Whatever earlier tests have spent."""
+    monkeypatch.setattr(tracing_time, "spent", -math.inf)
 
 
 def data_of(module):
@@ -136,6 +146,29 @@ def test_sleeping_statements_wake_for_larger_arrays(name, indent):
     module, _ = captured(helper + loop, "auto", **given)
     small, still_small, large = module.launches
     assert small == still_small and large - still_small >= 40
+
+
+def test_only_large_work_is_traced_once_the_time_for_that_is_spent(monkeypatch):
+    monkeypatch.setattr(tracing_time, "spent", math.inf)
+    traced, find = [], RegionFinder.region
+    monkeypatch.setattr(
+        RegionFinder, "region", lambda self, *a: traced.append(self.scope["x"].size) or find(self, *a)
+    )
+    source = "for x in arrays:\n    for _ in steps[x.size]:\n        y = x * x * 0.5 + 0.5"
+    steps = {8: range(200), 5000: range(200), LARGE: range(40)}
+    _, launches = captured(source, "auto", arrays=[*map(np.ones, steps)], steps=steps)
+    assert set(traced) == {LARGE} and launches
+
+
+@pytest.mark.parametrize(
+    ("calls", "is_compiled"), [("f(x)", False), ("f(x), f(x)", True), ("[f(x) for _ in 'a']", True)]
+)
+def test_what_surely_runs_once_is_not_compiled_for_a_small_saving(tmp_path, calls, is_compiled):
+    source = f"import numpy as np\ndef f(x):\n    return np.exp(-x * x)\ny = np.exp(x * x)\nz = {calls}"
+    (file := tmp_path / "main.py").write_text(source)
+    with counted() as work:
+        exec(Gatekeeper("auto").gated(compile(source, file, "exec"), is_main=True), {"x": np.zeros(LARGE)})
+    assert work.launches == is_compiled * calls.count("f(x)")
 
 
 def test_a_sleeping_statement_is_jumped_over(monkeypatch):
