@@ -21,7 +21,7 @@ FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy'
 MANY_ELEMENTS = 1 << 15  # those of fewer do not count towards the share, so tracing them can wait
 TOO_FEW_TO_GAIN = 64  # elements; only a long region gains on these, and whatever their number
 
-WORTH_WATCHING = 8000  # a smaller saving is lost where the interpreter's caches are cold
+WORTH_WATCHING = 5000  # a smaller saving is lost where the interpreter's caches are cold
 _DOUBT, _MOST_DOUBT = 0.5, 3e4
 WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
 ENTERING = 3500  # a region: reading the frame, the guards and the way out

@@ -191,6 +191,15 @@ def _replayed_or_bought(
     return bought and _run(region, signature, bought, values)
 
 
+def brief_replay(region: Region, key: Any) -> Replay | None:
+    """One that is so short that keeping accounts of it would show, and that needs nothing done around it."""
+    signature = region.shapes.get(key)
+    if not (signature and signature.replays and signature.saving < costs.WORTH_GUARDING):
+        return None
+    is_plain = not (region.recipe.advances or any(each.is_checked or each.is_unsized for each in region.work))
+    return signature.replays[0] if is_plain else None
+
+
 def _run(region: Region, signature: _Signature, replay: Replay, values: tuple[Any, ...]) -> Any:
     if region.is_pure or signature.saving < costs.WORTH_GUARDING:
         return _finished(region, replay, values)

@@ -6,13 +6,14 @@ import contextvars
 import ctypes
 import sys
 from functools import partial
-from types import FrameType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as _error_state
 
+from lazyt.runtime.context import active
 from lazyt.runtime.timing import SourceLine, open_observers, remark
 from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
@@ -20,7 +21,8 @@ from lazyt.transforms.fused.draws.states import while_unchanged
 from lazyt.transforms.fused.flow import Group
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.regions import Region, RegionFinder
-from lazyt.transforms.fused.renting import Account, replayed
+from lazyt.transforms.fused.rehearsal import Replay
+from lazyt.transforms.fused.renting import Account, brief_replay, replayed
 from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
 from lazyt.transforms.fused.split_calls import split_call
 from lazyt.transforms.fused.values import Path
@@ -67,13 +69,14 @@ else:
         ("PyFrame_LocalsToFast", ctypes.pythonapi)
     )
 
+    def _variable_count(code: CodeType) -> int:
+        return len(code.co_varnames) + len(code.co_cellvars) + len(code.co_freevars)
+
     def _leave(frame: FrameType, variables: Any, assigned: dict[str, Any] | None) -> None:
         """`variables` is a snapshot that the frame keeps, which would keep every array in it alive."""
         code = frame.f_code
-        most = len(code.co_varnames) + len(code.co_cellvars) + len(code.co_freevars)
-        is_wanted = (
-            sys.getrefcount(variables) > _OWN_REFERENCES or len(variables) > most or "exec" in code.co_names
-        )
+        has_more = len(variables) > code.co_nlocals and len(variables) > _variable_count(code)
+        is_wanted = has_more or sys.getrefcount(variables) > _OWN_REFERENCES or "exec" in code.co_names
         snapshot = dict(variables) if is_wanted else None
         variables.clear()
         if assigned:
@@ -117,6 +120,7 @@ class Site(list[bool]):
         self.account = Account()
         self.region: Region | None = None  # the latest that was left to NumPy
         self.covered: list[Site] = []  # by that one
+        self._warm: tuple[Region, Any, Replay] | None = None
         self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
         # The arrays that it has had: for its own work, for its helpers, and from calls on the way.
         self._own_sizes: dict[Path, int] = {}
@@ -163,6 +167,8 @@ class Site(list[bool]):
         if self.skipped_in == id(frame):
             self.skipped_in = 0
             return None
+        if self._warm and (way_on := self._again(frame, *self._warm)):
+            return way_on
         account = self.account
         if account.is_hopeless and not self.variant.always:
             self.watch.put_to_sleep(self)
@@ -174,6 +180,38 @@ class Site(list[bool]):
             return None
         account.idle_visits += 1
         return self._visit(frame, self.position, [])
+
+    def _again(self, frame: FrameType, region: Region, key: Any, replay: Replay) -> Any:
+        """The latest replay once more. The general way would take as long as a small kernel does."""
+        if (
+            _error_state.get() is not _quiet_states[0]
+            or open_observers
+            or is_traced()
+            or not active.get().fusing
+        ):
+            return None
+        variables, assigned = frame.f_locals, None
+        try:
+            try:
+                found = _STRICT.copy().run(region.prologue, variables, [])
+            except Exception:
+                found = None
+            if not found or found[0] != key or (outputs := replay(found[1])) is None:
+                self._warm = None
+                return None
+            assigned, stack, _ = region.epilogue(found[1], outputs)
+        finally:
+            if not self.flow.listing.is_module:
+                _leave(frame, variables, assigned)
+        self.variant.good_visits += 1
+        if assigned and self.watch.alarms:
+            self._check_alarms(assigned)
+        return self._exit(region.position, stack)
+
+    def _check_alarms(self, assigned: dict[str, Any]) -> None:
+        for name, value in assigned.items():
+            if alarm := self.watch.alarms.get(name):
+                alarm.check(value)
 
     def enter(self, position: int, values: tuple[Any, ...]) -> Any:
         """In the middle of its statement, with the stack so far."""
@@ -230,11 +268,11 @@ class Site(list[bool]):
         finally:
             if not self.flow.listing.is_module:  # whose variables are globals, which regions store to
                 _leave(frame, variables, assigned)
-        if assigned and (alarms := self.watch.alarms):
-            for name in assigned:
-                if alarm := alarms.get(name):
-                    alarm.check(assigned[name])
+        if assigned and self.watch.alarms:
+            self._check_alarms(assigned)
         if call is None:
+            if position == self.position and (replay := brief_replay(region, key)):
+                self._warm = region, key, replay
             return self._exit(region.position, stack)
         assert region.call
         function, args, callee = self.variant.redirected(*call)

@@ -41,7 +41,7 @@ def why_no_gain(region: Region, size: int) -> str | None:
     """None if it is worth compiling, in time. `size` is that of the largest array in question."""
     if region.shapes and all(each.is_refused for each in [*region.shapes.values()]):
         return "no kernel could be planned for these shapes and layouts"
-    if region.saving > costs.WORTH_WATCHING:
+    if costs.is_clear_gain(costs.numpy_time(region.work), region.saving):
         return None
     if size <= 1:
         return ELEMENTS
@@ -73,7 +73,7 @@ def _reasons_of(site: Site, fused: set[Extent], remarks: set[Any]) -> Iterator[t
         if region.extent in fused and region.extent not in remarks:
             continue
         for line, size in region.line_sizes.items():
-            if size == 1 and region.saving > costs.WORTH_WATCHING:
+            if size == 1 and costs.is_clear_gain(costs.numpy_time(region.work), region.saving):
                 continue
             if text := why_no_gain(region, size) or _why_not_compiled(site, region, fused, remarks):
                 yield line, Reason(text)
