@@ -10,7 +10,7 @@ import lazyt as lt
 from lazyt.fuse import merging, scheduling
 from lazyt.ir.kernel import Schedule
 from lazyt.ir.node import Form
-from lazyt.lower_cpu import geometry, memory, sweep
+from lazyt.lower_cpu import accumulators, geometry, memory
 from lazyt.runtime import evaluate, planning
 from tests import needs
 from tests.fuzz.campaign import fuzz
@@ -60,7 +60,7 @@ def join_axes_that_only_the_result_keeps_together(monkeypatch):
                 strides = tuple(reference.strides[number] for reference in references)
                 if axes and not reduced and axes[-1].strides[-1] == strides[-1] * extent:
                     extent *= axes.pop().extent
-                axes.append(scheduling.Axis(extent, strides))
+                axes.append(scheduling.JoinedAxis(extent, strides))
         return axes
 
     monkeypatch.setattr(scheduling, "_joined_axes", joined_axes)
@@ -118,7 +118,7 @@ def planted(name, plant, *kinds, theme=None, slow=False):
     [
         planted("fuser joins axes", join_axes_that_only_the_result_keeps_together, "value", "crash"),
         planted("tail mask of memory", one_lane_too_many(memory), "crash", "overrun", "value"),
-        planted("tail mask of a reduction", one_lane_too_many(sweep), "value"),
+        planted("tail mask of a reduction", one_lane_too_many(accumulators), "value"),
         planted("tail read", read_whole_vectors_at_the_tail, "crash"),
         planted("fuser merges loops", take_a_stored_value_from_the_wrong_place, "value", slow=True),
         planted("split", lose_the_last_part_of_a_split, "value", theme="reductions", slow=True),
