@@ -10,6 +10,7 @@ import lazyt as lt
 from lazyt.devices.cpu import batches
 from lazyt.functions import fused_products
 from lazyt.fuse import thresholds as fusion
+from lazyt.ir import scatters
 from lazyt.lower_cpu import geometry, target
 from lazyt.runtime import planning, shortcuts
 from lazyt.runtime.buffers import Buffer
@@ -26,6 +27,7 @@ _EAGER = [(shortcuts, {"AFTER_RUNS": 1}), (_CPU, {"_THREAD_SCRATCH": 0})]
 # None of these may shape a kernel's code without being in its key.
 _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
+    (scatters, {"MIN_PART": 1 << 6, "GRAIN": 1 << 5}),
     (fusion, {"LONG_ROW": 63, "LONG_COLUMN": 63, "FEW_COLUMNS": 24, "WORTH_SPLITTING": 1 << 11}),
     (fusion, {"ROW_LIMIT": 128, "WORTH_SPECIALISING": 32, "WORTH_UNROLLING": 64}),
     (fused_products, {"FEW_PRODUCTS": 1}),

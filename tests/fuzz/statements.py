@@ -480,6 +480,7 @@ THEMES = {
     "positions": [gather, rearrangement, view, fitting],
     "writes": [*WRITES, view],
     "complex": [],  # which has only the statements of `complex_statements.py`
+    "indices": [],  # which has only the statements of `index_statements.py`
     "schedules": [scheduled, update],
     "repeats": [lookalikes, binary, view, reduction, with_scalar, update],
 }

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.fuzz import complex_statements, statements
+from tests.fuzz import complex_statements, index_statements, statements
 from tests.fuzz.inputs import VALUES
 from tests.fuzz.running import NAME, execute, numpy_scope, quietly
 from tests.fuzz.settings import GUARDS, JIT_MODES, LEVELS, Setting
@@ -54,7 +54,7 @@ FLOATS = [0.5, -1.5, 2.0, 0.1, 3.0, 1.0, -1.0, 0.0, -0.0, 1e-3, 7.25, 1e30, 1e-4
 INTEGERS = [*range(-3, 10), *range(1, 10), 31, 64, 127]
 
 _BRIEF = ("schedules", "repeats")  # the first needs plain kernels, and the second doubles its statements
-_WRITES = {*statements.WRITES, complex_statements.write}
+_WRITES = {*statements.WRITES, *index_statements.WRITES, complex_statements.write}
 _PARAMETER = re.compile(r"\b[ks][01]\b|axis=-?\d")
 _NEIGHBOURS = {"k": ["k0", "k1"], "s": ["s0", "s1"], "a": ["axis=0", "axis=1", "axis=-1"]}
 
@@ -205,6 +205,8 @@ class Writer:
         ]
         if self.theme == "complex":
             kinds, weights = complex_statements.KINDS, complex_statements.KINDS.values()
+        if self.theme == "indices":
+            kinds, weights = index_statements.KINDS, index_statements.KINDS.values()
         (draft,) = self.random.choices(list(kinds), weights)
         for _ in range(4):
             a, state = self.pick(), self.random.getstate()

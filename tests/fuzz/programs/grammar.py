@@ -42,6 +42,7 @@ CODE = {
     "index": [3, "i", 1, "0", "-1", "i - 1", "N", "(i + N) % 3", "np.int64(1)"],
     "whole": ["np.floor(np.clip($array, -8, 8))"],
     "mask": [3, "($array > $scalar)", 1, "($array < $array)", "(($local > 0) & ($array != 2))"],
+    "places": [3, "($whole.astype(int) % 3)", 1, "($whole.astype(int) // 3)", "$whole.astype(np.int8)"],
     "array": [
         24, "($array $operator $array)", 14, "($array * $scalar)", 6, "($scalar + $array)", "$view",
         8, "$helper($array, $array)", 3, "$helper($array, $array, $scalar)",
@@ -67,6 +68,7 @@ CODE = {
         "{key: x + $scalar for key, x in (('p', $array), ('q', $array))}['q']", "next(steps($array, $array))",
         "Base.double($array)", "obj.rated($array)", "Pair($array, $array, $scalar).mixed()",
         "Kind($array, $array, $scalar).energy", "apply($helper, $array)", "apply(np.add, $array)",
+        "$array.ravel()[$places]", "($array + $whole[$mask].sum())", "$array[np.arange(len(a))[::-1]]",
         "eval('a + b')", "locals()['a']", "$mistake",
     ],
     "mistake": [
@@ -115,6 +117,11 @@ CODE = {
         "log.append($array[$index])", "$target[(i,) * a.ndim] = $local[(i - 1,) * a.ndim] * $scalar",
         "$new = ($new1 := $array) * $new1", "$new = $local1 + ($local1 := $array)", "table.pop('w', None)",
         "$new = $local1 * $scalar + poke($local1) + $local1", "$new = obj.u + rebind($array) + obj.u",
+        "mask = $mask\n$target[mask] += $array[mask] * $scalar", "$target[$places.ravel()[:3]] = $array[:3]",
+        "np.add.at(scratch := np.zeros(5), $places, $whole)\nlog.append(scratch)",
+        "chosen = $array[$mask]\n$target += $scalar\nlog.append(chosen)",
+        "chosen = $whole[$mask] * 2\nlog.append(chosen.max() + 1)",
+        "log.append(np.nonzero($mask)[0] + 0)", "log.append(np.bincount($places.ravel()))",
         "spare = $array\n$new = spare + $array\ndel spare", "$risk",
     ],
     "risk": [
