@@ -1,7 +1,5 @@
 """The scatter schedule: one pass in parts, whose vectors of places and values land a lane at a time."""
 
-from collections.abc import Callable
-
 from lazyt.ir.reductions import REDUCTIONS
 from lazyt.ir.scatters import ADD, ASSIGN, Landing
 from lazyt.lower_cpu import geometry, rows
@@ -12,6 +10,8 @@ from lazyt.lower_cpu.frame import Frame, Values, loader
 from lazyt.lower_cpu.memory import memory_element
 from lazyt.lower_cpu.primitives import PRIMITIVES, cast
 from lazyt.lower_cpu.sweep import Sweep
+
+_UNROLLED = 4  # lanes
 
 
 class _Scatter:
@@ -32,23 +32,23 @@ class _Scatter:
         is_signed_zero = self.scattering.name == ADD and self.dtype.kind == "f"
         return -0.0 if is_signed_zero else REDUCTIONS[self.scattering.reduction].start(self.dtype)
 
-    def lane_by_lane(
-        self, places: Value, values: Value, count: Value | None, land: Callable[[Value, Value], None]
-    ) -> None:
-        builder, values = self.builder, self.frame.for_memory(values, self.value_dtype)
-        if count is None:
-            for lane in range(self.frame.lanes):
-                land(builder.extract(places, lane), builder.shuffle(values, [lane]))
-            return
-        size, lanes = values.type.bits // 8, self.frame.lanes
-        spilled_places, spilled_values = builder.stack(8 * lanes), builder.stack(size * lanes)
-        builder.store(places, spilled_places)
-        builder.store(values, spilled_values)
-        with builder.loop(0, count) as turn:
-            land(
-                builder.load(I64, builder.offset(spilled_places, turn.index * 8)),
-                builder.load(Type(values.type.element, 1), builder.offset(spilled_values, turn.index * size)),
-            )
+    def land(self, place: Value, value: Value) -> None:
+        raise NotImplementedError
+
+    def step(self, values: Values, count: Value | None) -> None:
+        """Through memory, as picking lanes from registers would compete with the arithmetic."""
+        builder, vector = self.builder, self.frame.for_memory(values[self.value], self.value_dtype)
+        size, lanes = vector.type.bits // 8, self.frame.lanes
+        places, spilled = builder.stack(8 * lanes), builder.stack(size * lanes)
+        builder.store(values[self.place], places)
+        builder.store(vector, spilled)
+        together = min(lanes, _UNROLLED) if count is None else 1
+        with builder.loop(0, lanes if count is None else count, together) as turn:
+            for lane in (turn.index + n for n in range(together)):
+                self.land(
+                    builder.load(I64, builder.offset(places, lane * 8)),
+                    builder.load(Type(vector.type.element, 1), builder.offset(spilled, lane * size)),
+                )
 
 
 class _InOrder(_Scatter):
@@ -62,10 +62,7 @@ class _InOrder(_Scatter):
                     self.builder.constant(self.stored_as, self.start()), self.element(place.index)
                 )
 
-    def step(self, values: Values, count: Value | None) -> None:
-        self.lane_by_lane(values[self.place], values[self.value], count, self._land)
-
-    def _land(self, place: Value, value: Value) -> None:
+    def land(self, place: Value, value: Value) -> None:
         builder, name = self.builder, self.scattering.reduction
         pointer = builder.select(
             builder.compare("ult", place, self.length), self.element(place), self.nowhere
@@ -112,16 +109,18 @@ class _InParts(_Scatter):
             entry = self.builder.offset(self.table, place.index * self.entry_bytes)
             self._store([first.like(self.start()), *others], entry)
 
-    def step(self, values: Values, count: Value | None) -> None:
-        places = self.builder.intrinsic(
-            "umin", values[self.place], self.builder.splat(self.length, self.frame.lanes)
-        )
-        self.lane_by_lane(places * self.entry_bytes, values[self.value], count, self._land)
-
-    def _land(self, offset: Value, value: Value) -> None:
-        entry = self.builder.offset(self.table, offset)
+    def land(self, place: Value, value: Value) -> None:
+        place = self.builder.intrinsic("umin", place, self.length)
+        entry = self.builder.offset(self.table, place * self.entry_bytes)
         value = value.cast("fpext", self.accumulator.state_elements[0]) if value.type.is_float else value
-        self._store(self.accumulator.merge(self._load(entry), [value]), entry)
+        old, *errors = state = self._load(entry)
+        if (
+            errors
+        ):  # the error is exact unless the value is the larger, and then it is off by a rounding of that
+            total = old + value
+            self._store([total, errors[0] + (value - (total - old))], entry)
+        else:
+            self._store(self.accumulator.merge(state, [value]), entry)
 
     def finish(self) -> None:
         builder = self.builder

@@ -5,6 +5,7 @@ import traceback
 import numpy as np
 import pytest
 
+import lazyt as lt
 from tests.support import counted
 from tests.transforms.fused_support import LARGE, assert_alike, compared, defined, fused
 
@@ -123,3 +124,9 @@ def test_a_large_reduction_of_a_selection_stores_nothing():
 def test_small_regions_keep_numpys_bits(body, monkeypatch):
     monkeypatch.setattr("lazyt.transforms.fused.renting._FUTURE", 1e6)
     assert compared(function(body), arguments(30_000), "")
+
+
+def test_a_selection_of_a_tensor_counts_as_a_tensor():
+    x = lt.arange(4.0)
+    assert type(fused(lambda chosen: np.ones(2) + chosen.sum())(x[x > 1])) is lt.Tensor
+    assert_alike(fused(lambda a: lt.asarray(a)[a > 1])(np.arange(4.0)), np.array([2.0, 3.0]))

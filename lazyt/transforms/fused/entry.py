@@ -134,7 +134,7 @@ def _without_tensors(result: Any) -> Any:
     """A caller who gave no tensors gets none."""
     if not nearby_tensors(result):
         return result
-    tensors = [each for each in leaves(result) if type(each) is Tensor]
+    tensors = [each for each in leaves(result) if issubclass(type(each), Tensor)]
     eval(*tensors)
     arrays = {id(each): each.numpy()[()] if each._node.form.is_scalar else each.numpy() for each in tensors}
     return mapped(lambda value: arrays.get(id(value), value), result)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.tensor.selections import Selection
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused.labelled.kinds import BY_TYPE_NAME, size_of
 from lazyt.transforms.fused.values import MAGNITUDE, Path
@@ -24,7 +25,7 @@ def size_class(value: Any, depth: int = 3) -> Any:
         return value.nbytes.bit_length()
     if kind is int:
         return (abs(value) | 15).bit_length()
-    if kind is Tensor:
+    if kind is Tensor or kind is Selection:
         return _A_TENSOR
     if kind is FunctionType:
         return id(value.__code__)
@@ -53,7 +54,7 @@ def nearby_tensors(value: Any) -> list[Tensor]:
     for each in found:
         if issubclass(type(each), _CONTAINERS):
             found += islice(items_of(each), MAX_OBJECTS - len(found))
-    return [each for each in found if type(each) is Tensor]
+    return [each for each in found if issubclass(type(each), Tensor)]
 
 
 def has_tensor(key: Any) -> bool:
