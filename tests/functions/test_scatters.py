@@ -7,6 +7,8 @@ import pytest
 
 import lazyt as lt
 
+pytestmark = pytest.mark.cpu_only  # a GPU leaves these to its library
+
 N = 140_003  # several parts, and a ragged end
 rng = np.random.default_rng(0)
 PLACES, VALUES = rng.integers(0, 50, N), rng.normal(size=N)

@@ -33,7 +33,7 @@ def test_an_assignment_through_one_mask_is_one_kernel():
     for function in (update, count):
         expected, ours = B.copy(), lt.asarray(B.copy())
         function(np, expected, A, B, A > 0)
-        arguments = map(lt.asarray, (A, B, A > 0))
+        arguments = [*map(lt.asarray, (A, B, A > 0))]
         assert work(lambda: function(lt, ours, *arguments))[1:] == (1, 0, 0)  # noqa: B023
         np.testing.assert_array_equal(ours, expected)
 
@@ -154,6 +154,7 @@ def test_explain_shows_a_compaction_and_runs_nothing():
     assert "out0 = (in0 * 2.0)[in0 > 0.0]" in str(explanation)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(("least", "copies"), [(-1, 0), (2, 1)])
 def test_few_wide_rows_are_copied_before_they_are_reduced(least, copies):
     points, mask = np.arange(N * 8.0).reshape(N, 8), least < B
