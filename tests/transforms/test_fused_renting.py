@@ -188,7 +188,7 @@ def assert_as_if_fresh(source, earlier, argument):
 @pytest.mark.parametrize("name", SIZE_ARRIVES)
 def test_bits_do_not_depend_on_earlier_small_calls(name):
     statement, given = SIZE_ARRIVES[name]
-    x = random_array(1 << 17, float)
+    x = random_array(1 << 18, float)
     assert_as_if_fresh(f"def f(given):\n {statement}\n return {MATH}", lambda f: f(given(x[:10])), given(x))
 
 
@@ -205,7 +205,7 @@ def test_bits_do_not_depend_on_earlier_small_calls(name):
 )
 def test_bits_do_not_depend_on_earlier_small_loads(body):
     source = f"def inlined(x): return {MATH}\ndef called(x): repr(0); return {MATH}\ndef f(box): {body}"
-    x = random_array(1 << 17, float)
+    x = random_array(1 << 18, float)
     fresh, used = (by_default(defined(source).f) for _ in range(2))
     for _ in range(30):
         used(SimpleNamespace(load=x[:10].copy))
@@ -221,12 +221,12 @@ def test_bits_do_not_depend_on_earlier_small_loads(body):
     ids=["complex", "errstate"],
 )
 def test_bits_do_not_depend_on_earlier_calls_that_could_not_fuse(earlier):
-    x = random_array(1 << 16, float)
+    x = random_array(1 << 18, float)
     assert_as_if_fresh(f"def f(x): return {MATH}", lambda f: earlier(f, x), x)
 
 
 def test_bits_are_the_same_in_every_call():
-    f, x = by_default(defined(f"def f(x): return {MATH}, (x * x).sum()").f), random_array(1 << 17, float)
+    f, x = by_default(defined(f"def f(x): return {MATH}, (x * x).sum()").f), random_array(1 << 18, float)
     first = f(x)
     for _ in range(5):
         for got, wanted in zip(f(x), first, strict=True):
