@@ -16,6 +16,11 @@ def _is_worth_a_kernel(x: Tensor) -> bool:
     return can_compact(x._node.form) and (x.size >= WORTH_A_KERNEL or is_pending([x._node]))
 
 
+def _along_each_axis(x: Tensor) -> list[Tensor]:
+    along = [positions(extent, axis, x.ndim, x._node.form.device) for axis, extent in enumerate(x.shape)]
+    return list(map(wrap, Counted(x._node).compacted(along)))
+
+
 @fuses_at_once
 @method()
 def nonzero(x: Any, /) -> tuple[Tensor, ...]:
@@ -24,16 +29,17 @@ def nonzero(x: Any, /) -> tuple[Tensor, ...]:
     check_rank("nonzero", x, 1)
     if not _is_worth_a_kernel(x):
         return call("nonzero", x)
-    device = x._node.form.device
-    along = [positions(extent, axis, x.ndim, device) for axis, extent in enumerate(x.shape)]
-    return tuple(map(wrap, Counted(x._node).compacted(along)))
+    if x.ndim == 1:
+        return (flatnonzero(x),)
+    table = stack(_along_each_axis(x), axis=1)  # NumPy's are the columns of one array
+    return tuple(table[:, axis] for axis in range(x.ndim))
 
 
 @fuses_at_once
 def argwhere(x: Any, /) -> Tensor:
     """A row of indices for each element that is not zero."""
     x = tensor(x, borrow=True)
-    return stack(nonzero(x)).T if _is_worth_a_kernel(x) else call("argwhere", x)
+    return stack(_along_each_axis(x)).T if _is_worth_a_kernel(x) else call("argwhere", x)
 
 
 @fuses_at_once
@@ -42,5 +48,7 @@ def flatnonzero(x: Any, /) -> Tensor:
     x = tensor(x, borrow=True)
     if not _is_worth_a_kernel(x):
         return call("flatnonzero", x)
+    if (counted := Counted(x._node)).is_sparse:
+        return call("flatnonzero", wrap(counted.mask))
     numbered = views.reshaped(positions(x.size, 0, 1, x._node.form.device), x.shape)
-    return wrap(Counted(x._node).compacted([numbered])[0])
+    return wrap(counted.compacted([numbered])[0])

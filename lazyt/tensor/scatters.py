@@ -17,6 +17,7 @@ from lazyt.runtime.writes import write_scattered
 from lazyt.tensor.checks import as_length
 
 WORTH_A_KERNEL = 1 << 15  # elements that are in memory; the library is as quick with fewer
+_SPARSE = 32
 
 
 def has_kernel(form: Form, *dtypes: DType) -> bool:
@@ -85,6 +86,11 @@ class Counted:
         self.mask = mask if is_ready else materialized(views.copied(mask, BOOL, "C"))
         self._starts, chosen = outside_kernels(_count_in_parts, self.mask)
         self.count = chosen.form.size
+
+    @property
+    def is_sparse(self) -> bool:
+        """Then the library is quicker, as it visits only what is chosen."""
+        return self.count * _SPARSE <= self.mask.form.size
 
     def compacted(self, sources: Sequence[Node]) -> list[Node]:
         """The chosen elements of each, in C order, as data. The sources are broadcast to the mask."""

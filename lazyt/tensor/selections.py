@@ -35,7 +35,6 @@ MAX_WAITING = 16  # selections of one thread; each keeps a whole array alive, ho
 LONGEST_ROW = 16  # that a mask chooses lazily; of longer rows, it pays to read only the chosen ones
 WIDE_ROW = 64  # bytes; to skip such a row is to skip a line of the cache
 _SPARSE_ROWS = 4
-_SPARSE = 32  # the library reads only the chosen elements, which is quicker if at most one in this many is
 
 _SLOT: Any = vars(Handle)["_node"]
 
@@ -174,7 +173,7 @@ def _compacted(state: Chosen) -> Node:
         and (fuses or whole.form.size >= WORTH_A_KERNEL)
     ):
         counted = Counted(mask)
-        if fuses or counted.count * _SPARSE > whole.form.size:
+        if fuses or not counted.is_sparse:
             return counted.compacted([whole])[0]
         mask = counted.mask
     return library_call("getitem", (wrap(whole), wrap(mask)), find=lambda xp: by_library)._node

@@ -55,7 +55,7 @@ def count(w, a):
     return w.choice(
         [
             f"xp.bincount(abs({places}), {weights}, minlength={w.choice(['0', 'k0', '9', '300'])})",
-            f"xp.bincount({places} + k2)",
+            f"xp.bincount({places} + k0 + 6)",
             f"xp.histogram({a}.ravel() * 1, k0 * 5, {limits}, weights={weights})[{w.choice([0, 0, 1])}]",
         ]
     )

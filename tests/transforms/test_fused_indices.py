@@ -110,7 +110,8 @@ def test_a_large_reduction_of_a_selection_stores_nothing():
     x, *others = arguments(LARGE // 2)()
     with counted() as work:
         result = decorated(x, *others)
-    assert (work.launches, work.fallbacks, work.bytes_allocated < 100) == (1, 0, True)
+    # The other launch samples the mask.
+    assert (work.launches, work.fallbacks, work.bytes_allocated < 100) == (2, 0, True)
     assert result == pytest.approx(np.exp(x[x * x < 50]).mean(), rel=1e-14)
 
 
@@ -130,3 +131,12 @@ def test_a_selection_of_a_tensor_counts_as_a_tensor():
     x = lt.arange(4.0)
     assert type(fused(lambda chosen: np.ones(2) + chosen.sum())(x[x > 1])) is lt.Tensor
     assert_alike(fused(lambda a: lt.asarray(a)[a > 1])(np.arange(4.0)), np.array([2.0, 3.0]))
+
+
+def test_costly_work_under_a_sparse_mask_is_left_to_numpy():
+    decorated = fused(lambda x, least: np.exp(x[x > least]).max())
+    x = np.linspace(0, 1, 9999)
+    for least, is_fused in [(0.5, True), (0.99, False), (0.4, True)]:
+        with lt.profile() as profile:
+            assert decorated(x, least) == pytest.approx(np.e)
+        assert any("exp" in str(row) for row in profile.rows) == is_fused

@@ -9,9 +9,9 @@ from lazyt.tensor.selections import WIDE_ROW
 from lazyt.transforms.fused.costs import PER_CALL, Work, per_byte
 
 # Nanoseconds for each element: in NumPy, and in a kernel.
-_GATHER, _ASSIGN, _UPDATE = (1.3, 0.5), (1.5, 1.1), (3.0, 1.1)
+_GATHER, _ASSIGN, _UPDATE = (1.0, 0.8), (1.5, 1.7), (1.6, 1.5)
 _PER_ROW, _SLOW_UPDATE = 8, 20  # in NumPy; `ufunc.at` is quick only on vectors of one dtype
-_UNSIZED = {"bincount": (2.5, 0.8), "compact": (0, 0.4), "histogram": (9, 2.5), "nonzero": (0.7, 0.5)}
+_UNSIZED = {"bincount": (1.5, 0.9), "compact": (0, 0.4), "histogram": (9, 2.5), "nonzero": (0.7, 0.7)}
 _SLOW_NONZERO = 4  # of numbers, or over several axes
 _CHOSEN_SHARE = 0.3  # of a mask, for want of its values
 _CHECKING = 4000

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.tensor.checks import Check, require
+from lazyt.tensor.checks import Check, require, settle
 from lazyt.tensor.selections import LONGEST_ROW, by_library
 from lazyt.transforms.fused.arrays import IN_PLACE, OPERATORS, Arrays, is_numpys_ufunc
 from lazyt.transforms.fused.values import Bound, Boundary, Real, Selected, Traced, Unsized
 
 _SPARSE = 16  # NumPy visits only the chosen elements, which is quicker if at most one in this many is
+_SAMPLE = 1000  # elements
 _TOTALS = ("all", "any", "prod", "sum")  # the others warn or raise if nothing is chosen
 _REDUCTIONS = (*_TOTALS, "max", "mean", "min", "std", "var")
 _BY_FUNCTION = {getattr(np, name): name for name in _REDUCTIONS} | {np.amax: "max", np.amin: "min"}
@@ -46,6 +47,21 @@ def _refuse_nothing(is_any_chosen: Any) -> None:
         raise ValueError("nothing is chosen")
 
 
+def _unless_sparse(mask: Any) -> Any:
+    """Costly work on every element pays only if a fair share is chosen. A sample of the mask tells."""
+    if not isinstance(mask, np.ndarray):
+        per_axis = round(_SAMPLE ** (1 / mask.ndim))
+        sample = mask[tuple(slice(None, None, extent // per_axis | 1) for extent in mask.shape)]
+        size = sample.size
+
+        def test(count: np.ndarray) -> None:
+            if count * _SPARSE <= size:
+                raise ValueError("the mask is sparse")
+
+        settle([Check([sample.sum()._node], test)])
+    return mask[...]
+
+
 @cache
 def _reduction(name: str) -> Callable[..., Any]:
     def reduce_selection(whole: Any, mask: Any, *args: Any, **keywords: Any) -> Any:
@@ -66,6 +82,7 @@ def _is_dense(mask: np.ndarray) -> bool:
 class Masks:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
+        self._sampled: set[Traced] = set()
 
     def is_mask(self, key: Traced) -> bool:
         if not self.arrays.is_array(key) or self.arrays.sketch_of(key).dtype.kind != "b":
@@ -98,6 +115,9 @@ class Masks:
     def _selected(self, whole: Traced, mask: Traced) -> Selected:
         """After the step that gave `whole`."""
         self.arrays.note_predicated()
+        if not (self.arrays.sketch.work[-1].is_exact or isinstance(mask, Real) or mask in self._sampled):
+            self._sampled.add(mask)
+            self.arrays.add(_unless_sparse, self.arrays.source_of(mask))
         return Selected(whole, mask, self.arrays.recipe.write_count)
 
     def item(self, array: Traced, mask: Traced) -> Traced:

@@ -19,7 +19,7 @@ class Boundary(Exception):
 
 
 class BadValues(Exception):
-    """A replay has found values on which NumPy would raise, and has written nothing."""
+    """A replay has found values on which NumPy would raise or be quicker, and has written nothing."""
 
 
 @dataclass(eq=False, slots=True)
