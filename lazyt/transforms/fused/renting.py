@@ -27,7 +27,7 @@ _NEARLY = 8  # a site whose work is within this factor of large is not given up 
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _SAVED = 0.75  # of NumPy's time for each further element
 _FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
-_ADVANCE = 2.2e7
+_ADVANCE = 2.2e7 + costs.LOADING_LLVM
 _BACKWARD_JUMPS = {number for name, number in opmap.items() if "BACKWARD" in name and "INTERRUPT" not in name}
 
 
@@ -37,7 +37,7 @@ class Purse:
 
     credit: float = 0
     spare: float = 0.3  # of NumPy's time, which may go to compiling
-    start_up: float = costs.LOADING_LLVM  # which the first purchase owes afterwards
+    start_up: float = costs.LOADING_LLVM  # which the first purchase pays
 
 
 def purse_for(code: CodeType) -> Purse:
@@ -105,7 +105,9 @@ def _appraised(region: Region, values: tuple[Any, ...], are_traced: bool) -> _Si
 def _price(region: Region) -> float:
     count = len(region.work)
     planning = costs.PLANNING + costs.PLANNING_PER_STEP * count
-    return planning + (0 if region.is_compiled else costs.COMPILING + costs.COMPILING_PER_STEP * count)
+    kernels = sum(bool(each.written_bytes) + 2 * (each.is_checked or each.is_unsized) for each in region.work)
+    compiling = costs.COMPILING * max(1, kernels) + costs.COMPILING_PER_STEP * count
+    return planning + (0 if region.is_compiled else compiling)
 
 
 def _is_due(region: Region, signature: _Signature) -> bool:
@@ -115,7 +117,7 @@ def _is_due(region: Region, signature: _Signature) -> bool:
     if purse is None:
         return is_large or _FUTURE * signature.rent >= price
     purse.credit += purse.spare * signature.numpy
-    needed = price if is_large else price + purse.start_up
+    needed = price + purse.start_up
     return signature.has_own_math or (purse.credit >= needed and (is_large or signature.rent >= needed))
 
 
