@@ -81,7 +81,9 @@ def predicated_write(w, a):
 
 def scatter(w, a):
     axis = w.axis(a)
-    key = _along(axis, _positions(w, f"{a}.shape[{axis}]"))
+    positions = _positions(w, f"{a}.shape[{axis}]")
+    # `ufunc.at` needs no memory, so nothing else would stop many rows times many positions.
+    key = _along(axis, f"xp.asarray({positions}).ravel()[:20]" if w.rank(a) > 1 else positions)
     value = w.choice(["k0", f"{a}[{key}][::-1]", f"({a}[{key}] > k0)"])
     if w.kind(a) == "f" or w.chance(0.3):
         return f"{a}[{key}] = {value}"

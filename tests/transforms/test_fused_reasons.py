@@ -68,7 +68,7 @@ def reasons_while_repeating(call, *args):
         ("return sum(x * 2)", ramp(), "Python's `sum` takes one element at a time"),
         ("return float((x * 2).max())", ramp(), "`float` needs an array's values"),
         ("if (x * 2).max() > 0:\n    return 1", ramp(), "a branch needs an array's values"),
-        ("y = x[x > 3]\nreturn y * 2", ramp(), "`a[mask]` has a length that depends on values"),
+        ("x += 1\nreturn np.sort(x[x > 3] * 2)", ramp(), "`a[mask]` has a length that depends on values"),
         ("return x * 2", ramp(), "the function returns"),
         ("for _ in range(3):\n    x = x * 2 + 1", ramp(), "the loop goes round"),
     ],
