@@ -153,13 +153,9 @@ def _spelled_out(operands: tuple[Any, ...]) -> str:
     return f"{inputs}->{''.join(map(letter, operands[-1]))}" if len(operands) % 2 else inputs
 
 
-def _complex_vecdot_on_gpu(xp: Any, x1: Any, x2: Any) -> Any:
-    return xp.sum(xp.multiply(xp.conj(x1), x2), axis=-1)
-
-
 @fuses
 def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> Tensor:
-    """The dot products of the vectors along `axis`. For complex ones, a library call that conjugates `x1`."""
+    """The dot products of the vectors along `axis`. Complex ones conjugate `x1`."""
     operands = tensors(x1, x2)
     for x in operands:
         check_rank("vecdot", x, 1)
@@ -168,7 +164,7 @@ def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> Tensor:
         raise ValueError(f"{described('vecdot', *operands)}: the shapes do not match along axis {axis}")
     dtype = dtypes.supported(result_type(a, b))
     if dtype.kind == "c":
-        result = call("vecdot", a, b, on_gpu=_complex_vecdot_on_gpu)
+        result = (a.astype(dtype, copy=False).conj() * b).sum(-1)
     elif dtype is FLOAT16:  # NumPy rounds only the total
         result = (a.astype(FLOAT32) * b).sum(-1).astype(dtype)
     else:

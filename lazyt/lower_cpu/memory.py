@@ -1,12 +1,14 @@
 """Vector loads and stores along one axis of an operand, whole or partial, at any stride and alignment."""
 
+from collections.abc import Iterable
 from functools import reduce
+from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
 
 from lazyt.ir.dtypes import BOOL
 from lazyt.ir.kernel import KernelOperand, StrideClass
-from lazyt.lower_cpu.builder import I1, I32, I64, PAIRS, Type, Value
+from lazyt.lower_cpu.builder import I1, I32, I64, PAIRS, Builder, Type, Value
 from lazyt.lower_cpu.primitives import register_element
 
 
@@ -25,6 +27,16 @@ def _other_byte_order(value: Value) -> Value:
     flat = value.seen_as(value.type.flat)
     swapped = value.builder.intrinsic("bswap", flat.as_bits())
     return swapped.as_float().seen_as(value.type) if flat.type.is_float else swapped
+
+
+def _one_by_one(builder: Builder, type: Type, pointers: Iterable[Value]) -> Value:
+    """A vector of the elements at these addresses."""
+    if type.element in PAIRS:  # each is a vector already
+        return builder.joined([builder.load(Type(type.element, 1), each) for each in pointers])
+    value = builder.poison(type)
+    for number, pointer in enumerate(pointers):
+        value = builder.insert(value, builder.load(Type(type.element), pointer), number)
+    return value
 
 
 def _masked_store(value: Value, pointer: Value, mask: Value) -> None:
@@ -143,10 +155,8 @@ class Cursor(NamedTuple):
         elif self._is_worth_shuffling(lanes):
             value = self._pitched_load(pointer, type)
         else:
-            value = builder.poison(type)
-            for number in range(lanes):
-                value = builder.insert(value, builder.load(element, pointer), number)
-                pointer = builder.offset(pointer, self.stride)
+            pointers = accumulate([self.stride] * (lanes - 1), builder.offset, initial=pointer)
+            value = _one_by_one(builder, type, pointers)
         return _other_byte_order(value) if self.operand.swapped else value
 
     def gather(self, index: Value, lanes: int, offsets: Value, may_cross: bool = False) -> Value:
@@ -185,11 +195,9 @@ class Cursor(NamedTuple):
 
         def from_each_place() -> list[Value]:
             if type.element in PAIRS:  # one load takes both parts
-                value, positions = builder.poison(type), places()
-                for lane in range(lanes):
-                    source = builder.offset(memory, builder.extract(positions, lane))
-                    value = builder.insert(value, builder.load(Type(type.element), source), lane)
-                return [value]
+                positions = places()
+                sources = (builder.offset(memory, builder.extract(positions, lane)) for lane in range(lanes))
+                return [_one_by_one(builder, type, sources)]
             pointers, everywhere = builder.offset(memory, places()), builder.constant(type.of("i1"), 1)
             name = f"llvm.masked.gather.{type.suffix}.{pointers.type.suffix}"
             return [builder.call(name, type, pointers, everywhere, builder.poison(type))]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lazyt.ir.complex_numbers.arithmetic import numpy_uses_fma
 from tests.fuzz import complex_statements, index_statements, statements
 from tests.fuzz.inputs import VALUES
 from tests.fuzz.running import NAME, execute, numpy_scope, quietly
@@ -204,7 +205,11 @@ class Writer:
             for kind, weight in kinds.items()
         ]
         if self.theme == "complex":
-            kinds, weights = complex_statements.KINDS, complex_statements.KINDS.values()
+            kinds = complex_statements.KINDS
+            is_large = self.largest_extent > max(LONGEST)  # then a gather's result could fill the memory
+            weights = [
+                weight * (not is_large or kind is not statements.gather) for kind, weight in kinds.items()
+            ]
         if self.theme == "indices":
             kinds, weights = index_statements.KINDS, index_statements.KINDS.values()
         (draft,) = self.random.choices(list(kinds), weights)
@@ -306,6 +311,8 @@ def family(seed, number, size, aim):
         writer = Writer(random, kind, aim.theme)
         for _ in range(random.randint(2, 12 if kind == "usual" and writer.theme not in _BRIEF else 5)):
             writer.add_statement()
+    if writer.theme == "complex" and level == "sse4" and numpy_uses_fma():
+        level = "host"  # SSE4 cannot have this NumPy's bits, and no real pair of the two exists
     bodies = [writer.with_evaluations() for _ in range(2 if kind == "usual" else 1)]
     for member in range(size):
         if not member or writer.chance(0.6):  # the others meet warm plans, with new scalars and values

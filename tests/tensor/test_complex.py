@@ -193,6 +193,11 @@ def test_parts_of_an_expression_are_lazy_views():
     assert_same_parts((lt.asarray(z) + 1)[2, 3].imag, z[2, 3].imag)
 
 
+def test_vecdot_conjugates_its_first_operand():
+    z = np.rint(ordinary((2, 5, 40), complex)) + 0
+    check(lambda xp, a, b: [xp.vecdot(a, b), xp.vecdot(a.real, b, axis=0)], *z)
+
+
 def test_rounding_and_angles():
     z = ordinary((7, 9), complex).T * 100
     check(lambda xp, z: [xp.round(z, 2), xp.round(z, -1), xp.round(z[0, 0], 1)], z)
