@@ -164,7 +164,8 @@ def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> Tensor:
         raise ValueError(f"{described('vecdot', *operands)}: the shapes do not match along axis {axis}")
     dtype = dtypes.supported(result_type(a, b))
     if dtype.kind == "c":
-        result = (a.astype(dtype, copy=False).conj() * b).sum(-1)
+        # With FMA, the product of a number and its conjugate would not be quite real.
+        result = a.astype(dtype, copy=False).conj()._applied("multiply_without_fma", b).sum(-1)
     elif dtype is FLOAT16:  # NumPy rounds only the total
         result = (a.astype(FLOAT32) * b).sum(-1).astype(dtype)
     else:

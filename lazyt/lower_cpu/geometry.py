@@ -34,6 +34,7 @@ BAND_BYTES = 32  # of a column of a band; its rows lie on the stack
 WORTH_A_BAND = 32  # in the op table's units
 MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MOST_KEPT = 4  # loads, between the passes over a tile of columns
+LONG_CHAIN = 24  # instructions
 MAX_PARTS = 128
 MIN_PART = 1 << 15  # elements
 TABLE_PADDING = 256  # bytes after a part's table, so that threads share no cache line
@@ -54,12 +55,21 @@ def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
+def _iterates(kernel: Kernel) -> bool:
+    """Whether it takes a few values through many steps, each of which waits for the one before."""
+    depths: list[int] = []
+    for instruction in kernel.body:
+        depths.append(1 + max((depths[arg] for arg in instruction.args), default=0))
+    return max(depths) >= LONG_CHAIN and kernel.input_count <= 4
+
+
 def lanes(kernel: Kernel, target: Target) -> int:
     """A few registers' worth of the widest value, so that independent work hides latency."""
     inner = [each for number, each in enumerate(kernel.body) if not is_per_row(kernel, number)] or kernel.body
     widest = max(part_of(each.dtype).itemsize for each in inner)
     # Polynomials are long chains. More of them at once is quicker, and slower to compile.
-    has_chains = max(map(cost, inner)) >= 16 and kernel.cost <= 400 and not kernel.reduced_rank
+    is_long = max(map(cost, inner)) >= 16 or _iterates(kernel)
+    has_chains = is_long and kernel.cost <= 400 and not kernel.reduced_rank
     return min(64, (4 if has_chains else 2) * target.vector_bytes // widest)
 
 

@@ -46,6 +46,7 @@ FUSED = cases("""
 # These sum in another order than NumPy, or use another `pow`.
 FUSED_NEARLY = cases("""
     xp.vecdot(t, m); xp.linalg.vecdot(m, f, axis=0); xp.vecdot(m.astype("f2"), f.astype("f2")); xp.trace(t)
+    xp.vecdot(c, c)
     xp.linalg.trace(t, offset=1); xp.logspace(0, 3, 7); xp.logspace(-1, 2, 4, False, 2, xp.float32)
     xp.logspace(v, w, 3, axis=1); xp.logspace(0, 1, 3, base=abs(v), axis=-1)
     xp.linalg.vector_norm(t); xp.linalg.vector_norm(t, axis=(0, 2), ord=3, keepdims=True)
@@ -75,7 +76,7 @@ LIBRARY = cases("""
     xp.histogram(v, 3, (-1, 1), weights=w); xp.histogram(m, [-4, 0, 1, 4], density=True); xp.bincount(k)
     xp.bincount(k, v, 9); m @ m.T; t @ m.T; v @ w; xp.matmul(i, i.T); xp.matmul(c, c.T); m.T.tolist() @ f
     xp.linalg.matmul(m.T, f); xp.matmul(f, f.T, dtype="f8"); xp.dot(t, m.T); v.dot(2); xp.vdot(c, c)
-    xp.inner(t, m); xp.vecdot(c, c); xp.tensordot(t, m); xp.tensordot(v, m, 0); xp.tensordot(m, t, (0, 1))
+    xp.inner(t, m); xp.tensordot(t, m); xp.tensordot(v, m, 0); xp.tensordot(m, t, (0, 1))
     xp.linalg.tensordot(t, t, axes=([0, -1], [0, 2])); xp.einsum("ij,kj", m, f); xp.einsum("...i->...", t)
     xp.einsum(t, [..., 30, 1], m, [30, 1]); xp.einsum(m, [0, 1], m, [2, 1], [2, 0], optimize=True)
     xp.linalg.cholesky(s); xp.linalg.cholesky(s + np.tri(3, k=-1), upper=True); xp.linalg.det(s)

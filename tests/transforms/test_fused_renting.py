@@ -217,8 +217,8 @@ def test_bits_do_not_depend_on_earlier_small_loads(body):
 
 @pytest.mark.parametrize(
     "earlier",
-    [lambda f, x: f(x + 0j), np.errstate(all="raise")(lambda f, x: f(x))],
-    ids=["complex", "errstate"],
+    [lambda f, x: f(x.astype("G")), np.errstate(all="raise")(lambda f, x: f(x))],
+    ids=["no kernel", "errstate"],
 )
 def test_bits_do_not_depend_on_earlier_calls_that_could_not_fuse(earlier):
     x = random_array(1 << 18, float)

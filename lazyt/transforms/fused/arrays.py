@@ -17,9 +17,11 @@ from lazyt.transforms.fused.values import Boundary, Built, Labelled, Pending, Pr
 
 MAX_STEPS = 600
 
-_DTYPES = {dtype.char: dtype for dtype in dtypes.ALL}
-SCALAR_TYPES = frozenset(dtype.type for dtype in dtypes.ALL)
+_DTYPES = {dtype.char: dtype for dtype in dtypes.ALL + dtypes.COMPLEX}
+SCALAR_TYPES = frozenset(dtype.type for dtype in _DTYPES.values())
 INTEGER_TYPES = frozenset([int, *(dtype.type for dtype in dtypes.INTEGERS)])
+# The Python numbers that take a dtype of each kind.
+_FITTING: dict[str, list[type]] = {"i": [int], "u": [int], "f": [int, float], "c": [int, float, complex]}
 _WORDS = (str, bool, type(None), type(...))
 _OTHER_BYTE_ORDER = ">!" if sys.byteorder == "little" else "<"
 _LAZY = (RunsAs.FUSED, RunsAs.VIEW)
@@ -145,11 +147,7 @@ class Arrays:
         """An array or a number to compute with. `dtype` is what a Python number would become, if known."""
         if self._is_varying(value, *SCALAR_TYPES):
             return self._number(value)  # type: ignore[arg-type]
-        if (
-            dtype is not None
-            and dtype.kind in "iuf"
-            and self._is_varying(value, int, *[float] * (dtype.kind == "f"))
-        ):
+        if dtype is not None and self._is_varying(value, *_FITTING.get(dtype.kind, ())):
             return self._number(value, dtype)  # type: ignore[arg-type]
         return self._argument(value)
 
@@ -166,7 +164,7 @@ class Arrays:
         kind = prologue.type_of(value)
         if kind in (tuple, list, slice):
             return self._argument(self.opened(value))
-        if kind is float or kind is int or kind in SCALAR_TYPES:
+        if kind in (int, float, complex) or kind in SCALAR_TYPES:
             return value.value if value.is_fixed else self._setting(value)
         if kind in _WORDS:
             if kind is str and (
@@ -262,7 +260,7 @@ class Arrays:
         if self.is_array(value):
             return self.sketch_of(value).dtype
         kind = self.prologue.type_of(value) if isinstance(value, Real) else None
-        if kind in (int, float):
+        if kind in (int, float, complex):
             return kind
         if kind is bool or kind in SCALAR_TYPES:
             return np.dtype(kind)
@@ -314,7 +312,7 @@ class Arrays:
             dtype = np.result_type(
                 *(kind() if type(kind) is type else kind for kind in map(self.kind_of, args[1:]))
             )
-            operands = [self._operand(each, dtype if dtype.kind == "f" else None) for each in args]
+            operands = [self._operand(each, dtype if dtype.kind in "fc" else None) for each in args]
         else:
             operands = list(map(self._argument, args))
         self._refuse_memmaps(record.name, (operands, [*options.values()]))
@@ -350,6 +348,8 @@ class Arrays:
         record, is_scalar = METHODS.get(name), self.sketch_of(array)._node.form.is_scalar
         if name == "nonzero" and not (args or keywords):
             return self._call_unsized(np.nonzero, [array], {})
+        if name in ("conj", "conjugate") and self.kind_of(array).kind == "c" and not (args or keywords):
+            return self.call(np.conjugate, [array], {})
         if not record or record.runs_as not in _LAZY or record.may_return_operand or name == "to_device":
             raise Boundary("it is a library call")
         if name == "fill" and len(args) == 1 and not (keywords or is_scalar or self.is_array(args[0])):
@@ -373,6 +373,8 @@ class Arrays:
             if name in ("shape", "size", "nbytes"):
                 self._fix_shapes()
             return prologue.constant(getattr(self.sketch_of(array), name))
+        if name in ("real", "imag") and self.kind_of(array).kind == "c":
+            return self.add(operator.attrgetter(name), self.source_of(array))
         if name in ("T", "mT") and not self.sketch_of(array)._node.form.is_scalar:
             return self.add(operator.attrgetter(name), self.source_of(array))
         if name in METHODS and not name.startswith("_") and hasattr(np.ndarray, name):
@@ -413,9 +415,7 @@ class Arrays:
                 element = self.prologue.read(f"{array.name}[{index[0]}]", value)
                 self.prologue.type_of(element)
                 return element
-            if (
-                is_element or not index[2] or value.dtype.kind == "c"
-            ):  # an offset that varies is only an address
+            if is_element or not index[2]:  # an offset that varies is only an address
                 part = self._part(array, index)[0]
                 self.is_array(part)
                 return self.add(operator.getitem, self.source_of(part), ()) if is_element else part
@@ -436,7 +436,9 @@ class Arrays:
         if target._node.form.is_scalar:
             raise Boundary("the assignment is not understood")
         # NumPy checks a single value on its way into integers, and the value may change.
-        may_not_fit = target.dtype.kind != "f" and kind is not int and not np.can_cast(kind, target.dtype)
+        may_not_fit = (
+            target.dtype.kind not in "fc" and kind is not int and not np.can_cast(kind, target.dtype)
+        )
         if is_scalar and may_not_fit and not (isinstance(value, Real) and value.is_fixed):
             raise Boundary("the value may not fit")
         subscript = self._argument(key) if subscript is None else subscript

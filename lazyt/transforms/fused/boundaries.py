@@ -105,9 +105,6 @@ def _for_labels(error: Exception) -> Reason | None:
 
 
 def _for_operands(what: str, kinds: list[Any], message: str) -> Reason | None:
-    is_complex = any(each is complex or (isinstance(each, np.dtype) and each.kind == "c") for each in kinds)
-    if "complex" in message or (is_complex and ("dtype" in message or "operand" in message)):
-        return Reason("no kernel takes complex numbers")
     for kind in kinds:
         if isinstance(kind, np.dtype):
             if not kind.isnative:

@@ -20,6 +20,7 @@ from lazyt.transforms.fused.fitting import Fitting
 from lazyt.transforms.fused.instances import Instances
 from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.masks import Masks
+from lazyt.transforms.fused.temporaries import Temporaries
 from lazyt.transforms.fused.values import (
     Bound,
     Boundary,
@@ -43,14 +44,23 @@ class Calls:
         self.tracer = weakref.proxy(tracer)  # a cycle would keep the function's arrays alive
         self.prologue, self.arrays, self.objects = tracer.prologue, tracer.arrays, tracer.objects
         self.masks, self.labelling = Masks(tracer.arrays), Labelling(tracer.arrays, tracer.objects)
-        self.instances = Instances(self)
+        self.instances, self._temporaries = Instances(self), Temporaries(self.tracer)
         self.draws, self.fitting = (
             Draws(tracer.arrays, tracer.objects),
             Fitting(tracer.arrays, tracer.objects),
         )
 
     def call(self, function: Traced, args: list[Traced], keywords: dict[str, Traced] | None = None) -> Traced:
-        prologue, keywords = self.prologue, keywords or {}
+        is_product = isinstance(function, Real) and function.value is operator.mul and len(args) == 2
+        may_exchange = is_product and self._temporaries.may_exchange(*args)
+        result = self._call(function, args, keywords or {})
+        if may_exchange:
+            self.arrays.recipe.steps[-1].may_be_exchanged = True
+            self.arrays.sketch.note_exchange()
+        return self._temporaries.note(result)
+
+    def _call(self, function: Traced, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
+        prologue = self.prologue
         if isinstance(function, Bound):
             if not isinstance(function.function, str):
                 return self.call(function.function, [function.owner, *args], keywords)

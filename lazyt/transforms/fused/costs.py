@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lazyt.ir.complex_numbers import has_numpys_bits
 from lazyt.ir.node import DATA, FORM_CACHE_SIZE, POINTWISE, REDUCTION, SCALAR, VIEW, Form, Node
-from lazyt.ir.ops import OPS
 from lazyt.transforms.fused.function_costs import ESTIMATES
 
 # A region that takes NumPy this long repays a plan in one run, so any new shape is planned for at once.
@@ -20,6 +20,8 @@ WORTH_COMPILING_AT_ONCE = 5e5  # the first time; other shapes then rent
 FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy's even in a large region
 MANY_ELEMENTS = 1 << 15  # those of fewer do not count towards the share, so tracing them can wait
 TOO_FEW_TO_GAIN = 64  # elements; only a long region gains on these, and whatever their number
+
+REUSED_BYTES = 1 << 18  # NumPy computes in a temporary operand from this size on
 
 WORTH_WATCHING = 5000  # a smaller saving is lost where the interpreter's caches are cold
 _DOUBT, _MOST_DOUBT = 0.5, 3e4
@@ -55,6 +57,7 @@ class Work(NamedTuple):
     reduces: bool
     written_bytes: int  # into an array that exists
     is_exact_in_order: bool = False  # it is exact if its sums are added as NumPy adds them
+    cannot_wait: bool = False  # not even a library step has the bits of the code as written
     as_library: float = 0  # what it takes beyond `numpy` as a library step, which is given whole arrays
     is_predicated: bool = False  # NumPy does it only where a mask is
     is_checked: bool = False  # it may find bad values, such as an index that is out of range
@@ -70,8 +73,30 @@ def is_long_reduction(node: Node) -> bool:
     return node.form.kind is REDUCTION and node.args[0].form.size >= 8 * node.form.size
 
 
+def _computes_with_complex(node: Node) -> bool:
+    form = node.form
+    is_move = form.kind not in (POINTWISE, REDUCTION) or form.op in ("cast", "empty", "imag", "real", "where")
+    return not is_move and form.operand_dtypes[-1].kind == "c"
+
+
+def _takes_vector_loop(function: Callable[..., Any], nodes: list[Node], target: Form | None) -> bool:
+    """Whether NumPy surely does a step's complex arithmetic in its ufunc's vector loop, as kernels do.
+
+    Its other loops round otherwise: for scalars, for complex64 backwards, and where operands interleave.
+    """
+    name, forms = getattr(function, "__name__", ""), [node.form for node in nodes] + [target] * bool(target)
+    return (
+        (isinstance(function, np.ufunc) or name in ("abs", "conj", "conjugate") or hasattr(operator, name))
+        and nodes[0].form.size > 1
+        and all(form and min(form.strides, default=0) >= 0 for form in forms)
+        and (not target or target.is_laid_out("K"))
+    )
+
+
 def _is_exact(node: Node) -> bool:
     form = node.form
+    if _computes_with_complex(node):
+        return form.kind is POINTWISE and has_numpys_bits(form.op)
     if form.dtype.kind != "f":
         return True
     if form.kind is REDUCTION:
@@ -80,9 +105,7 @@ def _is_exact(node: Node) -> bool:
         return form.op.startswith("sum") and len(form.axes) == 1 and length < 8 and form.dtype.itemsize > 2
     if form.kind is not POINTWISE:
         return True
-    return form.op in _EXACT_THOUGH_COSTLY or (
-        OPS[form.op].cost < _MATH and form.op not in _INEXACT_THOUGH_CHEAP
-    )
+    return form.op in _EXACT_THOUGH_COSTLY or (form.cost < _MATH and form.op not in _INEXACT_THOUGH_CHEAP)
 
 
 @lru_cache(maxsize=FORM_CACHE_SIZE)
@@ -141,7 +164,10 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
         )
         if node.form.kind is POINTWISE and len({each.dtype for each in arrays}) > 1:  # cast through a buffer
             numpy += PER_CALL + nbytes * per_byte(nbytes)
-        if node.form.kind is POINTWISE and (cost := OPS[node.form.op].cost) > 3:
+        if node.form.kind is POINTWISE and (cost := node.form.cost) > 3:
+            if _computes_with_complex(node):  # each of two parts costs half; NumPy's functions are scalar
+                cost //= 2
+                numpy += 0 if _is_exact(node) else nbytes * cost * 0.02
             numpy += nbytes * cost * 0.01
             arithmetic += nbytes * cost * 0.003
         if node.form.op == "where" or (function is operator.setitem and node.form.kind is POINTWISE):
@@ -151,7 +177,10 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
     has_halves = any(node.form.dtype == np.float16 for node in nodes)  # which NumPy rounds at other points
     is_exact = all(map(_is_exact, computed)) and not (reduces and has_halves)
     name = getattr(function, "__name__", "")
-    if reduces and nodes[0].form.dtype.kind == "f" and (target or (name in _PLAIN_SUMS and len(passes) > 1)):
+    has_options = target or (name in _PLAIN_SUMS and len(passes) > 1)
+    if any(map(_computes_with_complex, computed)):
+        is_exact, is_exact_in_order = is_exact and _takes_vector_loop(function, nodes, target), False
+    elif reduces and nodes[0].form.dtype.kind == "f" and has_options:
         is_exact = is_exact_in_order = False  # `out`, `where` and `initial` change NumPy's order
     else:
         is_exact_in_order = (
@@ -179,7 +208,13 @@ def is_large(work: Sequence[Work]) -> bool:
 
 def uses_own_math(work: Sequence[Work]) -> bool:
     inexact = sum(each.numpy for each in work if not each.is_exact and each.size >= MANY_ELEMENTS)
-    return is_large(work) and inexact >= _FAIR_SHARE * sum(each.numpy for each in work)
+    is_fair_share = inexact >= _FAIR_SHARE * sum(each.numpy for each in work)
+    return is_large(work) and (is_fair_share or (inexact > 0 and cannot_wait(work)))
+
+
+def cannot_wait(work: Sequence[Work]) -> bool:
+    """Then its bits would change if it ran as written at first, and in kernels later."""
+    return any(each.cannot_wait for each in work)
 
 
 def stays_numpys(work: Work, with_own_math: bool) -> bool:
@@ -189,6 +224,8 @@ def stays_numpys(work: Work, with_own_math: bool) -> bool:
 def saving(work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Sequence[int]) -> float:
     """Of one replay, against running as written."""
     with_own_math = uses_own_math(work)
+    if cannot_wait(work) and not with_own_math:
+        return 0
     ours: float = ENTERING + _PER_ARRAY * len(input_bytes) + _PER_OUTPUT * len(output_bytes) + _PER_LAUNCH
     # Overlapping views count more than once, so go no further than the steps themselves could read.
     moved = sum(output_bytes) + min(sum(input_bytes), 16 * sum(each.size for each in work))

@@ -36,7 +36,7 @@ from lazyt.transforms.fused.values import (
 
 MAX_ITEMS = 32  # of a container that is taken apart
 
-_NUMBERS = SCALAR_TYPES | {bool, int, float, complex, np.complex64, np.complex128}
+_NUMBERS = SCALAR_TYPES | {bool, int, float, complex}
 _PLAIN = _NUMBERS | {str, range, type(None), type(...)}
 _KEYS = INTEGER_TYPES | {str, bool, type(None)}
 _SYMBOLS = {

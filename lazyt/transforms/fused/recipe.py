@@ -57,6 +57,7 @@ class RecipeStep:
     needs_like: bool = False  # NumPy hands it to tensors only if it is given `like=`
     is_predicated: bool = False  # it computes a whole array, of which a mask will choose some
     is_unsized: bool = False  # its result's length depends on values
+    may_be_exchanged: bool = False  # NumPy may take a complex product's operands in the other order
     outcome: Outcome | None = None  # None for that, and for an assignment
     written: Source | None = None  # the array that has the memory which it writes to
     # In nanoseconds: what pandas or xarray would add to the step, and what labelling its result takes us.

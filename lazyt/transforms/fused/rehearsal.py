@@ -27,7 +27,7 @@ from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
 from lazyt.tensor.checks import Check, postponed, settle
 from lazyt.tensor.tensor import Tensor, wrap
-from lazyt.transforms.fused.costs import Work, is_long_reduction, stays_numpys
+from lazyt.transforms.fused.costs import Work, cannot_wait, is_long_reduction, stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
 from lazyt.transforms.fused.unsized import on_tensors
@@ -306,6 +306,8 @@ def _is_numpys_on_tensors(work: Work, math: Math) -> bool:
 def replay_of(
     recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math
 ) -> Replay:
+    if math is Math.NUMPYS and cannot_wait(sketch.work):
+        raise Boundary("its bits would change")
     if recipe.is_unsized:
         return on_tensors(recipe, outputs, [_is_numpys_on_tensors(each, math) for each in sketch.work])
     if not (copied := _small_overlapping(recipe, values)):

@@ -127,10 +127,10 @@ class Sketch:
         if not is_plain or step.keywords or step.is_unsized or step.function is operator.getitem:
             return None
         values = [self.values[each] if isinstance(each, Given | Result) else each for each in step.args]
-        if not all(type(each) in (Tensor, int, float) for each in values):
+        if not all(type(each) in (Tensor, int, float, complex) for each in values):
             return None
         operands = (each._node.form if type(each) is Tensor else repr(each) for each in values)
-        return step.function, step.is_predicated, len({*step.sources}), *operands
+        return step.function, step.is_predicated, step.may_be_exchanged, len({*step.sources}), *operands
 
     def _run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
         operands = {each: self.values[each] for each in step.sources if type(self.values[each]) is Tensor}
@@ -172,8 +172,15 @@ class Sketch:
                 raise Boundary("it gives a view of an array of its own")
             result = _in_memory(node.form)
         self.values[Result(len(self.work) - 1)] = result
+        if step.may_be_exchanged:
+            self.note_exchange()
         form = node.form
         return Outcome(form.dtype, len(form.shape), form.is_scalar, same_as, view_of), written
+
+    def note_exchange(self) -> None:
+        """The last step is a product whose operands NumPy exchanges if they are large enough."""
+        if self.values[Result(len(self.work) - 1)].nbytes >= costs.REUSED_BYTES:
+            self.work[-1] = self.work[-1]._replace(is_exact=False, cannot_wait=True)
 
 
 def _layout(form: Form) -> tuple[Any, Any, int]:
@@ -183,8 +190,10 @@ def _layout(form: Form) -> tuple[Any, Any, int]:
 def _check_graph(nodes: list[Node], target: Form | None) -> None:
     for node in nodes:
         form = node.form
-        if form.dtype.kind == "c" or (target and target.dtype.kind == "c"):
-            raise Boundary("no kernel takes complex numbers")
+        conversions = [*zip((arg.form for arg in node.args), form.operand_dtypes, strict=False)]
+        conversions += [(form, target.dtype)] if target and node is nodes[0] else []
+        if any(source.dtype.kind == "c" and dtype.kind not in "bc" for source, dtype in conversions):
+            raise Boundary("NumPy warns that the imaginary part is lost")
         if form.kind is POINTWISE and form.op == "pow" and form.dtype.kind == "i":
             exponent = node.args[1]
             if exponent.form.kind is not SCALAR or exponent.value < 0:
