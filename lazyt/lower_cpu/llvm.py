@@ -16,7 +16,7 @@ _library_numbers = itertools.count()
 
 
 @cache
-def _target_machine(target: Target) -> Any:
+def _target_machine(target: Target, level: int = 2) -> Any:
     if target.triple == host().triple:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -24,7 +24,7 @@ def _target_machine(target: Target) -> Any:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=level, reloc="pic", codemodel="small"
     )
 
 
@@ -56,10 +56,11 @@ def _in_source_order() -> Iterator[None]:
             llvm.set_option("", "-enable-misched=true")
 
 
-def object_code(source: str, target: Target) -> bytes:
+def object_code(source: str, target: Target, is_optimised: bool = True) -> bytes:
     """Compile with no IR passes: the IR is already vector code, and passes double the time."""
     with _in_source_order():
-        return _target_machine(target).emit_object(_parse(source, target))
+        machine = _target_machine(target) if is_optimised else _target_machine(target, 0)
+        return machine.emit_object(_parse(source, target))
 
 
 def assembly(source: str, target: Target) -> str:

@@ -191,9 +191,9 @@ def _work(builder: Builder, entry: Value) -> None:
 
 def source(target: Target) -> str:
     """`run(pool, arguments)` runs a launch, and `work(entry)` is a worker's whole life."""
-    builder = Builder(target)  # the atomics take all the time, so optimising would only slow the first launch
-    with builder.function("run", [PTR, PTR], is_trivial=True) as (shared, job):
+    builder = Builder(target)
+    with builder.function("run", [PTR, PTR]) as (shared, job):
         _run(_PoolWriter(builder, shared), job)
-    with builder.function("work", [PTR], is_trivial=True) as (entry,):
+    with builder.function("work", [PTR]) as (entry,):
         _work(builder, entry)
     return builder.source()

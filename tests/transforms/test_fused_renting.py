@@ -109,6 +109,25 @@ def test_smaller_arrays_are_not_traced_again(monkeypatch):
     assert len(traces) == 1
 
 
+@pytest.mark.parametrize(
+    ("loop", "is_bought"),
+    [
+        ("for _ in range(rounds):", True),
+        ("for _ in range(rounds // 50):\n  for _ in range(50):", True),
+        ("for _ in range(rounds // 100):", False),
+        ("for _ in range(rounds):\n  if x is None: break", False),
+        ("for _ in range(rounds):\n  if rounds:", False),
+    ],
+)
+def test_first_call_buys_early_for_a_loop_that_will_repay_it(loop, is_bought):
+    indent = "   " if loop.endswith(":") else "  "
+    source = f"def f(x, rounds, seen):\n {loop}\n{indent}y = {LONG}\n{indent}seen()"
+    before, visits = lt.stats().launches, iter(range(9))
+    with pytest.raises(StopIteration):
+        by_default(defined(source).f)(ramp(16000), 100_000, visits.__next__)
+    assert (lt.stats().launches > before) == is_bought
+
+
 def test_first_call_buys_little():
     source = "def f(x):\n" + "".join(f"    repr(0); x = (x * x + {n}) / (x * x + 9)\n" for n in range(12))
     f, x = by_default(defined(source + "    return x").f), ramp(LARGE // 4)

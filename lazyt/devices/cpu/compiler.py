@@ -111,7 +111,7 @@ def _load(name: str, source: Callable[[], str], target: Target, symbols: Sequenc
         code = disk_cache.read(key) if _GENERATOR else None
         # A Ctrl-C could leave llvmlite's lock held, an object of LLVM's freed twice or a module half loaded.
         if code is None:
-            code = uninterrupted(_compile, source, target)
+            code = uninterrupted(_compile, source, target, symbols == SYMBOLS)
             if _generator_is_unchanged(len(sys.modules)):
                 disk_cache.write(key, code)
         try:
@@ -126,10 +126,11 @@ def _generator_is_unchanged(modules_loaded: int) -> bool:
     return _GENERATOR is not None and _generator_version() == _GENERATOR
 
 
-def _compile(source: Callable[[], str], target: Target) -> bytes:
+def _compile(source: Callable[[], str], target: Target, is_kernel: bool) -> bytes:
+    """The thread pool's time is all in its atomics, so optimising it would only delay the first launch."""
     from lazyt.lower_cpu import llvm
 
-    return llvm.object_code(source(), target)
+    return llvm.object_code(source(), target, is_optimised=is_kernel)
 
 
 def _link_with_llvm(code: bytes, symbols: Sequence[str]) -> Any:

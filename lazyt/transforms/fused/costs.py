@@ -28,7 +28,7 @@ _DOUBT, _MOST_DOUBT = 0.5, 3e4
 WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
 ENTERING = 3500  # a region: reading the frame, the guards and the way out
 PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
-COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1e7, 1e6, 6e7
+COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1.5e7, 1e6, 8e7
 TRACING_PER_OPERATION = 2e4
 ON_TENSORS_PER_STEP = 1e4  # in a region that has no replay
 _PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 1200, 900, 8000
@@ -200,6 +200,11 @@ def numpy_time(work: Sequence[Work], growth: float = 1) -> float:
 def is_clear_gain(numpy: float, saving: float) -> bool:
     """Even if the estimate of our own time is well short, as it is where many small calls remain."""
     return saving > WORTH_WATCHING + min(_DOUBT * (numpy - saving), _MOST_DOUBT)
+
+
+def compiling(work: Sequence[Work]) -> float:
+    kernels = sum(bool(each.written_bytes) + 2 * (each.is_checked or each.is_unsized) for each in work)
+    return COMPILING * max(1, kernels) + COMPILING_PER_STEP * len(work)
 
 
 def is_large(work: Sequence[Work]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from math import inf, prod
 from typing import Any, NamedTuple
@@ -57,6 +57,10 @@ class Region:
     is_compiled: bool = False
     explored: list[costs.Work] = field(default_factory=list)  # its work, and all that it could go on to
     spared: float = 0  # of pandas' or xarray's time, with or without kernels; it is no part of `saving`
+
+    @cached_property
+    def compiling(self) -> float:
+        return costs.compiling(self.work)
 
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
         settings = (values[place] for place in self.recipe.settings)

@@ -25,9 +25,9 @@ MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with i
 MAX_IDLE_VISITS = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
-_SAVED = 0.75  # of NumPy's time for each further element
+_SAVED = 0.75  # of NumPy's time, by a kernel
 _FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
-_ADVANCE = 2.2e7 + costs.LOADING_LLVM
+_ADVANCE = 2.7e7 + costs.LOADING_LLVM
 _BACKWARD_JUMPS = {number for name, number in opmap.items() if "BACKWARD" in name and "INTERRUPT" not in name}
 
 
@@ -36,7 +36,7 @@ class Purse:
     """What a function's first call may spend on compiling, as it may be the only call."""
 
     credit: float = 0
-    spare: float = 0.3  # of NumPy's time, which may go to compiling
+    spare: float = 0.25  # of NumPy's time, which may go to compiling
     start_up: float = costs.LOADING_LLVM  # which the first purchase pays
 
 
@@ -63,11 +63,21 @@ class Account:
     waste: float = 0
     allowance: float = 5e6
     good_visits: int = 0
+    rounds_left: int | None = None  # of the loops around it, in a first call
+    _asked_at: int = 0
 
     @property
     def is_hopeless(self) -> bool:
         has_nothing = not self.shows_promise and self.idle_visits >= MAX_IDLE_VISITS
         return not self.is_large and (has_nothing or self.waste > self.allowance)
+
+    def loop_will_save(self, saving: float) -> float:
+        """To be asked in each round. The estimate can be too high, and the clock shows that."""
+        if not self.rounds_left:
+            return 0
+        before, self._asked_at = self._asked_at, perf_counter_ns()
+        self.rounds_left -= 1
+        return _SAVED * self.rounds_left * min(saving, self._asked_at - before) if before else 0
 
     def note_gain(self, saving: float) -> None:
         self.shows_promise, self.good_visits = True, self.good_visits + 1
@@ -105,12 +115,10 @@ def _appraised(region: Region, values: tuple[Any, ...], are_traced: bool) -> _Si
 def _price(region: Region) -> float:
     count = len(region.work)
     planning = costs.PLANNING + costs.PLANNING_PER_STEP * count
-    kernels = sum(bool(each.written_bytes) + 2 * (each.is_checked or each.is_unsized) for each in region.work)
-    compiling = costs.COMPILING * max(1, kernels) + costs.COMPILING_PER_STEP * count
-    return planning + (0 if region.is_compiled else compiling)
+    return planning + (0 if region.is_compiled else region.compiling)
 
 
-def _is_due(region: Region, signature: _Signature) -> bool:
+def _is_due(region: Region, signature: _Signature, account: Account) -> bool:
     price, purse = _price(region), first_call.get()
     is_urgent = signature.rent and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
     is_large = signature.is_large or bool(is_urgent)
@@ -118,6 +126,8 @@ def _is_due(region: Region, signature: _Signature) -> bool:
         return is_large or _FUTURE * signature.rent >= price
     purse.credit += purse.spare * signature.numpy
     needed = price + purse.start_up
+    if signature.rent and len(region.shapes) == 1 and account.loop_will_save(signature.saving) >= needed:
+        return True
     return signature.has_own_math or (purse.credit >= needed and (is_large or signature.rent >= needed))
 
 
@@ -180,7 +190,7 @@ def _replayed_or_bought(
     signature.rent += signature.saving * is_hopeful
     if (
         signature.is_refused
-        or not (always or _is_due(region, signature))
+        or not (always or _is_due(region, signature, account))
         or not can_write(region.recipe, values)
     ):
         return None

@@ -19,10 +19,11 @@ from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.draws.states import while_unchanged
 from lazyt.transforms.fused.flow import Group
+from lazyt.transforms.fused.forecast import rounds_around
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.rehearsal import Replay
-from lazyt.transforms.fused.renting import Account, brief_replay, replayed
+from lazyt.transforms.fused.renting import Account, brief_replay, first_call, replayed
 from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
 from lazyt.transforms.fused.split_calls import split_call
 from lazyt.transforms.fused.values import Path
@@ -261,6 +262,10 @@ class Site(list[bool]):
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
                     self._note_sizes(region)
+                if self.account.rounds_left is None and self.account.shows_promise and first_call.get():
+                    self.account.rounds_left = _STRICT.copy().run(
+                        rounds_around, self.flow, self.position, frame.f_globals, variables
+                    )
                 for site in self.covered:
                     site.skipped_in = id(frame)
                 return None
