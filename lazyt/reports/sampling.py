@@ -198,7 +198,7 @@ class Sampler:
     def _usual_pause(self, elapsed: float) -> float:
         """A long run needs fewer samples. One with many brief kernels pays enough for their stopwatches."""
         if self._count_spans() > _MANY_SPANS * elapsed:
-            return LONGEST_PAUSE
+            return 2 * LONGEST_PAUSE
         return min(max(SHORTEST_PAUSE, elapsed / _ENOUGH_SAMPLES), LONGEST_PAUSE)
 
     def _look(self, last: float, now: float, patience: float, is_late: bool) -> None:
