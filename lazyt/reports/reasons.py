@@ -1,7 +1,7 @@
 """Why a line did not fuse: the words for library calls, and what the code that fuses tells."""
 
+import linecache
 import os
-import sysconfig
 from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from types import CodeType
@@ -41,6 +41,7 @@ class Capture(NamedTuple):
 
 
 PYTHON, IMPORTING = "Python", "importlib"
+_STANDARD_LIBRARY = os.path.dirname(linecache.__file__) + os.sep
 _FOLDERS = {
     os.path.dirname(os.path.dirname(__file__)) + os.sep: "lazyt",
     os.path.dirname(np.__file__) + os.sep: "numpy",
@@ -59,7 +60,7 @@ def package_of(file: str) -> str:
     _, is_installed, inside = file.rpartition(f"-packages{os.sep}")
     if is_installed:
         return inside.partition(os.sep)[0].removesuffix(".py")
-    return PYTHON if file.startswith(sysconfig.get_path("stdlib") + os.sep) else ""
+    return PYTHON if file.startswith(_STANDARD_LIBRARY) else ""
 
 
 _LIBRARY_CALLS = {
