@@ -31,7 +31,7 @@ _SWITCH_INTERVAL = 1e-4
 _SWITCH_INTERVAL_OF_SEVERAL = 2e-3  # for busy threads, which would otherwise spend their time taking turns
 _WAITS = ("_wait_for_tstate_lock", "join", "select", "wait")  # in the standard library
 _PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE
-_RESUME = dis.opmap["RESUME"]
+_RESUME = bytes([dis.opmap["RESUME"]])
 
 # lazyt's own functions, by what the time in and beneath them counts as. All others are overhead.
 STOPWATCH = "timed.<locals>.measured"
@@ -107,6 +107,10 @@ class _Switching:
 
 
 _switching = _Switching()
+
+
+def _is_beginning(frame: FrameType) -> bool:
+    return frame.f_code.co_code[(offset := frame.f_lasti) : offset + 1] == _RESUME
 
 
 class Sampler:
@@ -214,7 +218,11 @@ class Sampler:
             ):  # a new thread may have an old one's ident
                 progress = _Progress(clock, last, 0.0)
             self._threads[thread], progress.clock = progress, clock
-            if not (found := self._sample(frame, is_late)):
+            try:
+                found = self._sample(frame, is_late)
+            except Exception:  # the thread ran on while we looked; the next sample gets the time
+                found = None
+            if not found:
                 continue
             sample, is_timed = found
             is_busy = sample.code and sample.kind != "waiting"
@@ -232,7 +240,7 @@ class Sampler:
     def _give_out(self, progress: _Progress, until: float) -> None:
         if progress.sample and until > progress.given_out:
             self.samples[progress.sample] += until - progress.given_out
-        progress.given_out = until
+        progress.given_out = max(until, progress.given_out)  # any that was given too soon is made up for
 
     def _met(self, frame: FrameType) -> _Code:
         code, package = frame.f_code, self._package(frame)
@@ -246,7 +254,7 @@ class Sampler:
         depth, offset, is_timed = -1, 0, False  # of the first frame that is the user's
         frame: FrameType | None = innermost
         # Python hands over as a function begins, after time that was spent in its caller.
-        caller = innermost.f_back if innermost.f_code.co_code[innermost.f_lasti] == _RESUME else None
+        caller = innermost.f_back if _is_beginning(innermost) else None
         if is_before_call := bool(caller and not self._package(caller)):
             frame = caller
         while frame:

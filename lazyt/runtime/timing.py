@@ -18,8 +18,8 @@ from lazyt.runtime.context import active
 
 Result = TypeVar("Result")
 
-# Its variable `region` is read from the stack, so that regions do nothing for the sake of profiles.
-RUNS_REGIONS = "Site._computed"
+# Their variable `region` is read from the stack, so that regions do nothing for the sake of profiles.
+RUN_REGIONS = ("Site._again", "Site._computed")
 _LONGEST_LOG = 1 << 16
 _NOT_THE_USERS = (
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
@@ -126,7 +126,7 @@ def remark(fact: Any) -> None:
 def _place(observer: Observer) -> Extent | Forced:
     frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
-        if frame.f_code.co_qualname == RUNS_REGIONS:
+        if frame.f_code.co_qualname in RUN_REGIONS:
             return frame.f_locals["region"].extent
         frame = frame.f_back
     return Forced(frame.f_code.co_filename, frame.f_lineno, observer.users_line(frame))

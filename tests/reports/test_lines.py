@@ -217,7 +217,7 @@ def test_the_functions_that_are_known_by_name_exist():
         for file in (root / folder).glob("*.py")
     ]
     scope = {name: value for module in map(import_module, names) for name, value in vars(module).items()}
-    for name in (*sampling.KINDS_BY_FUNCTION, timing.RUNS_REGIONS):
+    for name in (*sampling.KINDS_BY_FUNCTION, *timing.RUN_REGIONS):
         first, *rest = name.split(".")
         assert reduce(getattr, rest, scope[first])
     with lt.profile():
@@ -254,6 +254,20 @@ def test_a_line_says_that_it_has_the_time_of_a_function_that_is_too_quick_to_see
         "quick(x)",
         "this includes `quick`, which is too quick to time apart",
     )
+
+
+def test_a_sample_that_goes_wrong_is_dropped(monkeypatch):
+    sample, failures = sampling.Sampler._sample, [IndexError, AttributeError]
+
+    def unsteady(*args):
+        if failures:
+            raise failures.pop()
+        return sample(*args)
+
+    monkeypatch.setattr(sampling.Sampler, "_sample", unsteady)
+    with lt.profile() as p:
+        time.sleep(NAP)
+    assert not failures and line_of(p, "time.sleep(NAP)").seconds > NAP / 2
 
 
 def test_it_leaves_nothing_behind():

@@ -68,7 +68,7 @@ def reasons_while_repeating(call, *args):
         ("return sum(x * 2)", ramp(), "Python's `sum` takes one element at a time"),
         ("return float((x * 2).max())", ramp(), "`float` needs an array's values"),
         ("if (x * 2).max() > 0:\n    return 1", ramp(), "a branch needs an array's values"),
-        ("y = x[x > 3]\nreturn y * 2", ramp(), "`a[mask]` has a length that depends on values"),
+        ("x += 1\ny = x[x > 3]\nreturn y * 2", ramp(), "`a[mask]` has a length that depends on values"),
         ("return x * 2", ramp(), "the function returns"),
         ("for _ in range(3):\n    x = x * 2 + 1", ramp(), "the loop goes round"),
     ],
@@ -165,9 +165,9 @@ def test_regions_keep_no_array_alive():
         ("for i in range(len(x)):\n    y = x[i] * 0.5", ramp(300), verdicts.ELEMENTS),
         ("for _ in range(3):\n    y = x + x", ramp(20_000), "a single operation gains nothing from fusing"),
         (
-            "for _ in range(3):\n    y = np.convolve(x, x)",
+            "for _ in range(3):\n    y = np.unwrap(x)",
             ramp(1000),
-            "`convolve` has no kernel, so NumPy runs it",
+            "`unwrap` has no kernel, so NumPy runs it",
         ),
     ],
 )

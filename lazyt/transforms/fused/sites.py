@@ -183,12 +183,7 @@ class Site(list[bool]):
 
     def _again(self, frame: FrameType, region: Region, key: Any, replay: Replay) -> Any:
         """The latest replay once more. The general way would take as long as a small kernel does."""
-        if (
-            _error_state.get() is not _quiet_states[0]
-            or open_observers
-            or is_traced()
-            or not active.get().fusing
-        ):
+        if _error_state.get() is not _quiet_states[0] or is_traced() or not active.get().fusing:
             return None
         variables, assigned = frame.f_locals, None
         try:
