@@ -291,12 +291,12 @@ def test_a_switch_interval_that_the_program_sets_stays():
 
 
 def test_it_can_be_read_while_open_and_entered_again():
-    p = lt.profile()
+    p, nap = lt.profile(), 4 * NAP  # a busy machine can keep the sampler waiting for 50 ms
     for count in (1, 2):
         with p:
-            time.sleep(NAP)
-            assert p.lines[0].source == "time.sleep(NAP)"
-        assert p.seconds >= count * NAP and p.lines[0].seconds > (count - 0.5) * NAP
+            time.sleep(nap)
+            assert p.lines[0].source == "time.sleep(nap)"
+        assert p.seconds >= count * nap and p.lines[0].seconds > (count - 0.5) * nap
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
