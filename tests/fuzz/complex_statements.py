@@ -54,7 +54,7 @@ def reduction(w, a):
     options = f"axis={axis}" + ", keepdims=True" * w.chance(0.3)
     return w.choice(
         [
-            f"xp.sum(xp.rint(xp.where(abs({z}.real) + abs({z}.imag) > 9, 1j, {z})), {options})",
+            f"xp.sum(xp.rint(xp.where(abs({z}.real) + abs({z}.imag) < 9, {z}, 1j)), {options})",
             f"xp.{w.choice(['argmax', 'argmin', 'any', 'all'])}({z}, {options})",
             # Which NaN or which zero is the extreme is open.
             f"xp.{w.choice(['max', 'min'])}(xp.where({z} == {z}, {z}, 1), {options}) + 0",
