@@ -44,6 +44,7 @@ KINDS_BY_FUNCTION = {
         "compile",
     ),
     "Recipe.with_numpy": "plain",
+    "split": "plain",  # a library call that our threads share
 }  # fmt: skip
 
 

@@ -97,3 +97,15 @@ def test_the_error_of_a_split_call_comes_from_its_line(rounds):
     with pytest.raises(ValueError, match="Invalid norm") as raised:
         fused(spectrum)(np.ones((512, 512)))
     assert spectrum.__code__.co_firstlineno + 1 in [each.lineno + 1 for each in raised.traceback]
+
+
+def test_a_profile_does_not_take_a_split_call_for_overhead(rounds):
+    def medians(x):
+        return [np.median(x, axis=0) for _ in range(10)]
+
+    decorated, x = fused(medians), random_array((1024, 512), "float64")
+    decorated(x)
+    with lt.profile() as profile:
+        decorated(x)
+    times = profile.lines[0].times
+    assert max(times, key=times.get) == "plain"
