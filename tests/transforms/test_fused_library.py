@@ -70,6 +70,7 @@ def test_small_sums_keep_numpys_bits():
 def rounds(monkeypatch):
     found, threads = [], lt.get_num_threads()
     monkeypatch.setattr(batches, "share", lambda *args: found.append(sharing.share(*args)))
+    monkeypatch.setattr(batches, "WORTH_SPLITTING", 5e5)
     lt.set_num_threads(2)
     sharing.share(sharing.Round(int, [0]))
     yield found
@@ -99,7 +100,9 @@ def test_the_error_of_a_split_call_comes_from_its_line(rounds):
     assert spectrum.__code__.co_firstlineno + 1 in [each.lineno + 1 for each in raised.traceback]
 
 
-def test_a_profile_does_not_take_a_split_call_for_overhead(rounds):
+def test_a_profile_does_not_take_a_split_call_for_overhead(rounds, monkeypatch):
+    monkeypatch.undo()  # or the time would go to the line that counts
+
     def medians(x):
         return [np.median(x, axis=0) for _ in range(10)]
 
@@ -108,4 +111,4 @@ def test_a_profile_does_not_take_a_split_call_for_overhead(rounds):
     with lt.profile() as profile:
         decorated(x)
     times = profile.lines[0].times
-    assert max(times, key=times.get) == "plain"
+    assert max(times, key=times.get) == "library"

@@ -165,9 +165,9 @@ def test_regions_keep_no_array_alive():
         ("for i in range(len(x)):\n    y = x[i] * 0.5", ramp(300), verdicts.ELEMENTS),
         ("for _ in range(3):\n    y = x + x", ramp(20_000), "a single operation gains nothing from fusing"),
         (
-            "for _ in range(3):\n    y = np.convolve(x, x)",
+            "for _ in range(3):\n    y = np.unwrap(x)",
             ramp(1000),
-            "`convolve` has no kernel, so NumPy runs it",
+            "`unwrap` has no kernel, so NumPy runs it",
         ),
     ],
 )

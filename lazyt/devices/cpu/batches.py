@@ -18,7 +18,7 @@ from lazyt.ir import dtypes, layout
 from lazyt.ir.node import data_form
 from lazyt.runtime.buffers import Buffer
 
-WORTH_SPLITTING = 5e5  # nanoseconds; a shorter call gains less than waking a thread and passing the GIL cost
+WORTH_SPLITTING = 1e6  # nanoseconds; a shorter call gains less than waking a thread and passing the GIL cost
 _PIECE_BYTES = 1 << 20  # so that a piece's temporaries stay in the cache
 _GRAIN = 8  # lines; the transforms take several at once, in vectors
 # Elsewhere the compiler fuses multiplications into additions, perhaps not alike in vectors and in scalars.
