@@ -12,12 +12,13 @@ import numpy as np
 from lazyt.functions import pointwise, products
 from lazyt.functions.creation import asarray, empty_like, full, zeros_like
 from lazyt.functions.joining import concat, diff
+from lazyt.functions.ranges import arange
 from lazyt.functions.rearranging import flip
 from lazyt.functions.reductions import checked_axes, checked_axis
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT64
 from lazyt.runtime.context import active
-from lazyt.tensor.assignment import assign, destination
+from lazyt.tensor.assignment import assign, can_extend, destination
 from lazyt.tensor.library import NoCounterpartError, tensor, tensors
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.tensor import Tensor, wrap
@@ -107,6 +108,24 @@ def copyto(dst: Any, src: Any, /, casting: Any = "same_kind", where: Any = True)
     _, mask = tensors(target, where)
     _only_if(mask.dtype is BOOL and _fits(mask, target.shape) and _fits(source, target.shape))
     assign(target, pointwise.where(mask, source.astype(target.dtype), target))
+
+
+@fuses
+def fill_diagonal(a: Any, val: Any, /) -> None:
+    """Of a matrix, with one value."""
+    _only_if(type(a) is Tensor and a.ndim == 2 and a.size and not a._node.form.device.is_remote)
+    is_array = isinstance(val, Tensor | np.generic)
+    _only_if(
+        not val.ndim and np.can_cast(val.dtype, a.dtype, "same_kind")
+        if is_array
+        else type(val) in (int, float)
+    )
+    if not can_extend(a):
+        assign(wrap(views.view(a._node, (min(a.shape),), (sum(a.strides),))), val)
+        return
+    filled, (rows, columns) = empty_like(a), (arange(n, device=a.device) for n in a.shape)
+    assign(filled, val)
+    assign(a, pointwise.where(rows[:, None] == columns, filled, a))
 
 
 @fuses

@@ -154,6 +154,7 @@ _functions("where", _composite, combines="broadcast", signature=lambda condition
 _functions(
     "copyto", _composite, writes="dst", signature=lambda dst, src, casting="same_kind", where=True: None
 )
+_functions("fill_diagonal", _composite, writes="a")
 _functions("putmask", _composite, writes="a", signature=lambda a, /, mask, values: None)
 _functions("nan_to_num", _composite, writes="x", writes_if=lambda given: given.get("copy", True) is not True)
 _functions("array_split dsplit hsplit split vsplit", _unwrapped, runs_as=RunsAs.VIEW)
@@ -172,7 +173,7 @@ _functions(
     unravel_index unwrap vander linalg.multi_dot
     """
 )
-_functions("fill_diagonal put", writes="a")
+_functions("put", writes="a")
 _functions("place put_along_axis", writes="arr")
 _functions("nanmedian nanpercentile nanquantile", writes="a", writes_if=_overwrites)
 _functions("fromfile save savetxt savez savez_compressed", touches_files=True)

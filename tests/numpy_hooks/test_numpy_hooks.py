@@ -110,6 +110,7 @@ LAZY_REDUCTIONS = cases("""
 """)
 
 LAZY_FUNCTIONS = cases("""
+    np.fill_diagonal(s, 0); np.fill_diagonal(i.T, 2.7); np.fill_diagonal(m, v[1])
     np.interp(m, [0, 1], [5, 6]); np.convolve(v, k); np.correlate(v, k, "same"); special.gammaln(m)
     np.shape(m); np.ndim(m); np.size(m); np.size(m, 1); np.result_type(i, f, 1.0); np.can_cast(i, "f2")
     np.iscomplexobj(m); np.isrealobj(m); np.allclose(m, a); np.array_equal(m, a / 2); np.isclose(m, f, 1)
@@ -171,7 +172,7 @@ LIBRARY_CALLS = cases("""
     np.shares_memory(m, m[0]); np.tri(2, like=m); np.average(m, 0, returned=True)
     np.gradient(v, k + [0, 3, 4, 5]); np.gradient(v, edge_order=2); np.nan_to_num(i)
     np.nan_to_num(odd, copy=False).sum(); np.select([b], ["x"], "y"); np.polyval(v, np.poly1d([1, 1])).order
-    np.put(m, k, 7); np.place(m, b, [1, 2]); np.putmask(m, b, v[:3]); np.fill_diagonal(s, 0)
+    np.put(m, k, 7); np.place(m, b, [1, 2]); np.putmask(m, b, v[:3]); np.fill_diagonal(s, v)
     np.putmask(a, b, 1.5); np.put_along_axis(m, k[None], 0, 0); np.choose(k, m, out=v)
     np.nancumsum(m, 0, None, a); m.view("i8"); m.view(dtype="u1"); i.byteswap(); i.byteswap(True)
     m.put([0, 5], [1, 2]); k.choose(m); k.choose(1, 2, v); m.compress([1, 0, 1], 0); c.getfield("f8", 8)

@@ -24,7 +24,7 @@ INTEGER_TYPES = frozenset([int, *(dtype.type for dtype in dtypes.INTEGERS)])
 _FITTING: dict[str, list[type]] = {"i": [int], "u": [int], "f": [int, float], "c": [int, float, complex]}
 _WORDS = (str, bool, type(None), type(...))
 _OTHER_BYTE_ORDER = ">!" if sys.byteorder == "little" else "<"
-_LAZY = (RunsAs.FUSED, RunsAs.VIEW)
+_LAZY = (RunsAs.FUSED, RunsAs.FUSED_IF_SMALL, RunsAs.VIEW)
 _NEED_LIKE = {
     np.arange,
     np.array,
@@ -293,7 +293,11 @@ class Arrays:
         if is_numpys_ufunc(function):
             operands = self._ufunc_operands(function, args[: function.nin], "dtype" not in options)
             return self.add(function, *operands, *map(self._argument, args[function.nin :]), keywords=options)
-        if is_numpys_ufunc(getattr(function, "__self__", None)) and function.__name__ in ("outer", "reduce"):
+        if is_numpys_ufunc(getattr(function, "__self__", None)) and function.__name__ in (
+            "accumulate",
+            "outer",
+            "reduce",
+        ):
             return self.add(function, *map(self._argument, args), keywords=options)
         if (
             is_numpys_ufunc(getattr(function, "__self__", None))

@@ -162,6 +162,8 @@ class Calls:
         )
         if any(isinstance(each, Selected) for each in args):
             return self.masks.call(function, args, keywords)
+        if function is operator.matmul and not keywords and all(map(arrays.is_array, args)):
+            return arrays.add(function, *map(arrays.source_of, args))
         if is_operator and not keywords and arrays.is_among(args):
             return arrays.operate(function, args)
         is_pure = (

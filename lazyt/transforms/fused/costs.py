@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazyt.ir.complex_numbers import has_numpys_bits
-from lazyt.ir.node import DATA, FORM_CACHE_SIZE, POINTWISE, REDUCTION, SCALAR, VIEW, Form, Node
+from lazyt.ir.node import DATA, FORM_CACHE_SIZE, POINTWISE, REDUCTION, SCALAR, SCAN, VIEW, Form, Node
 from lazyt.transforms.fused.function_costs import ESTIMATES
+from lazyt.transforms.fused.product_costs import PRODUCTS, product_times
 
 # A region that takes NumPy this long repays a plan in one run, so any new shape is planned for at once.
 # Only such a region uses our own math functions and float sums, and only if they are a fair share of it.
@@ -35,6 +36,7 @@ _PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 1200, 900, 8000
 
 PER_CALL, _PER_VIEW, _PER_LOOP = 550, 200, 12  # in NumPy; the last is for each run of its inner loop
 _PER_LINE = 1  # of the cache
+_PER_FLOAT_TOTAL, _PER_TOTAL, _PER_TOTAL_IN_KERNEL = 3.0, 1.0, 0.4  # of a scan, which waits for each
 _WRITTEN_IN_PYTHON = {
     "clip": 2e3, "concatenate": 1e3, "diff": 2e3, "mean": 4e3, "norm": 3e3, "pad": 2e4, "roll": 5e3,
     "stack": 3e3, "std": 1e4, "var": 1e4,
@@ -143,7 +145,11 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
         estimate, size = find_estimate(nodes), max(node.form.size for node in nodes)
         numpy = PER_CALL + size * estimate.numpy + nodes[0].form.nbytes * per_byte(nodes[0].form.nbytes)
         return Work(numpy, size * estimate.ours, size, estimate.is_exact, False, 0)
-    numpy, arithmetic = PER_CALL + _WRITTEN_IN_PYTHON.get(getattr(function, "__name__", ""), 0), 0.0
+    if (name := getattr(function, "__name__", "")) in PRODUCTS:
+        is_exact = all(node.form.dtype.kind in "biu" for node in computed)
+        size = max(node.form.size for node in nodes if node is nodes[0] or node.form.kind is DATA)
+        return Work(*product_times(name, nodes), size, is_exact, True, target.nbytes if target else 0)
+    numpy, arithmetic = PER_CALL + _WRITTEN_IN_PYTHON.get(name, 0), 0.0
     passes = [node for node in computed if node.form.op != "cast"] or nodes[:1]
     for node in passes:
         form = target or node.form
@@ -170,13 +176,17 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
                 numpy += 0 if _is_exact(node) else nbytes * cost * 0.02
             numpy += nbytes * cost * 0.01
             arithmetic += nbytes * cost * 0.003
+        if node.form.kind is SCAN:  # NumPy runs along the axis, however far apart its elements are
+            (axis,), scan = node.form.axes, node.form
+            per_total = _PER_FLOAT_TOTAL if scan.dtype.kind == "f" else _PER_TOTAL
+            per_total += 2 * _PER_LINE * (scan.strides[axis] >= 64) + 2 * _PER_LOOP / scan.shape[axis]
+            numpy, arithmetic = numpy + per_total * scan.size, arithmetic + _PER_TOTAL_IN_KERNEL * scan.size
         if node.form.op == "where" or (function is operator.setitem and node.form.kind is POINTWISE):
             numpy += whole.size
     size = max(node.form.size for node in nodes)
     reduces = any(node.form.kind is REDUCTION for node in computed)
     has_halves = any(node.form.dtype == np.float16 for node in nodes)  # which NumPy rounds at other points
     is_exact = all(map(_is_exact, computed)) and not (reduces and has_halves)
-    name = getattr(function, "__name__", "")
     has_options = target or (name in _PLAIN_SUMS and len(passes) > 1)
     if any(map(_computes_with_complex, computed)):
         is_exact, is_exact_in_order = is_exact and _takes_vector_loop(function, nodes, target), False

@@ -60,6 +60,10 @@ class _Rehearsing(NoValues):
         self.sums_in_order = sums_in_order
         self.name = "rehearsal in order" if sums_in_order else "rehearsal"  # devices are equal by name
 
+    def is_fresh(self, node: Node) -> bool:
+        """The sketch has already chosen which products are kernels."""
+        return True
+
     def prepare(self, launch: Launch) -> Callable[..., None]:  # type: ignore[override]
         return self._refuse  # the replay has the CPU's in its place
 

@@ -45,8 +45,14 @@ class Nowhere:
         self.address, self.nbytes = next(_ranges) * _FAR, nbytes
 
 
+class _Computed(Nowhere):
+    """Of a step's result, which a kernel need never store."""
+
+
 class NoValues(Device):
     """What the devices of tensors without values share."""
+
+    has_scans = True
 
     notes_checks = True
 
@@ -79,6 +85,9 @@ class _Sketching(NoValues, threading.local):
     def note_check(self, check: Check) -> None:
         self.checks.append(check)
 
+    def is_fresh(self, node: Node) -> bool:
+        return type(node.buffer) is _Computed
+
     def note_write(self, target: Node, value: Node) -> None:
         self.writes.append((target, value))
 
@@ -88,7 +97,7 @@ _plain_steps: dict[Any, tuple[Outcome, Form, costs.Work]] = {}
 
 
 def _in_memory(form: Form) -> Tensor:
-    buffer = Nowhere()
+    buffer = _Computed()
     return wrap(Node(stored_form(form), value=buffer.address, buffer=buffer))
 
 
