@@ -31,7 +31,7 @@ _SWITCH_INTERVAL = 1e-4
 _SWITCH_INTERVAL_OF_SEVERAL = 2e-3  # for busy threads, which would otherwise spend their time taking turns
 _WAITS = ("_wait_for_tstate_lock", "join", "select", "wait")  # in the standard library
 _PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE
-_RESUME = dis.opmap["RESUME"]
+_RESUME = bytes([dis.opmap["RESUME"]])
 
 # lazyt's own functions, by what the time in and beneath them counts as. All others are overhead.
 STOPWATCH = "timed.<locals>.measured"
@@ -44,6 +44,7 @@ KINDS_BY_FUNCTION = {
         "compile",
     ),
     "Recipe.with_numpy": "plain",
+    "split": "plain",  # a library call that our threads share
 }  # fmt: skip
 
 
@@ -107,6 +108,10 @@ class _Switching:
 
 
 _switching = _Switching()
+
+
+def _is_beginning(frame: FrameType) -> bool:
+    return frame.f_code.co_code[(offset := frame.f_lasti) : offset + 1] == _RESUME
 
 
 class Sampler:
@@ -198,7 +203,7 @@ class Sampler:
     def _usual_pause(self, elapsed: float) -> float:
         """A long run needs fewer samples. One with many brief kernels pays enough for their stopwatches."""
         if self._count_spans() > _MANY_SPANS * elapsed:
-            return LONGEST_PAUSE
+            return 2 * LONGEST_PAUSE
         return min(max(SHORTEST_PAUSE, elapsed / _ENOUGH_SAMPLES), LONGEST_PAUSE)
 
     def _look(self, last: float, now: float, patience: float, is_late: bool) -> None:
@@ -214,7 +219,11 @@ class Sampler:
             ):  # a new thread may have an old one's ident
                 progress = _Progress(clock, last, 0.0)
             self._threads[thread], progress.clock = progress, clock
-            if not (found := self._sample(frame, is_late)):
+            try:
+                found = self._sample(frame, is_late)
+            except Exception:  # the thread ran on while we looked; the next sample gets the time
+                found = None
+            if not found:
                 continue
             sample, is_timed = found
             is_busy = sample.code and sample.kind != "waiting"
@@ -232,7 +241,7 @@ class Sampler:
     def _give_out(self, progress: _Progress, until: float) -> None:
         if progress.sample and until > progress.given_out:
             self.samples[progress.sample] += until - progress.given_out
-        progress.given_out = until
+        progress.given_out = max(until, progress.given_out)  # any that was given too soon is made up for
 
     def _met(self, frame: FrameType) -> _Code:
         code, package = frame.f_code, self._package(frame)
@@ -246,7 +255,7 @@ class Sampler:
         depth, offset, is_timed = -1, 0, False  # of the first frame that is the user's
         frame: FrameType | None = innermost
         # Python hands over as a function begins, after time that was spent in its caller.
-        caller = innermost.f_back if innermost.f_code.co_code[innermost.f_lasti] == _RESUME else None
+        caller = innermost.f_back if _is_beginning(innermost) else None
         if is_before_call := bool(caller and not self._package(caller)):
             frame = caller
         while frame:
