@@ -119,7 +119,7 @@ CODE = {
         "$new = $local1 * $scalar + poke($local1) + $local1", "$new = obj.u + rebind($array) + obj.u",
         "mask = $mask\n$target[mask] += $array[mask] * $scalar", "$target[$places.ravel()[:3]] = $array[:3]",
         "np.add.at(scratch := np.zeros(5), $places, $whole)\nlog.append(scratch)",
-        "chosen = $array[$mask]\n$target += $scalar\nlog.append(chosen)",
+        "chosen = $array[$mask]\n$local += $scalar\nlog.append(chosen)",
         "chosen = $whole[$mask] * 2\nlog.append(chosen.max() + 1)",
         "log.append(np.nonzero($mask)[0] + 0)", "log.append(np.bincount($places.ravel()))",
         "spare = $array\n$new = spare + $array\ndel spare", "$risk",
