@@ -53,7 +53,8 @@ def apply(
             try:
                 each = Node(described, value=_converted(each, convert))
             except OverflowError as error:
-                if op in _COMPARISONS and described.dtype.kind in "iu":
+                has_bools = any(isinstance(other, Node) and other.form.dtype is BOOL for other in operands)
+                if op in _COMPARISONS and described.dtype.kind in "iu" and not has_bools:
                     return shaped_like(scalar(_compared_out_of_range(op, operands), BOOL), form)
                 raise OverflowError(f"{promotion.describe(op.name, promoted(operands))}: {error}") from None
         nodes.append(each)

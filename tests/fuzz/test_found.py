@@ -209,3 +209,10 @@ def test_a_result_that_cannot_be_cast_is_reported_before_shapes_that_do_not_broa
         with pytest.raises(error):
             xp.divide(x, y, out=x)
         assert x.tolist() == [[1, 1], [1, 1]]
+
+
+def test_bools_compared_with_an_integer_beyond_int64_raise():
+    for x in (np.ones(3, bool), lt.ones(3, bool)):
+        with pytest.raises(OverflowError):
+            _ = x >= 2**64
+        assert (x.astype("int8") < 2**64).all()
