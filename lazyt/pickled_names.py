@@ -19,7 +19,7 @@ _MOVED = {
     "lazyt.runtime.gpu_driver": "lazyt",
     "lazyt.runtime.lookup": "lazyt.devices.lookup",
     "lazyt.runtime.notation": "lazyt.reports.notation",
-    "lazyt.runtime.profiling": "lazyt.reports.profile",
+    "lazyt.runtime.profiling": "lazyt.reports.released_profiles",
     "lazyt.runtime.reports": "lazyt.reports.records",
     "lazyt.runtime.threads": "lazyt",
 }

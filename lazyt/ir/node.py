@@ -7,9 +7,8 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-from lazyt.ir import layout
+from lazyt.ir import kinds, layout
 from lazyt.ir.dtypes import INT64, DType
-from lazyt.ir.kinds import Kind
 from lazyt.ir.kinds.call import LibraryCall
 from lazyt.ir.kinds.gather import Gather
 from lazyt.ir.kinds.index_map import AxisMap, IndexMap
@@ -47,7 +46,7 @@ class Form:
     the strides that NumPy would give its result, whether or not it is ever stored.
     """
 
-    kind: Kind
+    kind: kinds.Kind
     dtype: DType  # in native byte order
     shape: Shape
     strides: Strides
@@ -155,7 +154,7 @@ def scattered_store_form(target: Form, op: str) -> Form:
 
 
 def computed_form(
-    kind: Kind,
+    kind: kinds.Kind,
     op: str,
     operand_dtypes: tuple[DType, ...],
     dtype: DType,

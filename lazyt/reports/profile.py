@@ -19,10 +19,19 @@ from lazyt.reports.notation import Notation
 from lazyt.reports.reasons import Capture, CodeReasons
 from lazyt.reports.sampling import Sampler
 from lazyt.runtime.context import active, open_traces, update
-from lazyt.runtime.timing import Clock, Extent, Forced, Observer, PlannedLaunch, Span, Work, open_observers
+from lazyt.runtime.timing import (
+    Clock,
+    Extent,
+    Forced,
+    LogEntry,
+    Observer,
+    PlannedLaunch,
+    Work,
+    open_observers,
+)
 
 MAX_SPANS = 200_000  # kept for the trace; the table counts them all
-_SPAN_FIELDS = len(Span._fields)
+_SPAN_FIELDS = len(LogEntry._fields)
 
 
 @dataclass(slots=True)

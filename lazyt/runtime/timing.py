@@ -90,7 +90,7 @@ class _ThisThread(threading.local):
 this_thread = _ThisThread()
 
 
-class Span(NamedTuple):
+class LogEntry(NamedTuple):
     work: PlannedLaunch | Work
     place: Extent | Forced
     clock: Clock
