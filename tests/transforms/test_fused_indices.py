@@ -140,3 +140,13 @@ def test_costly_work_under_a_sparse_mask_is_left_to_numpy():
         with lt.profile() as profile:
             assert decorated(x, least) == pytest.approx(np.e)
         assert any("exp" in str(row) for row in profile.rows) == is_fused
+
+
+def test_small_results_beside_a_length_that_depends_on_values_own_their_memory():
+    f = fused(function("y = x * 2; return np.bincount(i % 7, y), y[y > 0], y"))
+    before = lt.stats().launches
+    results = f(*arguments()())
+    assert lt.stats().launches > before
+    for result in results:
+        result.resize(200, refcheck=False)
+        assert result.size == 200 and result.base is None

@@ -22,6 +22,7 @@ FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy'
 MANY_ELEMENTS = 1 << 15  # those of fewer do not count towards the share, so tracing them can wait
 TOO_FEW_TO_GAIN = 64  # elements; only a long region gains on these, and whatever their number
 
+POOLED_BYTES = 1 << 15  # a smaller result is an ndarray that owns its memory, which is quicker to make
 REUSED_BYTES = 1 << 18  # NumPy computes in a temporary operand from this size on
 
 WORTH_WATCHING = 5000  # a smaller saving is lost where the interpreter's caches are cold

@@ -27,7 +27,7 @@ from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
 from lazyt.tensor.checks import Check, postponed, settle
 from lazyt.tensor.tensor import Tensor, wrap
-from lazyt.transforms.fused.costs import Work, cannot_wait, is_long_reduction, stays_numpys
+from lazyt.transforms.fused.costs import POOLED_BYTES, Work, cannot_wait, is_long_reduction, stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
 from lazyt.transforms.fused.unsized import on_tensors
@@ -38,7 +38,6 @@ from lazyt.transforms.fused.values import BadValues, Boundary
 Replay = Callable[[tuple[Any, ...]], tuple[Any, ...] | None]
 
 _FRACTION = 8  # an array is small beside one that is this many times its size
-_POOLED_BYTES = 1 << 15  # a smaller result is an ndarray that owns its memory, which is quicker to make
 # An array's address is the first field after the object's header. `array.ctypes.data` takes 30 times as long.
 _WORDS = memoryview((ctypes.c_char * (sys.maxsize - 15)).from_address(8)).cast("B").cast("Q")
 _ADDRESS = f"words[(id({{}}) >> 3) + {object.__basicsize__ // 8 - 1}]"
@@ -339,7 +338,7 @@ def _rehearsed(
     owning = {
         slot: node.form
         for slot, spot, node in zip(slots, spots, nodes, strict=True)
-        if spot == (slot, 0) and node.form.span == (0, sizes[slot]) and sizes[slot] < _POOLED_BYTES
+        if spot == (slot, 0) and node.form.span == (0, sizes[slot]) and sizes[slot] < POOLED_BYTES
     }
 
     emitter = _RegionEmitter(owning)

@@ -16,6 +16,7 @@ from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.library import library_call
 from lazyt.tensor.tensor import Tensor, wrap
+from lazyt.transforms.fused.costs import POOLED_BYTES
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.values import BadValues
 
@@ -32,8 +33,11 @@ def _by_numpy(step: RecipeStep, known: dict[Source, Any]) -> Any:
 
 
 def _as_numpy(tensor: Tensor) -> Any:
-    # A view, since NumPy lets `writeable` be set again only if the base is an array or a buffer.
-    return tensor.numpy()[() if tensor._node.form.is_scalar else ...]
+    array = tensor.numpy()
+    if tensor._node.form.is_scalar:
+        return array[()]
+    # Or else a view, since NumPy lets `writeable` be set again only if the base is an array or a buffer.
+    return array.copy("K") if array.nbytes < POOLED_BYTES and array.flags.forc else array[...]
 
 
 def on_tensors(
