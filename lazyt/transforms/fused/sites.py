@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from lazyt.transforms.fused.variants import Variant
     from lazyt.transforms.fused.watch import Watch
 
-MAX_REGIONS = 12  # for one position; they differ in what they guard
+MAX_REGIONS = 40  # for one position; enough for a loop whose sizes double in each round
 
 # A prologue computes with NumPy's scalars. Any trouble there sends the statement to NumPy, which reports it.
 _STRICT = contextvars.Context()
