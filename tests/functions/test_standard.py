@@ -280,7 +280,7 @@ COVERED = """
 
 
 def test_every_function_has_a_case_a_summary_and_a_mark():
-    text = " ".join(VIEWS + FUSED + FUSED_NEARLY + LIBRARY + LIBRARY_ON_CPU + PLAIN)
+    text = " ".join(VIEWS + FUSED + FUSED_NEARLY + SCANS + LIBRARY + LIBRARY_ON_CPU + PLAIN)
     for prefix, module in (("xp.", lt), ("xp.linalg.", lt.linalg), ("xp.fft.", lt.fft)):
         for name in COVERED.split() if module is lt else module.__all__:
             function = getattr(module, name)

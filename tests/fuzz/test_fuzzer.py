@@ -36,8 +36,15 @@ def test_programs_give_numpys_answers(seed):
     assert all(counts["runs by mode", mode] for mode in ("fused", "unfused", "warm", *JIT_MODES))
     assert counts["shortcuts", "taken"] and counts["shortcuts", "refused"]
     assert all(counts["runs by level", level] for level in LEVELS)
-    assert all(counts["those of several tasks", schedule.value] for schedule in Schedule)
+    assert all(
+        counts["those of several tasks", each.value] for each in Schedule if each is not Schedule.SCATTER
+    )
     assert counts["those set to stream", "map"]
+
+
+def test_programs_with_indices_reach_scatters_of_several_tasks():
+    counts = passing(seed=1, programs=120, family=6, kind="usual", theme="indices")
+    assert counts["those of several tasks", Schedule.SCATTER.value]
 
 
 @pytest.mark.slow

@@ -22,6 +22,12 @@ from tests.tensor import test_ops
 pytestmark = [pytest.mark.cpu_only, pytest.mark.skipif(not target.host().x86, reason="the levels are x86's")]
 
 LIBM = {"sin", "cos", "tan", "fmod", "memset", "memcpy", "sched_yield"}
+LIBM |= {
+    "getpid",
+    "sched_getaffinity",
+    "sched_getcpu",
+    "sched_setaffinity",
+}  # for the workers
 
 
 @pytest.fixture(params=["sse4", "avx2", "avx512"])

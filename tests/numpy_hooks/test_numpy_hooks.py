@@ -110,7 +110,7 @@ LAZY_REDUCTIONS = cases("""
 """)
 
 LAZY_FUNCTIONS = cases("""
-    np.fill_diagonal(s, 0); np.fill_diagonal(i.T, 2.7); np.fill_diagonal(m, v[1])
+    np.fill_diagonal(s, 0); np.fill_diagonal(i.T, 2.7); np.fill_diagonal(m, v[1]); np.angle(c)
     np.interp(m, [0, 1], [5, 6]); np.convolve(v, k); np.correlate(v, k, "same"); special.gammaln(m)
     np.shape(m); np.ndim(m); np.size(m); np.size(m, 1); np.result_type(i, f, 1.0); np.can_cast(i, "f2")
     np.iscomplexobj(m); np.isrealobj(m); np.allclose(m, a); np.array_equal(m, a / 2); np.isclose(m, f, 1)
@@ -239,7 +239,7 @@ def test_fails_as_numpy_does(code):
 
 
 def test_every_function_that_is_sent_to_ours_has_a_case():
-    code = " ".join(LAZY_REDUCTIONS + LAZY_FUNCTIONS + LIBRARY_CALLS)
+    code = " ".join(LAZY_REDUCTIONS + LAZY_FUNCTIONS + SCANS + LIBRARY_CALLS)
     names = [name for name, record in FUNCTIONS.items() if record.ours and "." not in name]
     assert not [name for name in names if f"np.{name}(" not in code]
 

@@ -209,7 +209,7 @@ def test_tracing_and_planning_count_as_compiling():
 
 
 def test_the_functions_that_are_known_by_name_exist():
-    folders = ("transforms/capture", "transforms/fused", "transforms/scripts", "runtime")
+    folders = ("transforms/capture", "transforms/fused", "transforms/scripts", "runtime", "devices/cpu")
     root = Path(lt.__file__).parent
     names = [
         f"lazyt.{folder.replace('/', '.')}.{file.stem}"

@@ -84,6 +84,7 @@ def test_everything_public_is_listed():
     public = {
         name for name in vars(lt) if not name.startswith("_") and type(getattr(lt, name)) is not type(lt)
     }
+    public -= {"load_ipython_extension", "unload_ipython_extension"}  # IPython's to call, and not users'
     assert public | {"linalg", "fft", "special", "__array_api_version__", "__array_namespace_info__"} == set(
         lt.__all__
     )

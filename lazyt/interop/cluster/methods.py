@@ -13,6 +13,7 @@ import numpy as np
 
 from lazyt.interop.cluster import is_dask_array
 from lazyt.tensor.containers import mapped
+from lazyt.tensor.selections import chosen
 from lazyt.tensor.tensor import Tensor, attribute, wrap
 
 
@@ -24,7 +25,7 @@ def _on_a_cluster(*names: str) -> Callable[[Callable[..., Any]], None]:
 
         @wraps(usual)
         def either(self: Tensor, /, *args: Any, **keywords: Any) -> Any:
-            if self._node.form.device.is_remote:
+            if not chosen(self) and self._node.form.device.is_remote:  # its node would compact a selection
                 return function(usual, self, *args, **keywords)
             return usual(self, *args, **keywords)
 

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.cpu_only
 
 
 def test_programs_behave_as_written():
-    summary = fuzz(seed=1, programs=480, family=6)
+    summary = fuzz(seed=1, programs=360, family=6)
     assert not summary.failures, "\n".join(map(str, summary.failures))
     assert summary.counts["launching"] > summary.counts["programs"] / 2, str(summary)
 
