@@ -214,7 +214,8 @@ def is_clear_gain(numpy: float, saving: float) -> bool:
 
 
 def compiling(work: Sequence[Work]) -> float:
-    kernels = sum(bool(each.written_bytes) + 2 * (each.is_checked or each.is_unsized) for each in work)
+    writes = {each.written_bytes for each in work} - {0}  # those of one size mostly share a kernel
+    kernels = len(writes) + 2 * sum(each.is_checked or each.is_unsized for each in work)
     return COMPILING * max(1, kernels) + COMPILING_PER_STEP * len(work)
 
 

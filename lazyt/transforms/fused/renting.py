@@ -23,6 +23,7 @@ from lazyt.transforms.fused.values import BadValues
 MAX_SIGNATURES = 128  # of one region
 MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with its replay
 MAX_IDLE_VISITS = 8
+_MANY_SHAPES = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _SAVED = 0.75  # of NumPy's time, by a kernel
@@ -122,6 +123,8 @@ def _is_due(region: Region, signature: _Signature, account: Account) -> bool:
     price, purse = _price(region), first_call.get()
     is_urgent = signature.rent and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
     is_large = signature.is_large or bool(is_urgent)
+    if len(region.shapes) > _MANY_SHAPES:  # as where an array shrinks in each round; few of them come back
+        is_large, price = signature.has_own_math, price * len(region.shapes) / _MANY_SHAPES
     if purse is None:
         return is_large or _FUTURE * signature.rent >= price
     purse.credit += purse.spare * signature.numpy
