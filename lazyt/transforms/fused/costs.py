@@ -214,9 +214,10 @@ def is_clear_gain(numpy: float, saving: float) -> bool:
 
 
 def compiling(work: Sequence[Work]) -> float:
+    """Beyond 32 steps each costs more, as the region is cut into kernels that repeat some of them."""
     writes = {each.written_bytes for each in work} - {0}  # those of one size mostly share a kernel
     kernels = len(writes) + 2 * sum(each.is_checked or each.is_unsized for each in work)
-    return COMPILING * max(1, kernels) + COMPILING_PER_STEP * len(work)
+    return COMPILING * max(1, kernels) + COMPILING_PER_STEP * max(len(work), 2.5 * len(work) - 48)
 
 
 def is_large(work: Sequence[Work]) -> bool:

@@ -24,6 +24,7 @@ MAX_SIGNATURES = 128  # of one region
 MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with its replay
 MAX_IDLE_VISITS = 8
 _MANY_SHAPES = 8
+_WORTH_STARTING_UP = 4e6  # a saving in each call
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _SAVED = 0.75  # of NumPy's time, by a kernel
@@ -39,6 +40,16 @@ class Purse:
     credit: float = 0
     spare: float = 0.25  # of NumPy's time, which may go to compiling
     start_up: float = costs.LOADING_LLVM  # which the first purchase pays
+
+
+@dataclass(slots=True)
+class _StartUp:
+    """Smaller regions pay together for loading LLVM, before the first of them is compiled."""
+
+    owed: float = costs.LOADING_LLVM + costs.COMPILING
+
+
+_start_up = _StartUp()
 
 
 def purse_for(code: CodeType) -> Purse:
@@ -126,6 +137,9 @@ def _is_due(region: Region, signature: _Signature, account: Account) -> bool:
     if len(region.shapes) > _MANY_SHAPES:  # as where an array shrinks in each round; few of them come back
         is_large, price = signature.has_own_math, price * len(region.shapes) / _MANY_SHAPES
     if purse is None:
+        _start_up.owed -= max(signature.saving, 0) * bool(signature.rent)
+        if _start_up.owed > 0:
+            return signature.is_large and is_large and signature.saving >= _WORTH_STARTING_UP
         return is_large or _FUTURE * signature.rent >= price
     purse.credit += purse.spare * signature.numpy
     needed = price + purse.start_up
@@ -146,7 +160,7 @@ def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], alwa
         signature.is_refused = True
         return None
     signature.replays[:] = [replay, *signature.replays[: MAX_OVERLAPS - 1]]
-    signature.rent, region.is_compiled = 0, True
+    signature.rent, region.is_compiled, _start_up.owed = 0, True, 0
     return replay
 
 

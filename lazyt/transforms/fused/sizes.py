@@ -17,6 +17,8 @@ MAX_OBJECTS = 4096  # that are searched for tensors
 _CONTAINERS = (tuple, list, dict)
 _ITEMS = 8  # of a container, that are looked at
 _A_TENSOR = "tensor"
+_MAX_SIZELESS = 256
+_sizeless: set[type] = set()  # types that have been met, so that a key need not ask about `self` again
 
 
 def size_class(value: Any, depth: int = 3) -> Any:
@@ -31,7 +33,11 @@ def size_class(value: Any, depth: int = 3) -> Any:
         return id(value.__code__)
     if kind.__name__ in BY_TYPE_NAME and (size := size_of(value)):
         return kind, size.bit_length()
-    if not (depth and issubclass(kind, _CONTAINERS)):
+    if not issubclass(kind, _CONTAINERS):
+        if kind.__name__ not in BY_TYPE_NAME and type(kind) is type and len(_sizeless) < _MAX_SIZELESS:
+            _sizeless.add(kind)
+        return 0
+    if not depth:
         return 0
     return frozenset([size_class(item, depth - 1) for item in islice(items_of(value), _ITEMS)])
 
@@ -69,14 +75,15 @@ def is_same_path(first: Path, second: Path) -> bool:
 
 def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any], Any]:
     """It runs in every call, so it is written out. It reads attributes only of the types that had them."""
-    scope: dict[str, Any] = {"size_class": size_class, "ndarray": np.ndarray}
+    scope: dict[str, Any] = {"size_class": size_class, "ndarray": np.ndarray, "sizeless": _sizeless}
 
     def named(value: Any) -> str:
         scope[name := f"constant{len(scope)}"] = value
         return name
 
     def class_of(name: str) -> str:
-        return f"{name}.nbytes.bit_length() if type({name}) is ndarray else size_class({name})"
+        other = f"0 if type(kind) is type and kind in sizeless else size_class({name})"
+        return f"{name}.nbytes.bit_length() if (kind := type({name})) is ndarray else {other}"
 
     def root(kind: str, *where: Any) -> str:
         if kind == "global":

@@ -133,9 +133,14 @@ class Sketch:
     def _key_of(self, step: RecipeStep) -> Any:
         """All that decides an operator's or a ufunc's result. Most steps are those, and much alike."""
         is_plain = type(step.function) is np.ufunc or getattr(step.function, "__module__", "") == "_operator"
-        if not is_plain or step.keywords or step.is_unsized or step.function is operator.getitem:
+        is_plain = (is_plain and step.function is not operator.getitem) or step.function in (
+            np.roll,
+            np.where,
+        )
+        if not is_plain or step.is_unsized:
             return None
-        values = [self.values[each] if isinstance(each, Given | Result) else each for each in step.args]
+        given = *step.args, *step.keywords.values()
+        values = [self.values[each] if isinstance(each, Given | Result) else each for each in given]
         if not all(type(each) in (Tensor, int, float, complex) for each in values):
             return None
         operands = (each._node.form if type(each) is Tensor else repr(each) for each in values)
