@@ -264,3 +264,10 @@ def test_unknown_mode(monkeypatch):
     monkeypatch.setenv("LAZYT_FUSE", "sometimes")
     with pytest.raises(ValueError, match=r"LAZYT_FUSE.*always.*'sometimes'"):
         lt.fused(ramp)
+
+
+def test_steps_that_differ_only_in_their_keywords_are_told_apart():
+    def rolled(x):
+        return np.roll(x, shift=0, axis=1) + 1, np.roll(x, axis=0, shift=1) + 1
+
+    assert compared(rolled, lambda: [ramp(12).reshape(3, 4)])

@@ -132,19 +132,20 @@ class Sketch:
 
     def _key_of(self, step: RecipeStep) -> Any:
         """All that decides an operator's or a ufunc's result. Most steps are those, and much alike."""
-        is_plain = type(step.function) is np.ufunc or getattr(step.function, "__module__", "") == "_operator"
-        is_plain = (is_plain and step.function is not operator.getitem) or step.function in (
-            np.roll,
-            np.where,
-        )
-        if not is_plain or step.is_unsized:
+        function = step.function
+        is_operator = getattr(function, "__module__", "") == "_operator" and function is not operator.getitem
+        if (
+            not (is_operator or type(function) is np.ufunc or function in (np.roll, np.where))
+            or step.is_unsized
+        ):
             return None
         given = *step.args, *step.keywords.values()
         values = [self.values[each] if isinstance(each, Given | Result) else each for each in given]
         if not all(type(each) in (Tensor, int, float, complex) for each in values):
             return None
         operands = (each._node.form if type(each) is Tensor else repr(each) for each in values)
-        return step.function, step.is_predicated, step.may_be_exchanged, len({*step.sources}), *operands
+        facts = step.is_predicated, step.may_be_exchanged, len({*step.sources}), (*step.keywords,)
+        return function, facts, *operands
 
     def _run(self, step: RecipeStep) -> tuple[Outcome | None, Source | None]:
         operands = {each: self.values[each] for each in step.sources if type(self.values[each]) is Tensor}
