@@ -159,7 +159,7 @@ def tensor_stub():
                 stub.lines[-1] += "  # type: ignore[override]"
         else:
             stub.lines.append(f"{name} = {first_names[function]}")
-    base = stub.imported("lazyt.runtime.pending", "Handle")
+    base = stub.imported("lazyt.runtime.handles", "Handle")
     stub.lines = [f"class AttachedMethods({base}):", *(f"    {each}".rstrip() for each in stub.lines)]
     return stub.text()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from lazyt.functions.placement import TensorDevice
 from lazyt.numpy_hooks.ndarray_methods import Flags, Flat
-from lazyt.runtime.pending import Handle
+from lazyt.runtime.handles import Handle
 from lazyt.tensor.tensor import Tensor
 from numpy import ndarray, ufunc
 from types import ModuleType
