@@ -243,7 +243,11 @@ class Writer:
         """Whether the statement was kept. `tolerance` is the chance of that if NumPy refuses it."""
         name = f"v{len(self.body)}"
         line = text if draft in _WRITES else f"{name} = {text}"
-        if any(execute([line], scope) for scope in self.samples):
+        try:
+            is_refused = any(execute([line], scope) for scope in self.samples)
+        except MemoryError:  # two long axes have broadcast
+            return False
+        if is_refused:
             if not self.chance(tolerance):
                 return False
         elif draft not in _WRITES:

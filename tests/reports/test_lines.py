@@ -32,8 +32,8 @@ def line_of(p, source):
 
 def slowest_while_repeating(function, *args):
     with lt.profile() as p:
-        start = time.perf_counter()
-        while time.perf_counter() - start < NAP:
+        start = time.thread_time()  # on a busy machine, the wall's clock would leave too few samples
+        while time.thread_time() - start < NAP:
             function(*args)
     return p.lines[0]
 

@@ -12,6 +12,7 @@ from types import CodeType
 from typing import Any
 
 from lazyt.runtime.context import active
+from lazyt.runtime.counters import counters
 from lazyt.system.collector import collector_paused
 from lazyt.system.interrupts import uninterrupted
 from lazyt.transforms.fused import costs
@@ -24,7 +25,6 @@ MAX_SIGNATURES = 128  # of one region
 MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with its replay
 MAX_IDLE_VISITS = 8
 _MANY_SHAPES = 8
-_WORTH_STARTING_UP = 4e6  # a saving in each call
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _SAVED = 0.75  # of NumPy's time, by a kernel
@@ -138,8 +138,8 @@ def _is_due(region: Region, signature: _Signature, account: Account) -> bool:
         is_large, price = signature.has_own_math, price * len(region.shapes) / _MANY_SHAPES
     if purse is None:
         _start_up.owed -= max(signature.saving, 0) * bool(signature.rent)
-        if _start_up.owed > 0:
-            return signature.is_large and is_large and signature.saving >= _WORTH_STARTING_UP
+        if _start_up.owed > 0 and not counters.launches:
+            return signature.is_large and is_large
         return is_large or _FUTURE * signature.rent >= price
     purse.credit += purse.spare * signature.numpy
     needed = price + purse.start_up
@@ -160,7 +160,7 @@ def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], alwa
         signature.is_refused = True
         return None
     signature.replays[:] = [replay, *signature.replays[: MAX_OVERLAPS - 1]]
-    signature.rent, region.is_compiled, _start_up.owed = 0, True, 0
+    signature.rent, region.is_compiled = 0, True
     return replay
 
 
