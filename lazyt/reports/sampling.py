@@ -172,7 +172,8 @@ class Sampler:
 
     def _package(self, frame: FrameType) -> str:
         file = frame.f_code.co_filename
-        if file in self._captured_files or file in self._files:
+        # Anybody's `exec` code is in "<string>", so that name says nothing.
+        if (file in self._captured_files and file != "<string>") or file in self._files:
             return ""
         if file.startswith("<") and not package_of(file):  # generated, as a dataclass's methods are
             if frame.f_code.co_name == "<lambda>" and "_tuple_new" in frame.f_globals:  # a named tuple's
