@@ -6,13 +6,14 @@ reach only the main thread, interrupt system calls and may be the program's own.
 
 import _thread
 import dis
-import inspect
 import os
 import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Container
 from dataclasses import dataclass
+from itertools import accumulate, chain, repeat, starmap, takewhile, tee
+from operator import attrgetter, methodcaller
 from time import perf_counter
 from types import CodeType, FrameType
 from typing import NamedTuple
@@ -30,7 +31,6 @@ _PATIENCE = 4  # pauses' worth of untimed work, after which it goes to the line 
 _SWITCH_INTERVAL = 1e-4
 _SWITCH_INTERVAL_OF_SEVERAL = 2e-3  # for busy threads, which would otherwise spend their time taking turns
 _WAITS = ("_wait_for_tstate_lock", "join", "select", "wait")  # in the standard library
-_PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE
 _RESUME = bytes([dis.opmap["RESUME"]])
 
 # lazyt's own functions, by what the time in and beneath them counts as. All others are overhead.
@@ -110,8 +110,18 @@ class _Switching:
 _switching = _Switching()
 
 
-def _is_beginning(frame: FrameType) -> bool:
-    return frame.f_code.co_code[(offset := frame.f_lasti) : offset + 1] == _RESUME
+def _frames_of(thread: int) -> list[tuple[FrameType, int]]:
+    """From the innermost, each with its offset.
+
+    No bytecode runs while they are read. At any, the thread could take the GIL back, and be found later on.
+    """
+    innermost = map(methodcaller("get", thread), starmap(sys._current_frames, [()]))
+    frames, again = tee(takewhile(bool, accumulate(chain(innermost, repeat("f_back")), getattr)))
+    return list(zip(frames, map(attrgetter("f_lasti"), again), strict=True))
+
+
+def _is_beginning(frame: FrameType, offset: int) -> bool:
+    return frame.f_code.co_code[offset : offset + 1] == _RESUME
 
 
 class Sampler:
@@ -208,10 +218,10 @@ class Sampler:
         return min(max(SHORTEST_PAUSE, elapsed / _ENOUGH_SAMPLES), LONGEST_PAUSE)
 
     def _look(self, last: float, now: float, patience: float, is_late: bool) -> None:
-        frames = sys._current_frames()
-        del frames[threading.get_ident()]  # this frame holds them all, so that would be a cycle
+        own = threading.get_ident()
+        stacks = {thread: _frames_of(thread) for thread in [*sys._current_frames()] if thread != own}
         before, self._threads, busy = self._threads, {}, 0
-        for thread, frame in frames.items():
+        for thread, frames in stacks.items():
             clock, progress = clocks.get(thread), before.get(thread)
             timed = clock.accounted if clock else 0.0
             if not progress or progress.clock not in (
@@ -221,8 +231,8 @@ class Sampler:
                 progress = _Progress(clock, last, 0.0)
             self._threads[thread], progress.clock = progress, clock
             try:
-                found = self._sample(frame, is_late)
-            except Exception:  # the thread ran on while we looked; the next sample gets the time
+                found = self._sample(frames, is_late)
+            except Exception:  # the thread has ended, or run on; the next sample gets the time
                 found = None
             if not found:
                 continue
@@ -250,26 +260,23 @@ class Sampler:
         known = self._codes[id(code)] = _Code(code, package, KINDS_BY_FUNCTION.get(name), name == STOPWATCH)
         return known
 
-    def _sample(self, innermost: FrameType, is_late: bool) -> tuple[Sample, bool] | None:
-        """Also says whether a stopwatch is running. None if a generator paused while we looked."""
+    def _sample(self, frames: list[tuple[FrameType, int]], is_late: bool) -> tuple[Sample, bool]:
+        """Also says whether a stopwatch is running."""
         stack: list[_Code] = []
         depth, offset, is_timed = -1, 0, False  # of the first frame that is the user's
-        frame: FrameType | None = innermost
         # Python hands over as a function begins, after time that was spent in its caller.
-        caller = innermost.f_back if _is_beginning(innermost) else None
-        if is_before_call := bool(caller and not self._package(caller)):
-            frame = caller
-        while frame:
+        is_before_call = len(frames) > 1 and _is_beginning(*frames[0]) and not self._package(frames[1][0])
+        for frame, position in frames[is_before_call:]:
             known = self._codes.get(id(frame.f_code)) or self._met(frame)
             if depth < 0 and not known.package:
-                depth, offset = len(stack), frame.f_lasti
+                depth, offset = len(stack), position
             stack.append(known)
-            is_timed, frame = is_timed or known.is_stopwatch, frame.f_back
+            is_timed |= known.is_stopwatch
         below = stack[:depth] if depth >= 0 else stack
         kind = next((each.kind for each in reversed(below) if each.kind), None)
         if depth < 0:
             kind = kind or ("overhead" if stack[0].package == "lazyt" else "plain")
-            return None if stack[-1].code.co_flags & _PAUSES else (Sample(0, 0, kind), is_timed)
+            return Sample(0, 0, kind), is_timed
         if (code := id(stack[depth].code)) not in self.running:
             self._note_running(stack[depth:])
         callee, package = (below[-1].code.co_name, below[-1].package) if below else ("", "")

@@ -88,13 +88,7 @@ def keeps_the_gil(x):
         (sort, "ordered = np.sort(x)", "library", "`sort` needs a sort, which has no kernel"),
         (product, "result = square @ square", "library", "`@` is BLAS's"),
         (dot, "result = np.dot(square, square)", "library", "`dot` is BLAS's"),
-        pytest.param(
-            solve,
-            "result = scipy.linalg.solve(square, square)",
-            "library",
-            "`solve` runs inside scipy",
-            marks=pytest.mark.xfail(reason="on a busy machine, its time sometimes goes to a later line"),
-        ),
+        (solve, "result = scipy.linalg.solve(square, square)", "library", "`solve` runs inside scipy"),
         (python_loop, "total += number * number", "plain", None),
     ],
 )
@@ -260,6 +254,20 @@ def test_a_line_says_that_it_has_the_time_of_a_function_that_is_too_quick_to_see
         "quick(x)",
         "this includes `quick`, which is too quick to time apart",
     )
+
+
+def test_a_sampler_that_is_held_up_keeps_to_what_it_first_saw(monkeypatch):
+    sample = sampling.Sampler._sample
+    monkeypatch.setattr(sampling.Sampler, "_sample", lambda *args: time.sleep(NAP / 10) or sample(*args))
+
+    def brief():
+        time.sleep(NAP / 20)
+        return None
+
+    with lt.profile() as p:
+        for _ in range(40):
+            brief()
+    assert p.lines[0].source == "time.sleep(NAP / 20)"
 
 
 def test_a_sample_that_goes_wrong_is_dropped(monkeypatch):
