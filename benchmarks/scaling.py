@@ -1,5 +1,7 @@
 """lazyt's time and peak memory as the arrays grow tenfold. The peak is read from Linux's /proc."""
 
+import ctypes
+import gc
 import re
 from pathlib import Path
 
@@ -19,6 +21,8 @@ def _peak_bytes():
 
 def with_peak(call):
     """The result, and the most that the process's resident memory grew by on the way."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or a temporary could hide in freed memory that is still resident
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak to the present
     before = _peak_bytes()
     result = call()

@@ -15,6 +15,7 @@ from lazyt.runtime.hazards import HazardError
 from lazyt.runtime.pending import evaluate_in_batches
 from lazyt.runtime.program import Run
 from lazyt.runtime.writes import _store_node
+from lazyt.system.collector import collector_paused
 from tests.support import assert_same, counted, pending_product, random_array
 
 pytestmark = pytest.mark.cpu_only
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.cpu_only
 OFTEN = shortcuts.AFTER_RUNS + 2
 
 
+@collector_paused  # or finalizers of other tests' garbage would count too
 def python_calls(statement, scope):
     code, calls = compile(statement, "statement", "exec"), []
     for _ in range(OFTEN):

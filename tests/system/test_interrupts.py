@@ -14,6 +14,7 @@ import lazyt as lt
 from lazyt.devices.cpu import compiler
 from lazyt.runtime import planning
 from lazyt.system import locks as exclusion
+from lazyt.system.collector import collector_paused
 from lazyt.system.interrupts import uninterrupted
 from tests import children
 
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.cpu_only
 A = np.arange(-20.0, 20.0)
 
 
+@collector_paused  # or a finalizer of another test's garbage could swallow the interrupt
 def interrupted(action, moment):
     """Whether `action` lasted until its nth call or return, where it gets a SIGINT that must not be lost."""
     events, sent = itertools.count(), []
@@ -31,7 +33,7 @@ def interrupted(action, moment):
         is_place = event == "c_return" or (
             event != "c_call" and not frame.f_code.co_flags & inspect.CO_GENERATOR
         )
-        if is_place and frame.f_code is not interrupted.__code__ and next(events) == moment:
+        if is_place and frame.f_code is not interrupted.__wrapped__.__code__ and next(events) == moment:
             sent.append(f"{frame.f_code.co_filename}:{frame.f_lineno}")
             signal.raise_signal(signal.SIGINT)
 

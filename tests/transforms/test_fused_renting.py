@@ -8,6 +8,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.runtime.planning import program_for
+from lazyt.system.collector import collector_paused
 from lazyt.transforms.fused import renting
 from lazyt.transforms.fused.regions import RegionFinder
 from tests.support import assert_same, counted, random_array
@@ -154,6 +155,7 @@ def test_long_list_on_self_is_not_walked():
         def step(self, x):
             self.history.append(x * 2 + self.history[-1])
 
+    @collector_paused  # or finalizers of other tests' garbage would count too
     def calls_made(length):
         model, events = Model(), []
         model.history = [ramp()] * length
