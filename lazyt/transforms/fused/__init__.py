@@ -42,7 +42,7 @@ def fused(function: Any = None, /, *, device: Any = None) -> Any:
         entry = Entry(function, device)
 
         def run(*args: Any, **keywords: Any) -> Any:  # it names only `entry`, so that cloudpickle can copy it
-            return entry.function_for(args, keywords)(*args, **keywords)
+            return (entry.known_copy(args, keywords) or entry.chosen(args, keywords))(*args, **keywords)
 
     update_wrapper(run, function)
     vars(run)["__lazyt_fused__"] = function if device is None else None

@@ -2,6 +2,7 @@
 
 import operator
 import os
+from collections.abc import Callable
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -16,10 +17,11 @@ from lazyt.transforms.capture.on_tensors import on_tensors
 from lazyt.transforms.fused.on_device import call_on_device
 from lazyt.transforms.fused.renting import first_call, purse_for
 from lazyt.transforms.fused.sites import is_traced
-from lazyt.transforms.fused.sizes import nearby_tensors
-from lazyt.transforms.fused.variants import MAX_VARIANTS, Variant, captured, python_function
+from lazyt.transforms.fused.sizes import key_source, nearby_tensors
+from lazyt.transforms.fused.variants import MAX_VARIANTS, Captured, Variant, captured, python_function
 
 _MODES = ("auto", "always", "never")
+_CALLS_BEFORE_SHORT_PATH = 8  # which take about as long as writing it does
 
 
 def fuse_mode() -> str:
@@ -32,31 +34,19 @@ class Entry:
     def __init__(self, function: Any, device: Any) -> None:
         self.function, self.device = function, device
         self.mode = fuse_mode()
-        # For the short path: the function as it was when its copies were made, and those by their keys.
-        self._code = self._defaults = self._keyword_defaults = None
-        self._captured: Any = None
-        self._copies: dict[Any, Any] = {}
+        self.forget_copies()
 
     def __reduce__(self) -> Any:
         return Entry, (self.function, self.device)
 
     def forget_copies(self) -> None:
-        self._copies = {}
+        self._calls = 0
+        self._state: tuple[Any, ...] = ()  # the function's, and its paths, when the copies were made
+        self._copies: dict[Any, Any] = {}  # by key
+        self.known_copy: Callable[[Any, Any], Any] = lambda args, keywords: None
 
-    def function_for(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        """What to call. Small functions notice every line here."""
-        function = self.function
-        return (
-            self._code
-            and function.__code__ is self._code
-            and function.__defaults__ is self._defaults
-            and function.__kwdefaults__ is self._keyword_defaults
-            and not (context := active.get()).device
-            and not ((open_traces and (context.recording or context.tapes)) or is_traced())
-            and self._copies.get(self._captured.key_of(function, args, keywords))
-        ) or self._chosen(args, keywords)
-
-    def _chosen(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def chosen(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """What to call, where `known_copy` has nothing."""
         context, more = active.get(), dict(keywords)
         if context.recording or context.tapes:
             return on_tensors(self.function)
@@ -81,14 +71,42 @@ class Entry:
             copy = partial(_called_for_arrays, copy)
         if function is not self.function or context.device is not None:
             return lambda *_, **__: copy(*given, **more)
-        state = function.__code__, function.__defaults__, function.__kwdefaults__
-        has_changed = any(map(operator.is_not, state, (self._code, self._defaults, self._keyword_defaults)))
-        if has_changed or len(self._copies) >= MAX_VARIANTS:
-            self._copies = {}
-        self._captured, (self._code, self._defaults, self._keyword_defaults) = known, state
-        self._copies[key] = copy
-        variant.entries.add(self)
+        self._remember(known, key, copy)
         return copy
+
+    def _remember(self, known: Captured, key: Any, copy: Any) -> None:
+        function = self.function
+        state = function.__code__, function.__defaults__, function.__kwdefaults__, known.paths
+        if any(map(operator.is_not, state, self._state)) or len(self._copies) >= MAX_VARIANTS:
+            self.forget_copies()
+        known.entries.add(self)
+        self._state, self._copies[key] = state, copy
+        self._calls += 1
+        if self._calls == _CALLS_BEFORE_SHORT_PATH:
+            self.known_copy = _short_path(function, known, self._copies)
+
+
+def _short_path(function: FunctionType, known: Captured, copies: dict[Any, Any]) -> Any:
+    """Finds a call's copy, or None. Small functions notice every line of it, so it is written out."""
+    scope: dict[str, Any] = {
+        "copies": copies,
+        "active": active,
+        "traces": open_traces,
+        "is_traced": is_traced,
+    }
+    scope |= {"function": function, "code": function.__code__, "defaults": function.__defaults__}
+    scope |= {"more_defaults": function.__kwdefaults__, "copies": copies}
+    lines, key = key_source(known.code, known.paths, scope)
+    lines = [
+        "def known_copy(args, keywords):",
+        "if function.__code__ is not code or function.__defaults__ is not defaults: return",
+        "if function.__kwdefaults__ is not more_defaults or active.get().device or is_traced(): return",
+        "if traces and (active.get().recording or active.get().tapes): return",
+        *lines,
+        f"return copies.get({key})",
+    ]
+    exec(compile("\n    ".join(lines), "<lazyt.known_copy>", "exec"), scope)
+    return scope.pop("known_copy")
 
 
 def _for_the_first_time(variant: Variant, function: Any, args: Any, keywords: dict[str, Any]) -> Any:

@@ -74,8 +74,19 @@ def is_same_path(first: Path, second: Path) -> bool:
 
 
 def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any], Any]:
-    """It runs in every call, so it is written out. It reads attributes only of the types that had them."""
-    scope: dict[str, Any] = {"size_class": size_class, "ndarray": np.ndarray, "sizeless": _sizeless}
+    scope: dict[str, Any] = {}
+    lines, key = key_source(code, paths, scope)
+    source = "\n    ".join(["def key(function, args, keywords):", *lines, f"return {key}"])
+    exec(compile(source, "<lazyt.key>", "exec"), scope)
+    return scope.pop("key")
+
+
+def key_source(code: CodeType, paths: list[Path], scope: dict[str, Any]) -> tuple[list[str], str]:
+    """Lines, and then an expression for the key, as every call needs it. What they name is put in `scope`.
+
+    They read attributes only of the types that had them.
+    """
+    scope |= {"size_class": size_class, "ndarray": np.ndarray, "sizeless": _sizeless}
 
     def named(value: Any) -> str:
         scope[name := f"constant{len(scope)}"] = value
@@ -95,7 +106,6 @@ def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any],
 
     names = [f"arg{number}" for number in range(code.co_argcount)]
     lines = [
-        "def key(function, args, keywords):",
         f"if (count := len(args)) != {len(names)} or keywords:",
         "    given = *map(size_class, (*args, *keywords.values())),",
         "else:",
@@ -111,6 +121,4 @@ def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any],
             read = f"value[{named(step[0])}]" if type(step) is tuple else f"value.{step}"
             lines.append(f"    value = {read} if type(value) is {named(owner)} else None")
         lines += [f"    size{number} = {class_of('value')}", "except Exception:", f"    size{number} = 0"]
-    lines.append(f"return given, {', '.join(f'size{number}' for number in range(len(paths)))}")
-    exec(compile("\n    ".join(lines), "<lazyt.key>", "exec"), scope)
-    return scope.pop("key")
+    return lines, f"(given, {', '.join(f'size{number}' for number in range(len(paths)))})"

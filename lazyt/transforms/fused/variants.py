@@ -59,6 +59,11 @@ class Captured:
         self.variants: dict[Any, Variant] = {}
         self.paths: list[Path] = []
         self.key_of = key_function(self.code, self.paths)
+        self.entries: WeakSet[Any] = WeakSet()  # which keep copies of its variants' code, by key
+
+    def forget_copies(self) -> None:
+        for entry in list(self.entries):
+            entry.forget_copies()
 
     @cached_property
     @collector_paused
@@ -87,6 +92,7 @@ class Captured:
         if new and len(self.paths) < MAX_PATHS and not self.always:
             self.paths = [*self.paths, *new][:MAX_PATHS]
             self.key_of = key_function(self.code, self.paths)
+            self.forget_copies()
 
     def paths_from(self, arguments: list[Path | None]) -> Iterable[Path]:
         """Its paths as a caller would follow them, who has these paths to the positional arguments."""
@@ -171,7 +177,6 @@ class Variant:
         self.captured, self.always, self.has_tensors = captured, captured.always, has_tensors
         self.has_been_called = self.gives_tensors = False
         self.good_visits, self.is_large = 0, False  # of all its sites, and of the helpers that they call
-        self.entries: WeakSet[Any] = WeakSet()  # which keep copies of its code
         self._code: CodeType | None = None
         self._watches: dict[_Body, Watch] = {}
 
@@ -220,8 +225,7 @@ class Variant:
 
     def rewrite_for_later_calls(self) -> None:
         self._code = None
-        for entry in list(self.entries):
-            entry.forget_copies()
+        self.captured.forget_copies()
 
     def watch(self, flow: Flow, paths: list[Path]) -> None:
         is_own = flow.listing.code is self.captured.code  # and not a comprehension, with variables of its own
