@@ -22,6 +22,7 @@ from numpy import (
     uint64,
 )
 
+import lazyt.system  # first, as it refuses a system that the rest would fail on
 from lazyt import fft, linalg, pickled_names, special
 from lazyt import interop as interop
 from lazyt.devices.cpu.device import cpu
@@ -194,4 +195,4 @@ def unload_ipython_extension(shell: object) -> None:
 pickled_names.give_public_names(sys.modules[__name__], linalg, fft, special)
 
 # These were imported to attach their families' methods, or for the lines above.
-del TYPE_CHECKING, indexing, pointwise, sys, ufuncs
+del TYPE_CHECKING, indexing, lazyt, pointwise, sys, ufuncs

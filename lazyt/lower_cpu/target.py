@@ -22,6 +22,11 @@ class Target:
         return self.triple.startswith("x86_64")
 
     @cached_property
+    def has_long_double(self) -> bool:
+        """Whether the C library computes with x86's 80-bit floats."""
+        return self.x86 and "windows" not in self.triple
+
+    @cached_property
     def avx512(self) -> bool:
         return all(map(self.has, ("avx512f", "avx512bw", "avx512dq", "avx512vl")))
 
@@ -53,7 +58,14 @@ class Target:
 def host() -> Target:
     import llvmlite.binding as llvm  # slow to load, and not needed while the disk cache answers
 
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # as on some ARM systems, where the processor's name implies them
+        features = ""
+    triple = llvm.get_process_triple()
+    if "windows" in triple:  # its calling convention and stack probes, in the format that our linker reads
+        triple += "-elf"
+    return Target(triple, llvm.get_host_cpu_name(), features)
 
 
 def level(name: str) -> Target:

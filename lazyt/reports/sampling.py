@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from lazyt.reports.reasons import PYTHON, Running, package_of
 from lazyt.runtime.timing import Clock, SourceLine, clocks
+from lazyt.system import native
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2e-3, 6e-3  # between samples, each of which can cost 0.15 ms
 _ENOUGH_SAMPLES = 40  # after which the pause grows
@@ -83,8 +84,7 @@ class _Switching:
     def __init__(self) -> None:
         self.threads: list[int] = []  # that opened the profiles
         self._before = self._ours = 0.0
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget)
+        native.register_at_fork(after_in_child=self._forget)
 
     def add(self, thread: int) -> None:
         if not self.threads:

@@ -1,10 +1,10 @@
 """Who holds pending expressions: users, through handles."""
 
-import os
 import threading
 from weakref import ref
 
 from lazyt.ir.node import VIEW, Node
+from lazyt.system import native
 
 _SWEEP_EVERY = 48  # new handles
 
@@ -44,5 +44,5 @@ class _Registry:
 
 
 registry = _Registry()
-os.register_at_fork(after_in_child=registry.new_lock)
+native.register_at_fork(after_in_child=registry.new_lock)
 references = registry.references

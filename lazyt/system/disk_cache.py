@@ -11,6 +11,8 @@ from importlib.util import source_hash as digest  # 64 bits; hashlib is slow to 
 
 import platformdirs
 
+from lazyt.system import native
+
 MAX_BYTES = 256 << 20
 _TRIMS = 64  # listing the folder is slow, so it happens about this often while MAX_BYTES are written
 _BLOCK = 4096  # what the smallest file takes on disk
@@ -19,25 +21,20 @@ _CHECKSUM_BYTES = len(digest(b""))
 
 
 def folder() -> str:
-    return os.environ.get("LAZYT_CACHE_DIR") or platformdirs.user_cache_dir("lazyt")
-
-
-def _is_private(status: os.stat_result) -> bool:
-    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return os.environ.get("LAZYT_CACHE_DIR") or platformdirs.user_cache_dir("lazyt", appauthor=False)
 
 
 def _private_folder(create: bool = False) -> str:
     """The folder itself; or if others could change it, one of our own inside it."""
     path = folder()
     if create:
-        os.makedirs(path, 0o700, exist_ok=True)
-    if _is_private(os.stat(path)):
+        native.make_private_folder(path)
+    if native.is_private_folder(path, follow_link=True):
         return path
-    path = os.path.join(path, f"lazyt-{os.geteuid()}")
+    path = os.path.join(path, f"lazyt-{native.user_id()}")
     if create:
-        os.makedirs(path, 0o700, exist_ok=True)
-    status = os.lstat(path)
-    if not (stat.S_ISDIR(status.st_mode) and _is_private(status)):
+        native.make_private_folder(path)
+    if not native.is_private_folder(path, follow_link=False):
         raise PermissionError(f"{path} is not a folder that only this user can change")
     return path
 
@@ -50,16 +47,10 @@ def _heading(key: str) -> bytes:
     return f"{len(key)} {key}".encode()
 
 
-def _open_safely(path: str, flags: int) -> int:
-    """Follows no link, waits for no pipe, and makes files that only we can read."""
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
-
-
 def read(key: str) -> bytes | None:
     try:
-        with open(os.path.join(_private_folder(), _name(key)), "rb", opener=_open_safely) as file:
-            status = os.fstat(file.fileno())
-            if not (stat.S_ISREG(status.st_mode) and _is_private(status) and status.st_size <= MAX_BYTES):
+        with open(os.path.join(_private_folder(), _name(key)), "rb", opener=native.open_safely) as file:
+            if not native.is_private_file(file.fileno()) or os.fstat(file.fileno()).st_size > MAX_BYTES:
                 return None
             checksum, content = file.read(_CHECKSUM_BYTES), file.read()
     except OSError:
@@ -77,7 +68,7 @@ def write(key: str, code: bytes) -> None:
         # The suffix lets trimming find what a killed writer leaves.
         draft = os.path.join(place, f"draft-{chance.hex()}{_SUFFIX}")
         try:
-            with open(draft, "xb", opener=_open_safely) as file:
+            with open(draft, "xb", opener=native.open_safely) as file:
                 file.write(digest(content) + content)
             os.replace(draft, os.path.join(place, _name(key)))
         except BaseException:

@@ -4,9 +4,9 @@ import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-Result = TypeVar("Result")
+from lazyt.system import native
 
-_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGALRM)  # those whose handlers commonly raise
+Result = TypeVar("Result")
 
 
 def uninterrupted(function: Callable[..., Result], *args: Any) -> Result:
@@ -14,7 +14,7 @@ def uninterrupted(function: Callable[..., Result], *args: Any) -> Result:
     arrived: dict[int, Any] = {}
     handlers: dict[int, Any] = {}
     try:
-        for number in _SIGNALS:
+        for number in native.RAISING_SIGNALS:
             if callable(handler := _signal.getsignal(number)):
                 handlers[number] = handler
                 try:

@@ -1,15 +1,13 @@
 """Loads x86-64 ELF object code without LLVM, whose import takes far longer than a cached kernel may.
 
 A kernel has code, constants and calls to the C library, and no writable data. So it is one read-only
-mapping, which is gone without a trace when its library dies.
+mapping, which is gone without a trace when its library dies. Kernels for Windows are ELF objects too.
 """
 
-import ctypes
-import mmap
-import os
 import struct
-from functools import cache
 from typing import NamedTuple
+
+from lazyt.system import native
 
 _MAGIC, _X86_64 = b"\x7fELF\x02\x01", 62
 _SYMBOLS, _RELOCATIONS, _ZEROS, _UNWINDING = 2, 4, 8, 0x70000001  # kinds of section
@@ -38,19 +36,13 @@ class _Section(NamedTuple):
 class Library(dict[str, int]):
     """Addresses by symbol, valid while this object is alive."""
 
-    memory: mmap.mmap
-
-
-@cache
-def _process() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
+    memory: native.Executable
 
 
 def _external(name: str) -> int:
-    try:
-        return ctypes.c_void_p.from_buffer(_process()[name]).value or 0
-    except AttributeError:
-        raise UnsupportedObjectError(f"the process has no {name}") from None
+    if address := native.c_function(name):
+        return address
+    raise UnsupportedObjectError(f"the process has no {name}")
 
 
 def _sections(code: bytes) -> list[_Section]:
@@ -99,14 +91,7 @@ def _image(code: bytes) -> tuple[bytearray, dict[str, int]]:
 
 def link(code: bytes, *symbols: str) -> Library:
     image, places = _image(code)
-    memory = mmap.mmap(-1, len(image), mmap.MAP_PRIVATE)
-    memory.write(image)
-    start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    if _process().mprotect(
-        ctypes.c_void_p(start), ctypes.c_size_t(len(image)), mmap.PROT_READ | mmap.PROT_EXEC
-    ):
-        number = ctypes.get_errno()
-        raise OSError(number, f"cannot make a kernel's memory executable: {os.strerror(number)}")
-    library = Library({symbol: start + places[symbol] for symbol in symbols})
+    memory = native.Executable(bytes(image))
+    library = Library({symbol: memory.address + places[symbol] for symbol in symbols})
     library.memory = memory
     return library

@@ -5,13 +5,14 @@ Each thread has a lock of its own, which is cheap to take, and running alone mea
 A fork runs alone too, so that the child inherits no half-done write and no lock of a vanished thread.
 """
 
-import os
 import threading
 import time
 from _thread import RLock
 from collections.abc import Callable
 from typing import Any, TypeVar
 from weakref import ref
+
+from lazyt.system import native
 
 Result = TypeVar("Result")
 
@@ -84,4 +85,6 @@ def _forget_other_threads() -> None:
     _locks.add(ref(this_thread.lock, _locks.discard))
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_forget_other_threads)
+native.register_at_fork(
+    before=_before_fork, after_in_parent=_after_fork, after_in_child=_forget_other_threads
+)

@@ -1,12 +1,16 @@
 """The cores and memory that this process may use, in a container too."""
 
+import itertools
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache
 
-PROC = "/proc"
+from lazyt.system import native
+
+PROC = "/proc" if sys.platform == "linux" else os.devnull  # beneath which there is no file
 
 
 def _text(folder: str, name: str) -> str:
@@ -60,8 +64,18 @@ def _quota(group: str) -> float:
 
 def cores() -> int:
     """Those in the affinity mask, but no more than the CPU quota pays for, rounded up."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, math.ceil(min([allowed, *map(_quota, _groups("cpu"))])))
+    return max(1, math.ceil(min([native.allowed_cores(), *map(_quota, _groups("cpu"))])))
+
+
+def processor_model() -> str | None:
+    """What tells this processor from any other, or None if the system does not say."""
+    try:
+        with open(os.path.join(PROC, "cpuinfo")) as file:
+            first = list(itertools.takewhile(str.strip, file))
+    except OSError:
+        return native.processor_model()
+    lines = [line for line in first if line.startswith(("vendor_id", "cpu family", "model", "flags"))]
+    return str(lines) if any(line.startswith("flags") for line in lines) else None
 
 
 def _memory_limit(group: str) -> float:
@@ -69,8 +83,7 @@ def _memory_limit(group: str) -> float:
 
 
 def total_memory() -> int:
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return int(min([physical, *map(_memory_limit, _groups("memory"))]))
+    return int(min([native.physical_memory(), *map(_memory_limit, _groups("memory"))]))
 
 
 def largest_allocation() -> float:
@@ -88,5 +101,5 @@ def _spare_in(group: str) -> float:
 
 def spare_memory() -> float:
     """The bytes to be had now without swapping; infinite where the system does not say."""
-    available = _field(_text(PROC, "meminfo"), "MemAvailable", math.inf)
+    available = _field(_text(PROC, "meminfo"), "MemAvailable", native.available_memory() or math.inf)
     return min([available, *map(_spare_in, _groups("memory"))])

@@ -5,7 +5,6 @@ raises or would warn, the call is made again as it was written, so errors and wa
 """
 
 import operator
-import platform
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -17,12 +16,13 @@ from lazyt.devices.cpu.sharing import Round, share, thread_count
 from lazyt.ir import dtypes, layout
 from lazyt.ir.node import data_form
 from lazyt.runtime.buffers import Buffer
+from lazyt.system import supported
 
 WORTH_SPLITTING = 1e6  # nanoseconds; a shorter call gains less than waking a thread and passing the GIL cost
 _PIECE_BYTES = 1 << 20  # so that a piece's temporaries stay in the cache
 _GRAIN = 8  # lines; the transforms take several at once, in vectors
 # Elsewhere the compiler fuses multiplications into additions, perhaps not alike in vectors and in scalars.
-_LINES_ARE_ALIKE = platform.machine().lower() in ("x86_64", "amd64")
+_LINES_ARE_ALIKE = supported.processor() == "x86_64"
 
 _LINE_TRANSFORMS = ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
 _TRANSFORMS = {f"{stem}{end}": stem for stem in _LINE_TRANSFORMS[:4] for end in "2n"}

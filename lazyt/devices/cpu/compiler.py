@@ -3,7 +3,6 @@
 A process that finds all its kernels on disk imports neither LLVM nor the code generator.
 """
 
-import itertools
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -54,20 +53,15 @@ def _llvm_build() -> str:
     import llvmlite
 
     with os.scandir(os.path.join(llvmlite.__path__[0], "binding")) as entries:
-        libraries = [entry.stat() for entry in entries if entry.name.startswith("libllvmlite")]
+        libraries = [entry.stat() for entry in entries if "llvmlite." in entry.name]
     return f"{llvmlite.__version__} {[(each.st_size, each.st_mtime_ns) for each in libraries]}"
 
 
 def _processor() -> str | None:
     """As the system describes it, and as NumPy found it, which differs under an emulator."""
-    try:
-        with open(os.path.join(resources.PROC, "cpuinfo")) as file:
-            first = list(itertools.takewhile(str.strip, file))
-    except OSError:
-        return None
-    lines = [line for line in first if line.startswith(("vendor_id", "cpu family", "model", "flags"))]
+    model = resources.processor_model()
     found = getattr(np._core._multiarray_umath, "__cpu_features__", None)  # type: ignore[attr-defined]
-    return f"{lines} {found}" if found and any(line.startswith("flags") for line in lines) else None
+    return f"{model} {found}" if model and found else None
 
 
 def _ask_llvm() -> list[str]:

@@ -4,7 +4,6 @@ To the pool this is a launch like any other, whose code happens to call back int
 """
 
 import ctypes
-import os
 import struct
 import threading
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 
 from lazyt.devices.cpu.threads import get_num_threads, pool
 from lazyt.lower_cpu.geometry import Settings
+from lazyt.system import native
 from lazyt.system.interrupts import uninterrupted
 
 
@@ -62,7 +62,7 @@ def _settings(threads: int) -> Any:
 
 
 _default_count = cache(get_num_threads)  # which reads files
-os.register_at_fork(after_in_child=_default_count.cache_clear)
+native.register_at_fork(after_in_child=_default_count.cache_clear)
 
 
 def thread_count() -> int:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.devices.cpu import compiler
-from lazyt.system import resources
+from lazyt.system import native, resources
 from lazyt.system.interrupts import uninterrupted
 from lazyt.system.locks import compiling
 
@@ -92,7 +92,7 @@ def _start_worker(entry: np.ndarray, number: int) -> bool:
 
 
 pool = _Pool()
-os.register_at_fork(after_in_child=pool.reset)
+native.register_at_fork(after_in_child=pool.reset)
 
 
 def _checked(count: int, source: str) -> int:

@@ -79,7 +79,7 @@ def _of_positive_double(x: Value) -> Value:
 def gammaln(x: Value) -> Value:
     """Negative lanes go to libm: they have zeros that no reflection in float64 resolves."""
     result = (_of_positive_single if is_single(x) else _of_positive_double)(x)
-    is_extended = x.builder.target.x86 and not is_single(x)
+    is_extended = x.builder.target.has_long_double and not is_single(x)
 
     def otherwise() -> Value:
         is_between_poles = (x < 0.0) & trunc(x).ne(x)
