@@ -3,6 +3,7 @@
 import builtins
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -262,8 +263,19 @@ def angle(z: Any, /, deg: bool = False) -> Tensor:
     return radians * (180 / np.pi) if deg else radians
 
 
-attribute("real", real)
-attribute("imag", imag)
+def _set_part(name: str, self: Tensor, value: Any) -> None:
+    form = self._node.form
+    if form.is_scalar:
+        raise AttributeError(
+            f"{name}: this {form.dtype} stands for a NumPy scalar, which cannot be written to"
+        )
+    if name == "imag" and form.dtype.kind != "c":
+        raise TypeError(f"imag: {form} has no imaginary part to set")
+    getattr(self, name)[...] = value
+
+
+attribute("real", real, partial(_set_part, "real"))
+attribute("imag", imag, partial(_set_part, "imag"))
 
 
 @fuses

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.devices.cpu.device import cpu
 from lazyt.functions.creation import zeros_like
 from lazyt.functions.pointwise import where
 from lazyt.ir import layout
@@ -33,7 +32,9 @@ def _can_bisect(table: Tensor, keys: Tensor, may_be_long: bool = False) -> bool:
     if not may_be_long and (table.size > SMALL_TABLE or keys.size < 2):
         return False
     # What NumPy finds in a table that is not sorted depends on the keys before, so it must look itself.
-    return device is not cpu or bool(decided(lambda array: int(is_sorted(array)), [table.eval()._node]))
+    if not device.can_evaluate:  # whoever traces with stand-ins checks the real table
+        return True
+    return bool(decided(lambda array: int(is_sorted(array)), [table.eval()._node]))
 
 
 def _at(table: Tensor, places: Tensor) -> Tensor:

@@ -219,6 +219,6 @@ def _host_memory(name: str) -> Callable[[Tensor], Any]:
 
 
 attribute("flags", Flags)
-setattr(Tensor, "flat", property(Flat, _set_flat))  # noqa: B010
+attribute("flat", Flat, _set_flat)
 for _name in ("base", "ctypes", "data"):
     attribute(_name, _host_memory(_name))

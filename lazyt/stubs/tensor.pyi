@@ -335,6 +335,8 @@ class AttachedMethods(Handle):
     @property
     def imag(self) -> Tensor:
         """The imaginary parts: read-only zeros, unless the dtype is complex."""
+    @imag.setter
+    def imag(self, value: Any, /) -> None: ...
     def index_fill(self, axis: int, index: Any, value: Any) -> Tensor:
         """A copy with the slices at `index` along `axis` set to a scalar."""
     def index_fill_(self, axis: int, index: Any, value: Any) -> Tensor:
@@ -467,6 +469,8 @@ class AttachedMethods(Handle):
     @property
     def real(self) -> Tensor:
         """The real parts."""
+    @real.setter
+    def real(self, value: Any, /) -> None: ...
     def reciprocal(self, out: Any = None, *, where: Any = True, dtype: Any = None) -> Tensor:
         """reciprocal(x, out=None, *, where=True, dtype=None): element by element."""
     def reciprocal_(self, *, where: Any = True, dtype: Any = None) -> Tensor:

@@ -207,5 +207,7 @@ def method(*names: str) -> Callable[[Function], Function]:
     return attach
 
 
-def attribute(name: str, getter: Callable[[Tensor], Any]) -> None:
-    setattr(Tensor, name, property(getter))
+def attribute(
+    name: str, getter: Callable[[Tensor], Any], setter: Callable[[Tensor, Any], None] | None = None
+) -> None:
+    setattr(Tensor, name, property(getter, setter))

@@ -210,3 +210,32 @@ def test_explain_shows_one_kernel_with_the_parts():
     text = str(lt.explain(lt.exp(z)[1:].imag * 2))
     assert text.startswith("kernel 1") and "kernel 2" not in text
     assert "[1:].imag" in text
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, lt.jit], ids=["plain", "jit"])
+def test_parts_can_be_assigned(wrap):
+    def change(z, x):
+        pending = z * 2
+        earlier = pending + 1
+        pending.real = x[0]
+        pending.imag *= x
+        z.real, x.real = z.imag[::-1], 3
+        z.imag = 0
+        return pending, earlier
+
+    changed = wrap(change)
+    for seed in range(2):
+        z = ordinary((5, 7), "complex128", seed)
+        arrays = z, z.real + 1
+        tensors = [lt.asarray(each.copy()) for each in arrays]
+        for got, want in zip([*changed(*tensors), *tensors], [*change(*arrays), *arrays], strict=True):
+            assert_same(got, want)
+
+
+def test_parts_that_cannot_be_assigned():
+    with pytest.raises(TypeError, match="no imaginary part"):
+        lt.ones(3).imag = 0
+    with pytest.raises(AttributeError, match="NumPy scalar"):
+        lt.ones(3, "complex64").sum().real = 0
+    with pytest.raises(ValueError, match="read-only"):
+        lt.broadcast_to(lt.ones(3, "complex64"), (2, 3)).imag = 0
