@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 from lazyt.lower_cpu.target import Target
@@ -22,6 +23,7 @@ class Type(NamedTuple):
     element: str  # "i1" to "i64", "half", "float", "double", "ptr", or one of `PAIRS`
     lanes: int = 0  # 0 is a scalar
 
+    @cache  # noqa: B019  # there are few types
     def __str__(self) -> str:
         if self.element in PAIRS:
             return str(self.flat)
@@ -102,7 +104,7 @@ class Value:
     shift_right_unsigned = _operator("", "lshr")
 
     def __neg__(self) -> Value:
-        return self.builder.emit(self.type, f"fneg {self}") if self.type.is_float else 0 - self
+        return self.builder.pure(self.type, f"fneg {self}") if self.type.is_float else 0 - self
 
     def __invert__(self) -> Value:
         return self ^ -1
@@ -121,7 +123,7 @@ class Value:
         """`fpext`, `sitofp`, `trunc` and the like, lane by lane."""
         if element == self.type.element:
             return self
-        return self.builder.emit(self.type.of(element), f"{instruction} {self} to {self.type.of(element)}")
+        return self.builder.pure(self.type.of(element), f"{instruction} {self} to {self.type.of(element)}")
 
     def seen_as(self, type: Type) -> Value:
         """As another type that LLVM spells alike."""
@@ -151,6 +153,7 @@ class Builder:
         self._declarations: dict[str, str] = {}
         self._lines: list[str] = []
         self._allocas: list[str] = []
+        self._in_block: dict[str, str] = {}  # the names of its pure instructions
         self._count = 0
         self.block = ""
 
@@ -168,6 +171,12 @@ class Builder:
         name = self.fresh()
         self._lines.append(f"  {name} = {instruction}")
         return Value(self, type, name)
+
+    def pure(self, type: Type, instruction: str) -> Value:
+        """One that depends on its operands alone, so that a block needs it once."""
+        if instruction not in self._in_block:
+            self._in_block[instruction] = self.emit(type, instruction).name
+        return Value(self, type, self._in_block[instruction])
 
     def declare(self, name: str, text: str) -> None:
         """Add a line at module level, once per name."""
@@ -190,17 +199,17 @@ class Builder:
         return Value(self, type, "poison")
 
     def binary(self, instruction: str, left: Value, right: Value | float) -> Value:
-        return self.emit(left.type, f"{instruction} {left}, {left.like(right).name}")
+        return self.pure(left.type, f"{instruction} {left}, {left.like(right).name}")
 
     def compare(self, predicate: str, left: Value, right: Value | float) -> Value:
         instruction = "fcmp" if left.type.is_float else "icmp"
-        return self.emit(left.type.of("i1"), f"{instruction} {predicate} {left}, {left.like(right).name}")
+        return self.pure(left.type.of("i1"), f"{instruction} {predicate} {left}, {left.like(right).name}")
 
     def select(self, condition: Value, chosen: Value | float, otherwise: Value | float) -> Value:
         model = chosen if isinstance(chosen, Value) else otherwise
         assert isinstance(model, Value), "one side must give the type"
         condition = self.mask_for(model.type, condition)
-        return self.emit(model.type, f"select {condition}, {model.like(chosen)}, {model.like(otherwise)}")
+        return self.pure(model.type, f"select {condition}, {model.like(chosen)}, {model.like(otherwise)}")
 
     def call(self, name: str, result: Type | None, *arguments: Value) -> Value:
         """Call an intrinsic, or a function of the process such as one of libm's."""
@@ -231,7 +240,7 @@ class Builder:
         if type.element in PAIRS:
             picks = [2 * pick + part for pick in picks for part in (0, 1)]
         items = ", ".join("i32 poison" if pick < 0 else f"i32 {pick}" for pick in picks)
-        return self.emit(type, f"shufflevector {first}, {second}, <{len(picks)} x i32> <{items}>")
+        return self.pure(type, f"shufflevector {first}, {second}, <{len(picks)} x i32> <{items}>")
 
     def joined(self, vectors: Sequence[Value]) -> Value:
         """A power of two of vectors, end to end."""
@@ -266,7 +275,7 @@ class Builder:
             picks = [lanes + each if each == lane else each for each in range(lanes)]
             return self.shuffle(vector, picks, self.shuffle(scalar, [0] * lanes))
         lane = lane if isinstance(lane, Value) else self.constant(I32, lane)
-        return self.emit(vector.type, f"insertelement {vector}, {scalar}, {lane}")
+        return self.pure(vector.type, f"insertelement {vector}, {scalar}, {lane}")
 
     def mask_for(self, type: Type, mask: Value) -> Value:
         """From a truth for each element, one for each of LLVM's lanes."""
@@ -284,7 +293,7 @@ class Builder:
             if not byte_count:
                 return pointer
             byte_count = self.constant(I64, byte_count)
-        return self.emit(byte_count.type.of("ptr"), f"getelementptr i8, {pointer}, {byte_count}")
+        return self.pure(byte_count.type.of("ptr"), f"getelementptr i8, {pointer}, {byte_count}")
 
     def load(self, type: Type, pointer: Value, align: int = 1) -> Value:
         return self.emit(type, f"load {type}, {pointer}, align {align}")
@@ -304,7 +313,7 @@ class Builder:
 
     def label(self, name: str) -> None:
         self._lines.append(f"{name}:")
-        self.block = name
+        self.block, self._in_block = name, {}
 
     def jump(self, label: str) -> None:
         self.do(f"br label %{label}")
@@ -319,7 +328,7 @@ class Builder:
     ) -> Iterator[list[Value]]:
         """Define a function. One with a result ends with its own `ret`. A trivial one skips most passes."""
         arguments = [Value(self, type, self.fresh("%a")) for type in parameters]
-        self._lines, self._allocas, self.block = [], [], "entry"
+        self._lines, self._allocas, self.block, self._in_block = [], [], "entry", {}
         yield arguments
         if result == "void":
             self.do("ret void")

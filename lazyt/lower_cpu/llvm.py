@@ -1,22 +1,35 @@
 """LLVM IR text to object code, and object code to callable addresses."""
 
+import ctypes
 import itertools
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.binding import ffi
 
 from lazyt.lower_cpu.target import Target, host
 
 _lock = threading.RLock()  # a target machine and the JIT serve one thread at a time
 _library_numbers = itertools.count()
+_STACK_BYTES = 8 << 20  # LLVM recurses, whatever size the program chose for its own threads
+
+# Each with our value. The usual one is the opposite.
+_OPTIONS = {
+    # The scheduler would run the parts of a wide vector one after another, and expose their latency.
+    "enable-misched": False,
+    # These take a third of the time, and gain nothing on loops that have one index for all their arrays.
+    "disable-lsr": True,
+    "disable-cgp": True,
+    "disable-post-ra": True,
+}
 
 
 @cache
-def _target_machine(target: Target, level: int = 2) -> Any:
+def _target_machine(target: Target, level: int, thread: int) -> Any:
     if target.triple == host().triple:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -31,41 +44,95 @@ def _target_machine(target: Target, level: int = 2) -> Any:
 @cache
 def _jit() -> Any:
     # JITLink keeps code beside its constants. RuntimeDyld maps them apart, and aborts at 2 GiB apart.
-    return llvm.create_lljit_compiler(_target_machine(host()), use_jit_link=True, suppress_errors=True)
-
-
-def _parse(source: str, target: Target) -> Any:
-    module = llvm.parse_assembly(source)
-    module.triple = target.triple
-    module.data_layout = str(_target_machine(target).target_data)
-    module.verify()
-    return module
+    return llvm.create_lljit_compiler(_target_machine(host(), 2, 0), use_jit_link=True, suppress_errors=True)
 
 
 @contextmanager
-def _in_source_order() -> Iterator[None]:
-    """LLVM's scheduler would run the parts of a wide vector one after another, and expose their latency.
+def _parsed(source: str, target: Target) -> Iterator[Any]:
+    """In a context of its own, which one thread can work in and which takes its constants with it."""
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple = target.triple
+        module.data_layout = str(_target_machine(target, 2, 0).target_data)
+        module.verify()
+        yield module
 
-    The option belongs to the process, which may also use LLVM for Numba, so it is put back.
-    """
+
+@contextmanager
+def _with_our_options() -> Iterator[None]:
+    """Options belong to the process, which may also use LLVM for Numba, so they are put back."""
     with _lock:
-        llvm.set_option("", "-enable-misched=false")
+        for name, value in _OPTIONS.items():
+            llvm.set_option("", f"-{name}={value:d}")
         try:
             yield
         finally:
-            llvm.set_option("", "-enable-misched=true")
+            for name, value in _OPTIONS.items():
+                llvm.set_option("", f"-{name}={not value:d}")
+
+
+def _emitted(machine: Any, module: Any) -> bytes:
+    """`machine.emit_object(module)` without llvmlite's one lock, as these share nothing with others."""
+    emit = ffi.lib.LLVMPY_TargetMachineEmitToMemory
+    with ffi.OutputString() as error:
+        if not (buffer := getattr(emit, "_cfn", emit)(machine, module, 1, error)):
+            raise RuntimeError(str(error))
+    try:
+        return ctypes.string_at(ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer))
+    finally:
+        ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+
+
+def _side_by_side(work: Callable[[Any], None], arguments: Sequence[Any]) -> None:
+    """The caller takes the first argument. The others get threads, as far as the system gives any."""
+    started, errors = [], []
+
+    def guarded(argument: Any) -> None:
+        try:
+            work(argument)
+        except Exception as error:
+            errors.append(error)
+
+    try:
+        for argument in arguments[1:]:
+            thread = threading.Thread(target=guarded, args=(argument,), name="lazyt compiler")
+            chosen = threading.stack_size(_STACK_BYTES)
+            with suppress(RuntimeError):
+                thread.start()
+                started.append(thread)
+            threading.stack_size(chosen)
+        work(arguments[0])
+    finally:
+        for thread in started:
+            thread.join()
+    if errors:
+        raise errors[0]
+
+
+def object_codes(
+    sources: Sequence[str], target: Target, is_optimised: bool = True, threads: int = 1
+) -> list[bytes]:
+    """Compile with no IR passes: the IR is already vector code, and passes double the time."""
+    codes: dict[int, bytes] = {}
+    longest_first = iter(sorted(range(len(sources)), key=lambda number: -len(sources[number])))
+
+    def work(machine: Any) -> None:
+        for number in longest_first:
+            codes[number] = _emitted(machine, modules[number])
+
+    with _with_our_options(), ExitStack() as stack:
+        modules = [stack.enter_context(_parsed(source, target)) for source in sources]
+        level, count = 2 * is_optimised, min(threads, len(sources))
+        _side_by_side(work, [_target_machine(target, level, thread) for thread in range(count)])
+    return [codes[number] for number in range(len(sources))]
 
 
 def object_code(source: str, target: Target, is_optimised: bool = True) -> bytes:
-    """Compile with no IR passes: the IR is already vector code, and passes double the time."""
-    with _in_source_order():
-        machine = _target_machine(target) if is_optimised else _target_machine(target, 0)
-        return machine.emit_object(_parse(source, target))
+    return object_codes([source], target, is_optimised)[0]
 
 
 def assembly(source: str, target: Target) -> str:
-    with _in_source_order():
-        return _target_machine(target).emit_assembly(_parse(source, target))
+    with _with_our_options(), _parsed(source, target) as module:
+        return _target_machine(target, 2, 0).emit_assembly(module)
 
 
 def link(code: bytes, *symbols: str) -> Any:
