@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL, DType
 from lazyt.ir.kernel import Kernel, Schedule, StrideClass
-from lazyt.lower_cpu import geometry
+from lazyt.lower_cpu import geometry, shared_math
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import PRIMITIVES, Reciprocal, cast, quotient, reciprocal_of, register_element
@@ -34,6 +34,7 @@ class Frame:
         self.builder, self.kernel, self._arguments = builder, kernel, arguments
         self.lanes = geometry.lanes(kernel, builder.target)
         self.accumulators = geometry.accumulators(kernel)
+        self._shared_math = shared_math.calls(kernel, builder.target)
         self.zero = builder.constant(I64, 0)
         self._reciprocals: dict[str, Reciprocal | None] = {}  # of the constant divisors, by name
 
@@ -190,6 +191,8 @@ class Frame:
                 value = quotient(dtype, a, b, self._reciprocals.get(b.name))
             elif op == "cast":
                 value = cast(values[args[0]], body[args[0]].dtype, dtype)
+            elif number in self._shared_math and lanes == self.lanes:
+                value = self._shared_math[number].call(*(values[arg] for arg in args))
             else:
                 value = PRIMITIVES[op](body[args[-1]].dtype, *(values[arg] for arg in args))
             values[number] = value

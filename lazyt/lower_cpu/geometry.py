@@ -20,6 +20,7 @@ from lazyt.lower_cpu.accumulators import SUM_BLOCK, Accumulator, accumulator
 from lazyt.lower_cpu.builder import Type
 from lazyt.lower_cpu.scans import running
 from lazyt.lower_cpu.target import Target
+from lazyt.lower_cpu.vecmath import WORTH_A_CALL
 
 LEADING_WORDS = 2
 
@@ -35,6 +36,7 @@ WORTH_A_BAND = 32  # in the op table's units
 MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MOST_KEPT = 4  # loads, between the passes over a tile of columns
 LONG_CHAIN = 24  # instructions
+_CALL_COST = 4  # to compile, of a call to a math function
 MAX_PARTS = 128
 MIN_PART = 1 << 15  # elements
 TABLE_PADDING = 256  # bytes after a part's table, so that threads share no cache line
@@ -69,7 +71,8 @@ def lanes(kernel: Kernel, target: Target) -> int:
     widest = max(part_of(each.dtype).itemsize for each in inner)
     # Polynomials are long chains. More of them at once is quicker, and slower to compile.
     is_long = max(map(cost, inner)) >= 16 or _iterates(kernel)
-    has_chains = is_long and kernel.cost <= 400 and not kernel.reduced_rank
+    called = sum(cost(each) - _CALL_COST for each in kernel.body if each.op in WORTH_A_CALL)
+    has_chains = is_long and kernel.cost - called <= 400 and not kernel.reduced_rank
     return min(64, (4 if has_chains else 2) * target.vector_bytes // widest)
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -135,10 +135,12 @@ def assembly(source: str, target: Target) -> str:
         return _target_machine(target, 2, 0).emit_assembly(module)
 
 
-def link(code: bytes, *symbols: str) -> Any:
+def link(code: bytes, *symbols: str, imports: Mapping[str, int] | None = None) -> Any:
     """Load object code. The result maps each symbol to its address, and frees the code when it dies."""
     with _lock:
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for symbol, address in (imports or {}).items():
+            library.import_symbol(symbol, address)
         for symbol in symbols:
             library.export_symbol(symbol)
         return library.link(_jit(), f"lazyt{next(_library_numbers)}")

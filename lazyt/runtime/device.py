@@ -1,7 +1,8 @@
 """What a place that holds arrays and runs kernels must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,10 @@ class Device(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Raise, with what to install or look at, unless this device can be used."""
+
+    def expecting(self, launches: Sequence[Launch]) -> AbstractContextManager[None]:
+        """Meanwhile these will be prepared, so their kernels may be compiled side by side."""
+        return nullcontext()
 
     @abstractmethod
     def synchronize(self) -> None:

@@ -16,6 +16,7 @@ from lazyt.runtime import calls
 from lazyt.runtime.hazards import Hazard, hazards_of
 from lazyt.runtime.program import Allocate, Argument, Constant, Emitter, Place, Run, Step, slots_read
 from lazyt.runtime.timing import PlannedLaunch
+from lazyt.system.collector import collector_paused
 
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units
@@ -38,10 +39,12 @@ class Program:
 
 
 @lru_cache(maxsize=MAX_PROGRAMS)
+@collector_paused
 def program_for(key: Key, fused: bool) -> Program:
     graph = graph_of(key)
     plan, forms = make_plan(graph, fused), graph.forms
-    steps = list(_steps(graph, plan))
+    with forms[0].device.expecting(plan.launches):
+        steps = list(_steps(graph, plan))
     results = {slot: stored_form(forms[slot]) for slot in graph.roots if forms[slot].kind is not STORE}
     allocated = {step.slot for step in steps if isinstance(step, Allocate)}
     # Nothing writes to a result that is empty, in one sense or the other.

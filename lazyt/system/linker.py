@@ -5,6 +5,7 @@ mapping, which is gone without a trace when its library dies. Kernels for Window
 """
 
 import struct
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lazyt.system import native
@@ -52,7 +53,7 @@ def _sections(code: bytes) -> list[_Section]:
     return [_Section(*struct.unpack_from("<IIQQQQIIQQ", code, start + n * size)) for n in range(count)]
 
 
-def _image(code: bytes) -> tuple[bytearray, dict[str, int]]:
+def _image(code: bytes, imports: Mapping[str, int]) -> tuple[bytearray, dict[str, int]]:
     """Bytes that run at any page's start, and each symbol's place in them."""
     sections, image = _sections(code), bytearray()
 
@@ -77,7 +78,7 @@ def _image(code: bytes) -> tuple[bytearray, dict[str, int]]:
         if home in starts:
             places[number] = named[name] = starts[home] + offset
         elif name and not home:  # the C library may be more than 32 bits away
-            places[number] = append(_JUMP + struct.pack("<Q", _external(name)), 16)
+            places[number] = append(_JUMP + struct.pack("<Q", imports.get(name) or _external(name)), 16)
 
     for section in sections:
         if section.kind == _RELOCATIONS and section.applies_to in starts:
@@ -89,8 +90,9 @@ def _image(code: bytes) -> tuple[bytearray, dict[str, int]]:
     return image, named
 
 
-def link(code: bytes, *symbols: str) -> Library:
-    image, places = _image(code)
+def link(code: bytes, *symbols: str, imports: Mapping[str, int] | None = None) -> Library:
+    """`imports` has the addresses of the functions that it calls, but for the C library's."""
+    image, places = _image(code, imports or {})
     memory = native.Executable(bytes(image))
     library = Library({symbol: memory.address + places[symbol] for symbol in symbols})
     library.memory = memory

@@ -14,6 +14,8 @@ import pytest
 import lazyt as lt
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.lower_cpu import llvm, lowering, target, workers
+from lazyt.lower_cpu.builder import Type
+from lazyt.lower_cpu.shared_math import MathFunction
 from lazyt.runtime import planning
 from tests.functions import test_reductions, test_scatters, test_selections
 from tests.support import assert_same, check, random_array
@@ -127,12 +129,12 @@ def test_code_compiles_to_vector_instructions_and_needs_only_libc(name, register
         *lt.explain(*expressions[6:]).kernels
     ]
     assert {kernel.schedule for kernel in kernels} == {"map", "tiled map", "row", "column", "split"}
-    listings = [
-        llvm.assembly(source, design) for source in [*(k.source for k in kernels), workers.source(design)]
-    ]
+    math = [MathFunction(op, 2, Type("double", design.vector_bytes // 2)) for op in ("pow", "fmod")]
+    sources = [*(k.source for k in kernels), *(each.source(design) for each in math), workers.source(design)]
+    listings = [llvm.assembly(source, design) for source in sources]
     assert re.search(register, listings[0]) and re.search(register, listings[2])
     called = set(re.findall(r"^\s+(?:callq?|bl)\s+(\w+)", "\n".join(listings), re.MULTILINE))
-    assert called <= LIBM | set(lowering.SYMBOLS)
+    assert {name for name in called if not name.startswith("lazyt_")} <= LIBM | set(lowering.SYMBOLS)
 
 
 def test_arithmetic_is_not_contracted_and_large_results_can_stream():

@@ -21,6 +21,7 @@ elf_only = pytest.mark.skipif(sys.platform != "linux" or not target.host().x86, 
 def results():
     planning.program_for.cache_clear()
     compiler.load_kernel.cache_clear()
+    compiler._load_math.cache_clear()
     x = lt.asarray(np.geomspace(1, 1e30, 3000))  # large enough to call libm
     half, single = x.log().astype("float16"), x.astype("float32")
     return [each.numpy() for each in (x.sin() % 1e-30, single.tan(), half * 3, x.reshape(30, -1).sum(axis=0))]
@@ -28,7 +29,7 @@ def results():
 
 @elf_only
 def test_either_linker_gives_the_same_results(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, imports):
         raise linker.UnsupportedObjectError
 
     with monkeypatch.context() as patch:

@@ -4,7 +4,8 @@ import ctypes
 import struct
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache
 from typing import Any
 
@@ -90,6 +91,11 @@ class Cpu(Device):
         from lazyt.lower_cpu import lowering
 
         return lowering.lower(kernel, self.design or compiler.host())
+
+    def expecting(self, launches: Sequence[Launch]) -> AbstractContextManager[None]:
+        kernels = [launch.kernel for launch in launches]
+        design, target = self.design or compiler.host(), self.target or compiler.host()
+        return compiler.expecting(kernels, design, target, threads.get_num_threads)
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
         design = self.design or compiler.host()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-__all__ = ["FUNCTIONS", "cosine_and_sine", "fma", "half_to_float", "to_half"]
+__all__ = ["FUNCTIONS", "WORTH_A_CALL", "cosine_and_sine", "fma", "half_to_float", "to_half"]
 
 _FAMILIES = {
     "exponential": ("exp", "exp2", "expm1", "sinh", "cosh", "tanh", "sigmoid"),
@@ -32,5 +32,6 @@ FUNCTIONS = {
     for family, names in _FAMILIES.items()
     for name in names
 }
+WORTH_A_CALL = FUNCTIONS.keys() - {"rsqrt"}  # which is only a few instructions
 half_to_float, to_half = _on_first_use("half", "half_to_float"), _on_first_use("half", "to_half")
 fma, cosine_and_sine = _on_first_use("arithmetic", "fma"), _on_first_use("trigonometric", "cosine_and_sine")

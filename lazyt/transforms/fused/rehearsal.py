@@ -330,7 +330,8 @@ def _rehearsed(
     with tracing(recording, recording=recording):
         nodes = rehearsal.run(outputs, left_to_numpy)
     spots = list(map(recording.argument, nodes))
-    steps = list(map(_on_cpu, recording.steps))
+    with cpu.expecting([step.launch.launch for step in recording.steps if type(step) is Run and step.launch]):
+        steps = list(map(_on_cpu, recording.steps))
     sizes = {step.slot: step.nbytes for step in steps if isinstance(step, Allocate)}
     slots = [recording.memory(node).slot for node in nodes]
     if recording.captured or len(set(slots) & sizes.keys()) < len(nodes):
