@@ -2,6 +2,7 @@
 
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -141,6 +142,20 @@ def test_large_region_does_not_rent():
     assert launches(by_default(lambda x: x * x + 2 * x), x) == 1
     long = by_default(defined(f"def f(x): return {LONG}").f)  # too dear to compile in a first call
     assert [launches(long, x) for _ in range(2)][-1] == 1
+
+
+def test_long_region_is_not_compiled_again_for_each_way_through_a_later_branch():
+    def f(x):
+        for step in range(4):
+            x = long(long(long(x)))
+            if step % 2:
+                total = x.max()
+        return x, total
+
+    long, traced, find = defined(f"def f(x): return ({LONG}) % 3").f, [], RegionFinder.region
+    with mock.patch.object(RegionFinder, "region", lambda *args: traced.append(find(*args)) or traced[-1]):
+        assert compared(f, lambda: [ramp()])
+    assert sum(len(each.work) > 32 for each in traced) == 1
 
 
 def test_new_length_in_each_call_is_not_planned():

@@ -224,8 +224,8 @@ def is_large(work: Sequence[Work]) -> bool:
     return sum(each.numpy for each in work) >= LARGE + LARGE_PER_STEP * len(work)
 
 
-def uses_own_math(work: Sequence[Work]) -> bool:
-    inexact = sum(each.numpy for each in work if not each.is_exact and each.size >= MANY_ELEMENTS)
+def uses_own_math(work: Sequence[Work], many_elements: int) -> bool:
+    inexact = sum(each.numpy for each in work if not each.is_exact and each.size >= many_elements)
     is_fair_share = inexact >= _FAIR_SHARE * sum(each.numpy for each in work)
     return is_large(work) and (is_fair_share or (inexact > 0 and cannot_wait(work)))
 
@@ -239,9 +239,11 @@ def stays_numpys(work: Work, with_own_math: bool) -> bool:
     return not (work.is_exact or (work.size >= FEW_ELEMENTS if with_own_math else work.is_exact_in_order))
 
 
-def saving(work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Sequence[int]) -> float:
+def saving(
+    work: Sequence[Work], input_bytes: Sequence[int], output_bytes: Sequence[int], many_elements: int
+) -> float:
     """Of one replay, against running as written."""
-    with_own_math = uses_own_math(work)
+    with_own_math = uses_own_math(work, many_elements)
     if cannot_wait(work) and not with_own_math:
         return 0
     ours: float = ENTERING + _PER_ARRAY * len(input_bytes) + _PER_OUTPUT * len(output_bytes) + _PER_LAUNCH

@@ -22,6 +22,8 @@ from lazyt.numpy_hooks.table import FUNCTIONS, METHODS
 from lazyt.transforms.capture.assembly import VERSION, Handler
 from lazyt.transforms.capture.bytecode import CALLABLE, VALUE, Listing, Operation
 from lazyt.transforms.capture.lookup import PURE_FUNCTIONS
+from lazyt.transforms.fused import costs
+from lazyt.transforms.fused.tracing_time import many_elements_in_script
 
 # These may run any code. If the tracer cannot follow one, the function's own frame does it as a call.
 MAY_RUN_CODE = frozenset(
@@ -89,6 +91,11 @@ class Flow:
         self.assigned -= {each.argument for each in self.operations if each.name == "save_local"}
         looped = (each for loop in self.outer_loops for each in self.operations[loop.start : loop.stop])
         self.assigned_in_loops = {each.argument for each in looped if each.name in stores} & self.assigned
+
+    @cached_property
+    def many_elements(self) -> int:
+        names = self.listing.code.co_names
+        return many_elements_in_script(names) if self.is_in_script else costs.MANY_ELEMENTS
 
     @property
     def would_notice_us(self) -> bool:
@@ -260,6 +267,12 @@ class Flow:
         while end < len(self.operations) and end not in self.group_at:
             end += 1
         return range(start, end)
+
+    def branches_by_round(self, start: int) -> bool:
+        """Whether the statement there tests a variable that a loop changes, as `if step % 10 == 0` does."""
+        operations = [self.operations[each] for each in self.statement_at(start)]
+        read = {each.argument for each in operations if each.name in ("local", "cell", "global")}
+        return operations[-1].name == "branch" and not read.isdisjoint(self.assigned_in_loops)
 
     def live_variables(self, scope: dict[str, Any], understood: Container[int]) -> list[int]:
         """For each position, a bit for each variable that may be read before it is rebound.

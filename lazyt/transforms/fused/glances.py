@@ -4,10 +4,10 @@ import gc
 import math
 from collections import deque
 from itertools import islice
-from types import CellType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import numpy as np
+from numpy import ndarray
 
 from lazyt.transforms.capture.purity import ATOMS
 from lazyt.transforms.fused.sizes import items_of
@@ -15,8 +15,9 @@ from lazyt.transforms.fused.sizes import items_of
 _MAX_OBJECTS, _MAX_ITEMS = 96, 24
 _IMMUTABLE_TYPE = 1 << 8
 _NOT_ENTERED = (type, ModuleType, set, frozenset, deque)
-_IGNORED = ATOMS - {int}
-_shape = np.ndarray.shape.__get__
+_CONTAINERS = (tuple, list, dict)
+_IGNORED = ATOMS - {int} | {type, ModuleType, FunctionType}
+_shape = ndarray.shape.__get__
 
 
 class Glance(NamedTuple):
@@ -29,12 +30,17 @@ def glance(values: list[Any]) -> Glance:
     size = count = 0
     for value in islice(values, len(values) + _MAX_OBJECTS):  # the list grows meanwhile
         kind = type(value)
-        if kind is int:
+        if kind is ndarray and value.ndim == 1:  # a gate may look at every call, so the usual ones come first
+            if value.size > size:
+                size = value.size
+        elif kind is int:
             count = max(count, value)
-        elif issubclass(kind, np.ndarray):
+        elif kind in _IGNORED:
+            continue
+        elif issubclass(kind, ndarray):
             elements = math.prod(shape := _shape(value))
             size = max(size, elements**2 if len(shape) > 1 and elements == max(shape) else elements)
-        elif issubclass(kind, tuple | list | dict):
+        elif issubclass(kind, _CONTAINERS):
             values += [each for each in [*islice(items_of(value), _MAX_ITEMS)] if type(each) not in _IGNORED]
         elif kind is CellType or not (kind.__flags__ & _IMMUTABLE_TYPE or issubclass(kind, _NOT_ENTERED)):
             # Asking for `__dict__` would make an object's attributes slower for good.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import takewhile
 from math import inf, prod
+from types import CodeType
 from typing import Any, NamedTuple
 
 from lazyt.runtime.context import open_traces
@@ -24,9 +25,11 @@ from lazyt.transforms.fused.masks import can_compact
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
 from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
-from lazyt.transforms.fused.tracing_time import tracing_time
+from lazyt.transforms.fused.tracing_time import many_elements_in_script, tracing_time
 from lazyt.transforms.fused.trail import Trail
-from lazyt.transforms.fused.values import MAGNITUDE, Bound, Boundary, Built, Path, Real, Selected
+from lazyt.transforms.fused.values import MAGNITUDE, Bound, Built, Path, Real, Selected
+
+_LONG = 32  # steps; such a region is not traced and compiled anew for each way through a later branch
 
 
 @dataclass(eq=False)
@@ -35,8 +38,7 @@ class Region:
     prologue: Callable[[Any, list[Any]], tuple[Any, tuple[Any, ...]] | None]
     recipe: Recipe
     outputs: list[int]  # the steps whose results outlive it
-    # Does the region's stores. From the values and the outputs: the variables assigned, the stack, any call.
-    epilogue: Callable[..., tuple[dict[str, Any], list[Any], Any]]
+    make_epilogue: Callable[[], Any]  # most regions never need theirs
     position: int  # where it ends
     call: Operation | None  # which the function's own frame does there
     is_pure: bool  # it changes nothing, so NumPy can try it in its place
@@ -48,6 +50,7 @@ class Region:
     work: list[costs.Work]  # with the sizes of the trace
     sizes: list[int]
     saving: float
+    many_elements: int  # from which its math and sums may be our own
     extent: Extent  # this and the next two are for reports
     stop: Stop
     # The largest array on each line, also in the statements that it stands for.
@@ -57,6 +60,11 @@ class Region:
     is_compiled: bool = False
     explored: list[costs.Work] = field(default_factory=list)  # its work, and all that it could go on to
     spared: float = 0  # of pandas' or xarray's time, with or without kernels; it is no part of `saving`
+
+    @cached_property
+    def epilogue(self) -> Callable[..., tuple[dict[str, Any], list[Any], Any]]:
+        """Does the stores. From the values and the outputs: the variables assigned, the stack, any call."""
+        return self.make_epilogue()
 
     @cached_property
     def compiling(self) -> float:
@@ -167,7 +175,8 @@ class RegionFinder:
             is_between_statements = self.visited and not frame.stack
             if must_stop or is_between_statements:
                 inside = self._candidate(tracer, False)
-                if must_stop or not tracer.arrays.recipe.steps:
+                count = len(tracer.arrays.recipe.steps)
+                if must_stop or not count or (count >= _LONG and self.flow.branches_by_round(position)):
                     tracer.stop = self._stop(position, must_stop) if inside else self._selection(before)
                     return [*candidates, inside or before], bool(inside)
                 candidates += [inside] if inside else []
@@ -215,7 +224,8 @@ class RegionFinder:
             if self._is_live(name, live[candidate.position], names)
         )
         compacting += costs.ON_TENSORS_PER_STEP * candidate.step_count * bool(compacting)
-        return costs.saving(sketch.work[: candidate.step_count], inputs, outputs) + spared - compacting
+        work = sketch.work[: candidate.step_count]
+        return costs.saving(work, inputs, outputs, self.flow.many_elements) + spared - compacting
 
     def _is_live(self, name: str | None, live: int, names: tuple[str, ...]) -> bool:
         return (
@@ -224,20 +234,30 @@ class RegionFinder:
             or bool(live >> names.index(name) & 1)
         )
 
-    def _can_be_afforded(self) -> bool:
-        if not self.flow.is_in_script or tracing_time.is_left or open_traces:
-            return True
+    @cached_property
+    def nearby_size(self) -> int:
         own = [] if self.flow.listing.is_module else [*self.variables.values()]
-        values = [*self.stack, *own, *map(self.scope.get, self.flow.listing.code.co_names)]
-        return glance(values).size >= costs.MANY_ELEMENTS
+        return glance([*self.stack, *own, *map(self.scope.get, self.flow.listing.code.co_names)]).size
+
+    @property
+    def must_wait(self) -> bool:
+        """A script has spent enough on tracing for now."""
+        has_time = not self.flow.is_in_script or tracing_time.is_left or open_traces
+        return not has_time and self.nearby_size < self.flow.many_elements
+
+    def _may_inline(self, code: CodeType) -> bool:
+        """Not what has our own math by itself, where this has NumPy's. The bits would hang on the waiting."""
+        many = self.flow.many_elements
+        if not self.flow.is_in_script or (helpers := many_elements_in_script(code.co_names)) >= many:
+            return True
+        return not helpers <= self.nearby_size < many
 
     @collector_paused
     @tracing_time.charged
     def region(self, takes_all: bool) -> Region:
         """`takes_all` is for when everything is to be fused, whatever that costs."""
-        if not (takes_all or self._can_be_afforded()):
-            raise Boundary("the script has spent enough on tracing")
         trail = Trail(self._frame(), self.variables, self.stack)
+        trail.may_inline = bool if takes_all else self._may_inline
         tracer: Tracer = trail
         candidates, is_at_last = self._explore(trail)
         has_arrays = bool(candidates[-1].step_count)
@@ -326,7 +346,7 @@ class RegionFinder:
             _compiled("prologue", "variables, stack", prologue.lines, prologue.scope),
             recipe,
             epilogue.outputs,
-            _compiled("epilogue", "values, outputs", epilogue.lines, prologue.scope),
+            partial(_compiled, "epilogue", "values, outputs", epilogue.lines, prologue.scope),
             frame.position,
             operation if ending.makes_call else None,
             is_pure,
@@ -339,6 +359,7 @@ class RegionFinder:
             tracer.arrays.sketch.work,
             [],
             saving,
+            self.flow.many_elements,
             extent,
             Stop(SourceLine(extent.file, extent.last_line), ENOUGH, is_costly=False),
         )

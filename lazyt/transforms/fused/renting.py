@@ -121,7 +121,8 @@ def _appraised(region: Region, values: tuple[Any, ...], are_traced: bool) -> _Si
         return _Signature(0, numpy, is_refused=True)
     scale = sum(each.numpy for each in work) / numpy
     is_large = region.saving > 0 and costs.is_large(work)
-    return _Signature(region.saving * scale, numpy * scale, is_large, is_large and costs.uses_own_math(work))
+    has_own_math = is_large and costs.uses_own_math(work, region.many_elements)
+    return _Signature(region.saving * scale, numpy * scale, is_large, has_own_math)
 
 
 def _price(region: Region) -> float:

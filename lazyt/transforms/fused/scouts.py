@@ -83,7 +83,7 @@ class Scout(list[bool]):
                 self._with_variables(frame, lambda each: site._region_for(frame, site.position, each, []))
             site.clear()
             return True
-        if size < costs.MANY_ELEMENTS and not (tracing_time.is_left or open_traces):
+        if size < site.flow.many_elements and not (tracing_time.is_left or open_traces):
             if size < costs.FEW_ELEMENTS and self._visits >= _LONGEST_WAIT:  # looking costs more than it runs
                 self._visits = 0
                 site.watch.put_to_sleep_untraced(
@@ -108,6 +108,7 @@ class Scout(list[bool]):
             if not self._site.flow.listing.is_module:
                 sites._leave(frame, variables, None)
 
+    @tracing_time.charged
     def _size(self, frame: FrameType) -> int:
         """Of the largest array that the statement may make."""
         statement = self._statement

@@ -299,6 +299,11 @@ class Site(list[bool]):
                 return region, *found
         try:
             finder = RegionFinder(self.flow, self.group, frame.f_globals, position, variables, stack)
+            if not self.variant.always and finder.must_wait:
+                is_worth_waiting = finder.nearby_size >= costs.MANY_ELEMENTS
+                self.account.idle_visits -= is_worth_waiting
+                self.account.waste += -costs.ENTERING / 2 if is_worth_waiting else self.account.allowance
+                return None, None, None
             region = strictly(finder.region, self.variant.always)
             found = strictly(region.prologue, variables, stack)
         except Exception:  # what cannot be traced runs as written

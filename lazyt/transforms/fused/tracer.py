@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
+from collections.abc import Callable
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -61,6 +62,7 @@ class Tracer:
         self.top, self._variables = frame, variables
         self.assigned: dict[str, Traced] = {}  # in the top frame
         self.operation_count = self.depth = 0
+        self.may_inline: Callable[[CodeType], bool] = bool
         self._has_read_elements = False
         self._cells_set: set[str] = set()  # by inlined functions, of those that exist
         frame.stack = [
@@ -379,7 +381,7 @@ class Tracer:
 
     def inlined(self, function: Closure, args: list[Traced], keywords: dict[str, Traced]) -> Traced:
         code = function.code
-        if code.co_flags & _PAUSES or self.depth >= MAX_DEPTH:
+        if code.co_flags & _PAUSES or self.depth >= MAX_DEPTH or not self.may_inline(code):
             raise Boundary("the function is not inlined")
         frame = TracedFrame(code, function.scope)
         frame.variables = _bound_arguments(function, args, keywords)

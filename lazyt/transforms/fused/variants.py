@@ -26,6 +26,7 @@ from lazyt.transforms.fused.renting import Account
 from lazyt.transforms.fused.rewriting import Placeholder, rewritten
 from lazyt.transforms.fused.sites import watches
 from lazyt.transforms.fused.sizes import has_tensor, is_same_path, key_function
+from lazyt.transforms.fused.tracing_time import tracing_time
 from lazyt.transforms.fused.values import Path
 from lazyt.transforms.fused.watch import Watch
 
@@ -67,6 +68,7 @@ class Captured:
 
     @cached_property
     @collector_paused
+    @tracing_time.charged
     def body(self) -> _Body | None:
         """None if it is to run as written."""
         try:
@@ -205,6 +207,7 @@ class Variant:
         copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
         return copy
 
+    @tracing_time.charged
     def _watched(self, body: _Body) -> CodeType:
         watch = self._watches.get(body) or self._watches.setdefault(
             body, Watch(self, body.flow, body.regions)

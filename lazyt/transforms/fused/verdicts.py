@@ -48,7 +48,7 @@ def why_no_gain(region: Region, size: int) -> str | None:
     if size < costs.FEW_ELEMENTS:
         return f"{size:,} elements are too few: work on more at once"
     work = [each for each in region.work if each.size]
-    if any(costs.stays_numpys(each, costs.uses_own_math(region.work)) for each in work):
+    if any(costs.stays_numpys(each, costs.uses_own_math(region.work, region.many_elements)) for each in work):
         return (
             f"on {size:,} elements, math functions and float sums stay NumPy's, and the rest gains too little"
         )

@@ -15,7 +15,7 @@ from typing import Any
 from weakref import ref
 
 from lazyt.devices.cpu.device import cpu
-from lazyt.runtime.context import active
+from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.device import Device
 from lazyt.transforms.capture.assembly import IS_SUPPORTED
 from lazyt.transforms.capture.gates import Gate, gate_of
@@ -24,6 +24,7 @@ from lazyt.transforms.fused.glances import glance
 from lazyt.transforms.fused.on_device import call_on_device
 from lazyt.transforms.fused.sites import is_traced
 from lazyt.transforms.fused.sizes import nearby_tensors
+from lazyt.transforms.fused.tracing_time import many_elements_in_script, tracing_time
 from lazyt.transforms.fused.variants import Captured, Variant, captured
 from lazyt.transforms.scripts import survey
 from lazyt.transforms.scripts.single_calls import is_called_once
@@ -144,6 +145,14 @@ class _FunctionGate(Gate):
     def _names(self) -> set[str]:
         return survey.names_in(self.code)
 
+    @cached_property
+    def _many_elements(self) -> int:
+        return many_elements_in_script(self._names)
+
+    @cached_property
+    def _has_loop(self) -> bool:
+        return survey.has_loop(self.code)
+
     def enter(self, function: FunctionType, values: tuple[Any, ...]) -> Any:
         try:
             if self._keeper.device is not cpu:
@@ -161,7 +170,8 @@ class _FunctionGate(Gate):
         known = self._known and self._known()
         is_known = known and known.scope is function.__globals__
         if known and is_known and (variant := known.variants.get(known.key_of(function, values, {}))):
-            return variant
+            is_at_work = variant.good_visits or variant.always or tracing_time.is_left
+            return variant if is_at_work or not self._must_wait(self._size(function, values)) else None
         if not self._is_worth_watching(function, values):
             return None
         known = _captured(function, self._keeper)
@@ -169,17 +179,26 @@ class _FunctionGate(Gate):
         self._known = ref(known)  # as the collector cannot see what a gate holds
         return known.variant(known.key_of(function, values, {}))
 
+    def _size(self, function: FunctionType, values: tuple[Any, ...]) -> int:
+        nearby = [*values, *(function.__closure__ or ()), *map(function.__globals__.get, self._names)]
+        return glance(nearby).size
+
+    def _must_wait(self, size: int) -> bool:
+        """For time to trace it. A loop cannot: it may be the script's main one, with no second call."""
+        can_wait = _MEDIUM <= size < self._many_elements and not self._has_loop
+        return can_wait and not (tracing_time.is_left or open_traces)
+
     def _is_worth_watching(self, function: FunctionType, values: tuple[Any, ...]) -> bool:
-        if self._has_gained or self._keeper.mode == "always":
+        if self._keeper.mode == "always":
             return True
-        size = glance(
-            [*values, *(function.__closure__ or ()), *map(function.__globals__.get, self._names)]
-        ).size
+        size = self._size(function, values)
         self._has_met_arrays |= size > 0
         if size >= _MEDIUM:
             self._medium_calls += 1
             self._patience = _PATIENCE
-        if size >= _LARGE or self._medium_calls >= _CALLS_THAT_REPAY:
+        if self._must_wait(size):
+            return False
+        if self._has_gained or size >= _LARGE or self._medium_calls >= _CALLS_THAT_REPAY:
             self._medium_calls = 0
             return True
         may_have_arrays = size >= _MEDIUM or (self._has_libraries and survey.has_call(self.code))

@@ -160,6 +160,37 @@ def test_only_large_work_is_traced_once_the_time_for_that_is_spent(monkeypatch):
     assert set(traced) == {LARGE} and launches
 
 
+@pytest.mark.parametrize("work", ["(x * x + x) * (x**1.5 + x) + x**2.5", "(x * x + x) * wave(x) + x**2.5"])
+def test_bits_do_not_depend_on_the_time_left_for_tracing(monkeypatch, work):
+    source = f"""
+def wave(x):
+    return np.sin(x) * np.exp(-x) + np.cos(x)
+def f(x):
+    return {work}
+y = [f(x) for _ in range(3)]
+"""
+    results = []
+    for spent in (math.inf, -math.inf):
+        monkeypatch.setattr(tracing_time, "spent", spent)
+        results += captured(source, "auto", x=np.linspace(0, 9, 200_000))[0].y
+    for result in results[1:]:
+        assert_same(result, results[0])
+
+
+def test_work_on_medium_arrays_is_traced_when_there_is_time_again(monkeypatch):
+    monkeypatch.setattr(tracing_time, "spent", math.inf)
+    source = """
+for round in range(2):
+    for _ in range(300):
+        y = (x * x * 0.5 + x) * (x - 3) / (x + 4)
+    launches.append(lt.stats().launches)
+    time.spent = -1e9
+"""
+    given = {"x": np.ones(200_000), "lt": lt, "launches": [lt.stats().launches], "time": tracing_time}
+    before, without_time, with_time = captured(source, "auto", **given)[0].launches
+    assert before == without_time < with_time
+
+
 @pytest.mark.parametrize(
     ("calls", "is_compiled"), [("f(x)", False), ("f(x), f(x)", True), ("[f(x) for _ in 'a']", True)]
 )
