@@ -25,7 +25,7 @@ def transferred(node: Node, device: Device) -> Node:
 
     node = materialized(node)
     (result,) = outside_kernels(move, node)
-    note_call("to_device", [node], [result])
+    note_call("to_device", [node], [result], {})
     return result
 
 

@@ -134,6 +134,8 @@ def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Tensor:
 @method()
 def _summed_at(self: Tensor, places: Tensor, size: int) -> Tensor:
     """The transpose of a gather: for each of `size` places, the sum of the elements that belong there."""
+    if self.dtype.kind == "c":
+        return self.real._summed_at(places, size)._with_imag(self.imag._summed_at(places, size))
     spread = views.broadcast_to(places._node, self.shape)
     if has_kernel(self._node.form, FLOAT64):
         return wrap(tally("sum", spread, self._node, FLOAT64, size))

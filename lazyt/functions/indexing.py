@@ -226,7 +226,7 @@ def _any_item(self: Tensor, key: Any) -> Tensor:
     items, is_basic = parsed(key, source.form)
     if any(map(_is_mask, items)):
         _checked(source.form, items)
-        if source.form.dtype.kind == "f" and tapes_over(source):  # as a gather, it has a derivative
+        if source.form.dtype.kind in "fc" and tapes_over(source):  # as a gather, it has a derivative
             return self.reshape(-1)[_selected(_numbered(source.form), items)]
         if (mask := _lone_mask(items)) and can_wait(source.form, mask.form):
             return selected(source, mask)
@@ -289,7 +289,7 @@ def _check_fits(value: Tensor, target: Form) -> None:
 def _set_by_kernel(target: Tensor, items: tuple[Any, ...], value: Node) -> bool:
     """One thread stores in NumPy's order, so this pays only by what it fuses. Long rows are better copied."""
     form, arrays = target._node.form, index_arrays(items)
-    is_differentiated = form.dtype.kind == "f" and tapes_over(target._node, value)
+    is_differentiated = form.dtype.kind in "fc" and tapes_over(target._node, value)
     if is_differentiated or not (arrays and can_scatter_into(form) and is_pending([value, *arrays])):
         return False
     checks: list[Check] = []
@@ -327,7 +327,7 @@ def _set_by_arrays(target: Tensor, items: tuple[Any, ...], value: Node) -> None:
             return
     # The copy is converted by our rules, and cannot overlap the target.
     value = views.converted(value, form.dtype, value.form.shape, value.form.order(), device=form.device)
-    if not (form.dtype.kind == "f" and value.form.size and tapes_over(target._node, value)):
+    if not (form.dtype.kind in "fc" and value.form.size and tapes_over(target._node, value)):
         _scatter(target, items, wrap(value))
         return
     # Scatter only where each element comes from, and the write has a derivative.

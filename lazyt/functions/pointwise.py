@@ -13,10 +13,8 @@ from lazyt.ir.dtypes import BOOL, FLOAT16
 from lazyt.ir.node import Node, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
 from lazyt.ir.promotion import result_form, retyped_rule
-from lazyt.runtime.context import open_traces
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.handles import Handle
-from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import check_result_dtype, destination, runs_now, store_result, with_out
 from lazyt.tensor.operands import (
     Operand,
@@ -230,10 +228,19 @@ def _round_builtin(self: Tensor, ndigits: int | None = None) -> Any:
 
 
 def _part(node: Node, name: str) -> Tensor:
-    """A tape refuses complex numbers when they are evaluated, and a cluster takes apart only stored ones."""
-    if node.form.device.is_remote or (open_traces and tapes_over(node)):
+    """A cluster takes apart only stored numbers."""
+    if node.form.device.is_remote:
         node = materialized(node)
     return wrap(views.part(node, name))
+
+
+@method()
+def _with_imag(self: Tensor, imag: Tensor) -> Tensor:
+    """The complex numbers that have these two parts."""
+    dtype = dtypes.supported(np.result_type(self.dtype, imag.dtype, np.float32))
+    forms = [self._node.form, imag._node.form]
+    form = result_form(OPS["from_parts"], forms, [dtype, dtype, dtypes.complex_of(dtype)], None)
+    return wrap(derived(form, self._node, imag._node))
 
 
 @is_view

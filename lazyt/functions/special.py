@@ -41,10 +41,14 @@ def _as(node: Node, dtype: DType, device: Device) -> Node:
     return node if node.form.device and node.form.dtype == dtype else converted_operand(node, dtype, device)
 
 
+def is_scipys(ufunc: np.ufunc) -> bool:
+    return getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None) is ufunc
+
+
 def by_ufunc(ufunc: np.ufunc, args: Sequence[Any], outs: Sequence[Any] = ()) -> Tensor | None:
     """One of SciPy's ufuncs in `FUSED`, in the dtype that it would choose. None if no kernel does that."""
     name = ufunc.__name__
-    if name not in FUSED or getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is not ufunc:
+    if name not in FUSED or not is_scipys(ufunc):
         return None
     device = device_among([*args, *outs])
     given = [operand(each, device) for each in args]

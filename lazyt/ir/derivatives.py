@@ -36,6 +36,14 @@ def zero(g: Any, *rest: Any) -> Any:
     return g.__array_namespace__().zeros_like(g)
 
 
+def from_parts(real: Any, imag: Any) -> Any:
+    """`real + 1j * imag`, but an infinite part does not spoil the other."""
+    return real._with_imag(imag)
+
+
+PRODUCT: tuple[Derivative, ...] = (lambda g, y, a, b: g * b, lambda g, y, a, b: g * a)
+
+
 def _is_normal(x: Any) -> Any:
     return x.isfinite() & (abs(x) >= float(np.finfo(x.dtype).smallest_normal))
 

@@ -77,14 +77,7 @@ def _logical(name: str, bitwise: str) -> None:
 
 _define("add", 1, d.same, d.same, operator="add", expand=expansions.on_bool("bitwise_or"))
 _define("subtract", 1, d.same, d.negated, operator="sub")
-_define(
-    "multiply",
-    1,
-    lambda g, y, a, b: g * b,
-    lambda g, y, a, b: g * a,
-    operator="mul",
-    expand=expansions.on_bool("bitwise_and"),
-)
+_define("multiply", 1, *d.PRODUCT, operator="mul", expand=expansions.on_bool("bitwise_and"))
 _define(
     "divide true_divide",
     6,
@@ -110,7 +103,7 @@ _define("deg2rad radians", 1, lambda g, y, x: g.deg2rad(), expand=lambda k, x: k
 _define("rad2deg degrees", 1, lambda g, y, x: g.rad2deg(), expand=expansions.degrees)
 _define("fmin", 7, *d.EXTREMUM, expand=expansions.ignoring_nan("minimum"))
 _define("fmax", 7, *d.EXTREMUM, expand=expansions.ignoring_nan("maximum"))
-_define("nextafter", 16, expand=expansions.nextafter)
+_define("nextafter", 16, d.same, d.zero, expand=expansions.nextafter)
 _define("minimum", 3, *d.EXTREMUM, expand=expansions.on_bool("bitwise_and"))
 _define("maximum", 3, *d.EXTREMUM, expand=expansions.on_bool("bitwise_or"))
 _define("sign", 5, flat=True, expand=expansions.sign)
@@ -190,10 +183,18 @@ _define("quotient", 16)  # of integers, rounded down; 0 for a zero divisor, and 
 _define("pcg64", 45)  # random bits, from a count of steps, a state and its stride; on the CPU only
 _define("fma", 1)  # a * b + c, rounded once
 _define("cis", 32)  # the complex number cos x + i sin x
-_define("multiply_without_fma", 1, expand=lambda k, a, b: k("multiply", a, b))  # which a complex one may use
-_define("real", 0, expand=lambda k, z: k.part(z, "real"))  # of a scalar; an array has views of its parts
-_define("imag", 0, expand=lambda k, z: k.part(z, "imag"))
-_define("from_parts", 0, expand=lambda k, real, imag: k.add("complex", complex_of(real.dtype), [real, imag]))
+# A complex `multiply` may use FMA.
+_define("multiply_without_fma", 1, *d.PRODUCT, expand=lambda k, a, b: k("multiply", a, b))
+# The parts of a scalar. An array has views of its parts.
+_define("real", 0, d.same, expand=lambda k, z: k.part(z, "real"))
+_define("imag", 0, lambda g, *_: d.from_parts(d.zero(g), -g), expand=lambda k, z: k.part(z, "imag"))
+_define(
+    "from_parts",
+    0,
+    lambda g, *_: g.real,
+    lambda g, *_: -g.imag,
+    expand=lambda k, real, imag: k.add("complex", complex_of(real.dtype), [real, imag]),
+)
 _define("round_away", 7, flat=True, expand=expansions.round_away)
 _define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube)
 _define("fourth_power", 2, lambda g, y, x: g * x * x * x * 4, expand=lambda k, x: k("square", k("square", x)))

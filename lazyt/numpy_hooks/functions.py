@@ -87,7 +87,13 @@ class _Route:
         written = leaves(self.record.written(args, keywords))
         writes = [each for each in written if isinstance(each, Tensor | np.ndarray)]
         result = library_call(
-            self.path, args, keywords, find=self.find, writes=writes, device=like._node.form.device
+            self.path,
+            args,
+            keywords,
+            find=self.find,
+            writes=writes,
+            device=like._node.form.device,
+            as_given=self.path,
         )
         return out if isinstance(out, Tensor | np.ndarray) else result
 

@@ -10,7 +10,7 @@ from lazyt.functions.pointwise import FUNCTIONS, call
 from lazyt.functions.products import matmul, vecdot
 from lazyt.functions.reductions import reduce_by
 from lazyt.functions.scans import accumulate
-from lazyt.functions.special import by_ufunc
+from lazyt.functions.special import by_ufunc, is_scipys
 from lazyt.functions.updates import UPDATING_UFUNCS, update_at
 from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
@@ -85,6 +85,14 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
     return None
 
 
+def _full_name(ufunc: np.ufunc) -> str:
+    """Anyone can make a ufunc, and call it anything."""
+    name = ufunc.__name__
+    if getattr(np, name, None) is ufunc:
+        return name
+    return f"scipy.special.{name}" if is_scipys(ufunc) else ""
+
+
 def _through_library(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> Any:
     def find(xp: Any) -> Callable[..., Any]:
         if xp is np:
@@ -95,7 +103,8 @@ def _through_library(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, A
         return counterpart(xp, name if how == "__call__" else f"{name}.{how}")
 
     outs = keywords.get("out", ())
-    result = library_call(ufunc.__name__, args, keywords, find=find, writes=args[:1] if how == "at" else outs)
+    writes, full_name = args[:1] if how == "at" else outs, f"{_full_name(ufunc)}.{how}"
+    result = library_call(ufunc.__name__, args, keywords, find=find, writes=writes, as_given=full_name)
     if not outs:
         return result
     results = result if isinstance(result, tuple) else (result,)

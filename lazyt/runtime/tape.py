@@ -11,9 +11,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from lazyt.ir.dtypes import DType, complex_of, part_of
 from lazyt.ir.graph import flatten, graph_of
-from lazyt.ir.kinds import DifferentiationError
-from lazyt.ir.node import DATA, Form, Node, derived, view_form
+from lazyt.ir.kinds import CallDetails, DifferentiationError, users_line
+from lazyt.ir.node import (
+    DATA,
+    POINTWISE,
+    VIEW,
+    Form,
+    Node,
+    computed_form,
+    data_form,
+    derived,
+    store_form,
+    view_form,
+)
 from lazyt.ir.views import copied
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.context import active, open_traces
@@ -45,9 +57,43 @@ class TapeValue:
     args: tuple[Node, ...] = ()  # the arguments' values, and below the step's own
     node: Node | None = None
     call: str = ""  # the name of a library call
+    details: CallDetails | None = None  # of that call
     memory: Memory | None = None  # of a store
     offset: int = 0
     serial: int = field(default_factory=itertools.count().__next__)
+
+
+_PARTS = ("real", "imag")
+
+
+def _converted(op: str, dtype: DType, like: Form, *parents: TapeValue | None) -> TapeValue | None:
+    """A step between complex numbers and their parts. Its rule reads no values, so it keeps none."""
+    form = computed_form(POINTWISE, op, (), dtype, like.shape, like.order(), like.device)
+    return TapeValue(form, parents) if any(parents) else None
+
+
+def _retyped(data: Node, dtype: DType, offset: int) -> Node:
+    """The elements of another dtype that lie `offset` bytes on."""
+    form = data_form(dtype, data.form.shape, data.form.strides, data.form.device)
+    return Node(form, value=data.value + offset, buffer=data.buffer)
+
+
+def _parts(data: Node) -> list[Node]:
+    dtype = part_of(data.form.dtype)
+    return [_retyped(data, dtype, offset) for offset in (0, dtype.itemsize)]
+
+
+def _around(part: Node, memory: Memory) -> tuple[Node, int]:
+    """The complex numbers that these reals are parts of, and which part that is."""
+    offset = (part.value - memory.address) % memory.form.dtype.itemsize
+    return _retyped(part, memory.form.dtype, -offset), int(offset > 0)
+
+
+def _part_of_view(form: Form, base: TapeValue) -> TapeValue | None:
+    """For a view of a part of complex numbers that are not stored."""
+    offset, dtype = form.offset % base.form.dtype.itemsize, complex_of(form.dtype)
+    whole = TapeValue(view_form(form, form.shape, form.strides, form.offset - offset, False, dtype), (base,))
+    return _converted(_PARTS[offset > 0], form.dtype, form, whole)
 
 
 class Tape:
@@ -69,6 +115,12 @@ class Tape:
             self._refuse_alias(data)
         if memory is None or memory.value is None or not form.size:
             return None
+        # Views and stores have their memory's dtype, which is that of its first write.
+        if (form.dtype.kind, memory.form.dtype.kind) == ("c", "f"):
+            return _converted("from_parts", form.dtype, form, *map(self.value_of, _parts(data)))
+        if (form.dtype.kind, memory.form.dtype.kind) == ("f", "c"):
+            around, part = _around(data, memory)
+            return _converted(_PARTS[part], form.dtype, form, self.value_of(around))
         offset = self._touch(memory, data)
         whole = (offset, form.shape, form.strides) == (0, memory.form.shape, memory.form.strides)
         if whole and memory.is_result:
@@ -96,8 +148,9 @@ class Tape:
     def _refuse_alias(self, data: Node) -> None:
         if self._is_alias(data):
             raise DifferentiationError(
-                f"a differentiated value ({data.form}) is used through a view that NumPy made, "
-                "which has no derivative rule; use lazyt's indexing, reshape and transpose"
+                f"a differentiated value ({data.form}) is used through a view that NumPy made, which has no "
+                f"derivative rule, at {users_line()}; use lazyt's indexing, reshape and transpose, or give "
+                "the function a rule with lt.custom_vjp"
             )
 
     def _remember(self, data: Node, is_result: bool, value: TapeValue | None = None) -> Memory:
@@ -132,6 +185,8 @@ class Tape:
             form, parents = graph.forms[slot], tuple(values[arg] for arg in graph.args[slot])
             if form.kind is DATA:
                 values[slot] = self.value_of(nodes[slot])
+            elif form.kind is VIEW and parents[0] and form.dtype is not parents[0].form.dtype:
+                values[slot] = _part_of_view(form, parents[0])
             elif any(parents) and form.dtype.kind in "fc" and form.op != "stop_gradient":
                 values[slot] = TapeValue(form, parents)
             else:
@@ -152,22 +207,28 @@ class Tape:
         return [(values[slot], twins[slot]) for slot in range(len(roots))]
 
     def note_result(self, data: Node, value: TapeValue | None) -> None:
-        if value and data.form.dtype.kind == "c":  # its parts could be taken as views, unseen
-            raise DifferentiationError(
-                f"{value.call or value.form.op} on complex numbers has no derivative rule"
-            )
         if value and data.form.size:
             self._remember(data, True, value)
 
     def note_store(self, store: Node, written: TapeValue | None) -> None:
         self._refuse_alias(store)
         memory = self._memories.get(id(store.buffer))
-        if memory is None and written is None:
-            return
-        if memory is None:
-            memory = self._remember(store, False)
-        parents = memory.value, written and written.parents[0]
-        memory.value = TapeValue(store.form, parents, memory=memory, offset=self._touch(memory, store))
+        if memory is not None or written is not None:
+            self._store(memory or self._remember(store, False), store, written and written.parents[0])
+
+    def _store(self, memory: Memory, target: Node, value: TapeValue | None) -> None:
+        form = target.form
+        if (form.dtype.kind, memory.form.dtype.kind) == ("c", "f"):
+            for name, part in zip(_PARTS, _parts(target), strict=True):
+                self._store(memory, part, _converted(name, part.form.dtype, form, value))
+        elif (form.dtype.kind, memory.form.dtype.kind) == ("f", "c"):
+            around, which = _around(target, memory)
+            parts = [value if n == which else self.value_of(each) for n, each in enumerate(_parts(around))]
+            self._store(memory, around, _converted("from_parts", around.form.dtype, form, *parts))
+        else:
+            form = store_form(form) if form.kind is DATA else form
+            offset = self._touch(memory, target)
+            memory.value = TapeValue(form, (memory.value, value), memory=memory, offset=offset)
 
     def endangered(self, target: Node) -> list[Node]:
         """The held copies to make now, as `target` is about to be written."""
@@ -202,20 +263,31 @@ def is_differentiated(node: Node) -> bool:
     return any(tape.value_of(node) for tape in tapes_over(node))
 
 
-def note_call(name: str, args: Sequence[Node], results: Sequence[Node]) -> None:
-    """A library has made DATA nodes from DATA nodes."""
+def may_be_differentiated(*nodes: Node) -> bool:
+    """Of any nodes, without evaluating them."""
+    tapes = tapes_over(*nodes)
+    below = flatten(list(dict.fromkeys(nodes)))[0] if tapes and nodes else []
+    return any(tape.reaches(below) for tape in tapes)
+
+
+def note_call(
+    name: str, args: Sequence[Node], results: Sequence[Node], options: dict[str, Any] | None = None
+) -> None:
+    """A library has made DATA nodes from DATA nodes. Without `options`, no rule applies to the call."""
     for tape in tapes_over(*args):
-        parents = tuple(map(tape.value_of, args))
-        for result in results if any(parents) else ():
+        if not any(parents := tuple(map(tape.value_of, args))):
+            continue
+        given, made, line = tuple(map(tape.hold, args)), tuple(map(tape.hold, results)), users_line()
+        for index, result in enumerate(results):
             if result.form.dtype.kind in "fc":
-                tape.note_result(
-                    result, TapeValue(result.form, parents, tuple(map(tape.hold, args)), call=name)
-                )
+                details = CallDetails(options, made, index, line)
+                tape.note_result(result, TapeValue(result.form, parents, given, made[index], name, details))
 
 
 def refuse_export(node: Node) -> None:
     if open_traces and is_differentiated(node):
         raise DifferentiationError(
-            f"exporting a differentiated value ({node.form}) to NumPy or Python would cut its gradient; "
-            "use lazyt's operations, or pass it through lt.stop_gradient"
+            f"exporting a differentiated value ({node.form}) to NumPy or Python would cut its gradient, at "
+            f"{users_line()}; use lazyt's operations, give the function a rule with lt.custom_vjp, or pass "
+            "the value through lt.stop_gradient"
         )

@@ -10,7 +10,7 @@ import numpy as np
 from lazyt.devices.cpu import batches
 from lazyt.devices.cpu.device import cpu
 from lazyt.ir import dtypes
-from lazyt.ir.kinds import DifferentiationError
+from lazyt.ir.kinds import no_rule
 from lazyt.ir.node import SCALAR, Node, scalar, scalar_snapshot_form
 from lazyt.ir.promotion import common_device, describe
 from lazyt.runtime.calls import in_library, note_origin
@@ -30,6 +30,11 @@ Find = Callable[[Any], Callable[..., Any]]  # from the library to the function t
 # These keywords take an array, unless they are given None, a Python number or a name.
 _ARRAY_KEYWORDS = {"bins", "q", "rcond", "rtol", "sorter", "tol", "weights"}
 _PLAIN_ERRORS = (IndexError, TypeError, ValueError, np.exceptions.AxisError, np.linalg.LinAlgError)
+
+
+# What a layer above offers for calls on differentiated values: from the function's name, a way to make the
+# call on other arguments, and the arguments and keywords, it gives the result or NotImplemented.
+gradient_hooks: list[Callable[..., Any]] = []
 
 
 class NoCounterpartError(Exception):
@@ -61,12 +66,14 @@ def library_call(
     writes: Sequence[Any] = (),
     never_lent: Sequence[Any] = (),
     device: Any = None,
+    as_given: str | None = None,
 ) -> Any:
     """Evaluate the tensors among the arguments, call the library of their device, and wrap what it gives.
 
     The function is the one that `find` gives, or else the one of that name, such as "linalg.svd". It may
     write to the arrays in `writes`. No result shares memory with a bare ndarray that it only reads, or with
-    the tensors in `never_lent`. `device` is for a call without tensors.
+    the tensors in `never_lent`. `device` is for a call without tensors. `as_given` is the function's full
+    name, if the arguments are just as the user gave them and not in the form that a derivative rule takes.
     """
     arguments = args, keywords or {}
     given = list(leaves(arguments))
@@ -75,6 +82,12 @@ def library_call(
     if place.is_remote:
         raise place.lacks(described(name, *tensors))
     eval(*tensors)
+    if open_traces and any(is_differentiated(tensor._node) for tensor in tensors):
+        again = partial(library_call, name, find=find, writes=writes, device=device, as_given=as_given)
+        for differentiated in gradient_hooks:
+            result = differentiated(name if as_given is None else as_given, again, *arguments)
+            if result is not NotImplemented:
+                return result
     for array in writes:
         _before_write(name, array, place)
     outs, private = set(map(id, leaves(arguments[1].get("out")))), set(map(id, never_lent))
@@ -97,7 +110,8 @@ def library_call(
 
     result = _recorded(name, run, arguments) if active.get().recording else run(arguments)
     if open_traces:
-        _note_for_gradients(name, [tensor.eval()._node for tensor in tensors], result, bool(writes))
+        options = arguments[1] if as_given is None else None
+        _note_for_gradients(name, [tensor.eval()._node for tensor in tensors], options, result, bool(writes))
     return result
 
 
@@ -110,13 +124,13 @@ def _before_write(name: str, array: Any, device: Device) -> None:
         protect(cpu.from_host(array))
 
 
-def _note_for_gradients(name: str, nodes: list[Node], result: Any, writes: bool) -> None:
+def _note_for_gradients(name: str, nodes: list[Node], options: Any, result: Any, writes: bool) -> None:
     if not any(map(is_differentiated, nodes)):
         return
     made = list(leaves(result))
     if writes or not all(isinstance(each, Tensor | int | None) for each in made):
-        raise DifferentiationError(f"{name} has no derivative rule")
-    note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)])
+        raise no_rule(name)
+    note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)], options)
 
 
 class _Varying:

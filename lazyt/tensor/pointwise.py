@@ -16,6 +16,7 @@ from lazyt.ir.promotion import Promoted, ufunc_rule
 from lazyt.ir.views import shaped_like
 from lazyt.runtime.device import Device
 from lazyt.runtime.recording import Variable, current
+from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.checks import check_range
 from lazyt.tensor.operands import Operand, chosen_device
 
@@ -89,7 +90,8 @@ def checked_power(node: Node) -> Node:
             promotion.retyped_rule(OPS["power_by_number"], form.dtype, form.device, *forms), *node.args
         )
     if form.dtype.kind == "c":
-        return _multiplied_out(node, exponent.value) if is_known else node
+        # The product has a case for 0, which would hide the derivatives there.
+        return _multiplied_out(node, exponent.value) if is_known and not tapes_over(base) else node
     powers = _FLOAT_POWERS if form.dtype.kind == "f" else _INTEGER_POWERS
     simpler = powers.get(exponent.value) if is_known else None
     keeps_pow = form.dtype is FLOAT16 or base.form.is_scalar  # as NumPy does, for -0.0 and -inf

@@ -115,8 +115,7 @@ def test_gradients():
     a, weights = random_array((4, 9), "float64"), random_array((4, 9), "int64")
     gradient = lt.grad(lambda x: (lt.cumsum(x, 1) * weights).sum())(lt.asarray(a))
     assert_same(gradient, np.cumsum(weights[:, ::-1], 1)[:, ::-1].astype(float))
-    with pytest.raises(lt.DifferentiationError, match="cumprod has no derivative"):
-        lt.grad(lambda x: lt.cumprod(x).sum())(lt.asarray(a))
+    assert lt.grad(lambda x: lt.cumprod(x).sum())(lt.asarray([2.0, 0, 3])).tolist() == [1, 8, 0]
 
 
 @pytest.mark.cpu_only

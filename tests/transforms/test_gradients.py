@@ -71,6 +71,10 @@ INTERNAL = {
     "one_minus_square": lt.grad(lambda x: x.sin().atanh().sum()),
     "product_gradient": lt.grad(lambda x: x.prod(axis=1).sin().sum()),
     "linear": lambda x: x.norm(3, axis=0),
+    "multiply_without_fma": lambda x: abs(lt.vecdot(x + 1j, (1j * x).exp())),
+    "real": lambda x: (1j * x[0, 0]).exp().real,
+    "imag": lambda x: (1j * x[0, 0]).exp().imag,
+    "from_parts": lambda x: abs(x._with_imag(x * x).sin()),
     "changing_as": lambda x: x.std(axis=1),
 }
 
@@ -79,7 +83,7 @@ def test_every_op_on_floats_has_a_tested_rule():
     internal = {op.name for op in OPS.values() if op.derivatives is not None and not op.typed_like}
     assert internal == {*INTERNAL, "stop_gradient"}
     without = {op.name for op in UFUNC_OPS if op.derivatives is None and not op.is_predicate}
-    assert {name for name in without if not name.startswith("bitwise")} == {"nextafter"}
+    assert {name for name in without if not name.startswith("bitwise")} == set()
 
 
 @pytest.mark.parametrize(
@@ -267,12 +271,8 @@ def test_across_devices(device):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: lt.nextafter(x, 1).sum(), "nextafter has no derivative rule"),
-        (lambda x: lt.sort(x).sum(), "sort has no derivative rule"),
-        (lambda x: np.cbrt(x).sum(), "cbrt has no derivative rule"),
-        (lambda x: abs(x * 1j).sum(), "abs on complex numbers"),
-        (lambda x: (x * 1j).imag.sum(), "multiply on complex numbers"),
-        (lambda x: lt.asarray(np.asarray(x * 2)).sum(), "exporting"),
+        (lambda x: np.spacing(x).sum(), "spacing has no derivative rule"),
+        (lambda x: lt.asarray((x * 2).numpy()).sum(), "exporting"),
         (lambda x: float(x[0]) * x.sum(), "exporting"),
         (lambda x: lt.asarray([x[0], x[1]]).sum(), "exporting"),
         (lambda x: x * 2, r"scalar result, not float64\[2\]"),
@@ -287,8 +287,9 @@ def test_never_a_silent_zero(function, message):
 
 @pytest.mark.cpu_only
 def test_writing_to_a_numpy_array_is_an_export():
+    outside = np.zeros(2)
     with pytest.raises(lt.DifferentiationError, match="exporting"):
-        lt.grad(lambda x: lt.sum(np.add(x, 1, out=np.zeros(2))))(np.ones(2))
+        lt.grad(lambda x: lt.sum(np.add(x, 1, out=outside)))(np.ones(2))
 
 
 def test_an_integer_argument():
@@ -308,8 +309,10 @@ def test_an_integer_argument():
     ],
 )
 def test_memory_that_numpy_has_aliased_is_refused(statements):
+    plain = np.zeros((2, 2))
+
     def function(x):
-        scope = {"np": np, "lt": lt, "x": x, "plain": np.zeros((2, 2))}
+        scope = {"np": np, "lt": lt, "x": x, "plain": plain}
         exec(statements, scope)
         return scope["y"].sum()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -22,6 +23,38 @@ class DifferentiationError(TypeError):
     __module__ = "lazyt"
 
 
+_NOT_THE_USERS = ("lazyt", "numpy", "scipy", "contextlib", "functools")
+
+
+def users_line() -> str:
+    """The innermost one that is running, as "file:number"."""
+    frame = sys._getframe(1)
+    while frame.f_back and (
+        str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USERS
+        or frame.f_code.co_filename.startswith("<lazyt")
+    ):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def no_rule(what: str, line: str = "") -> DifferentiationError:
+    """`line` is where the user called for it, if that is not the line which is running."""
+    return DifferentiationError(
+        f"{what} has no derivative rule, at {line or users_line()}; give it one with lt.custom_vjp, "
+        "or make its arguments constants with lt.stop_gradient"
+    )
+
+
+class CallDetails(NamedTuple):
+    """What a tape knows of a library call that ran at its line, for one of its results."""
+
+    options: Any  # the keywords; None if the arguments were not in the form that a rule takes
+    results: Sequence[Any]  # all its arrays: nodes on a tape, and tensors in a `Flow`
+    index: int  # type: ignore[assignment]  # which of them this is
+    line: str
+    shared: Any = None  # in a `Flow`, a dict for work that serves the gradients of several arguments
+
+
 class Flow(NamedTuple):
     """The tensors that a derivative is made from."""
 
@@ -29,6 +62,7 @@ class Flow(NamedTuple):
     result: Any
     arguments: Sequence[Any]  # converted to the form's `operand_dtypes`
     is_selected: bool  # the gradient has been through a `where`
+    call: Any = None  # the `CallDetails` of a library call that ran at its line
 
     def if_taken(self, gradient: Any, derived: Any) -> Any:
         """The branch of a `where` that was not taken may have no derivative."""

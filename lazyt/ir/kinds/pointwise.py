@@ -9,7 +9,7 @@ from lazyt.ir import phrases
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term, cost
 from lazyt.ir.dtypes import DType
-from lazyt.ir.kinds import DifferentiationError, Flow, Kind
+from lazyt.ir.kinds import Flow, Kind, no_rule
 from lazyt.ir.ops import OPS
 
 if TYPE_CHECKING:
@@ -36,8 +36,12 @@ class Pointwise(Kind):
 
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         rules = OPS[form.op].derivatives
+        if any(dtype.kind == "c" for dtype in form.operand_dtypes):
+            from lazyt.ir.rules.complex_ops import RULES
+
+            rules = RULES.get(form.op)
         if rules is None:
-            raise DifferentiationError(f"{form.op} has no derivative rule")
+            raise no_rule(form.op)
         if not rules:
             return None
         return flow.if_taken(flow.gradient, rules[number](flow.gradient, flow.result, *flow.arguments))

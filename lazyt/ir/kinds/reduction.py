@@ -56,6 +56,10 @@ class Reduce(Kind):
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         (x,), rule = flow.arguments, REDUCTIONS[form.op].derivative
         assert rule, "every reduction that gives floats has one"
+        if form.op == "prod" and x.dtype.kind == "c":
+            from lazyt.ir.rules.scans import complex_product
+
+            rule = complex_product
         kept = [1 if axis in form.axes else extent for axis, extent in enumerate(x.shape)]
         gradient = flow.gradient.reshape(kept)
         result = flow.if_taken(gradient, rule(gradient, flow.result.reshape(kept), x, form.axes))

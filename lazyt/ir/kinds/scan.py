@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lazyt.ir import phrases
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term
-from lazyt.ir.kinds import DifferentiationError, Flow, Kind
+from lazyt.ir.kinds import Flow, Kind
 from lazyt.ir.reductions import REDUCTIONS
 
 if TYPE_CHECKING:
@@ -28,11 +28,9 @@ class Scan(Kind):
         return k.scan(form.op, k.cast(terms[0], form.dtype))
 
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
-        if form.op != "sum":
-            raise DifferentiationError(f"{spelled(form.op)} has no derivative rule")
-        (axis,) = form.axes
-        backwards = (*[slice(None)] * axis, slice(None, None, -1))
-        return flow.gradient[backwards].cumsum(axis)[backwards]
+        from lazyt.ir.rules.scans import RULES
+
+        return RULES[form.op](flow.gradient, flow.result, flow.arguments[0], form.axes[0])
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
         if len(form.shape) == 1:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lazyt.ir import phrases
-from lazyt.ir.kinds import DifferentiationError, Flow, Kind, never
+from lazyt.ir.kinds import Flow, Kind, never, no_rule
 from lazyt.ir.scatters import ADD, COMPACT
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Scatter(Kind):
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         """Differentiated values are only ever summed at places that are in range."""
         if form.op not in ("sum", ADD):
-            raise DifferentiationError(f"a scatter by {form.op} has no derivative rule")
+            raise no_rule(f"a scatter by {form.op}")
         return flow.gradient[flow.arguments[0]]
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:

@@ -13,6 +13,7 @@ from lazyt.runtime.context import active, changed
 from lazyt.runtime.recording import Variable, current
 from lazyt.tensor.containers import leaves
 from lazyt.tensor.library import library_call
+from lazyt.tensor.operands import device_among
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.following import Follower, Keywords, Prepared, followed, is_followed, unchanged
 from lazyt.transforms.capture.purity import is_constant, is_plain_array, module_of
@@ -192,5 +193,17 @@ def on_tensors(function: Callable[..., Any]) -> Callable[..., Any]:
             return follower.run(function, *args, **keywords)
         with changed(follower=(follower := OnTensors(function))):
             return follower.run(function, *args, **keywords)
+
+    return run
+
+
+def captured_for_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`on_tensors`, with the new arrays on the device of the arguments."""
+
+    def run(*args: Any, **keywords: Any) -> Any:
+        if (device := device_among(leaves((args, keywords)))).is_remote:
+            return function(*args, **keywords)
+        with changed(device=device):
+            return on_tensors(function)(*args, **keywords)
 
     return run

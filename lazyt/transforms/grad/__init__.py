@@ -20,6 +20,7 @@ from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, wrap
+from lazyt.transforms.capture.on_tensors import captured_for_gradients
 from lazyt.transforms.grad.backward import Backward
 from lazyt.transforms.jit.results import as_numpy
 
@@ -35,7 +36,7 @@ def stop_gradient(x: Any, /) -> Any:
             raise TypeError(
                 f"stop_gradient takes arrays, and tuples, lists and dicts of them, not {type(value).__name__}"
             )
-        if not isinstance(value, Tensor) or value.dtype.kind != "f":
+        if not isinstance(value, Tensor) or value.dtype.kind not in "fc":
             return value
         form = value._node.form
         return wrap(derived(retyped_rule(OPS["stop_gradient"], form.dtype, None, form), value._node))
@@ -58,10 +59,10 @@ def _forward(
         if value is None:
             return None
         node = array_node(value, device)
-        if node.form.dtype.kind != "f":
+        if node.form.dtype.kind not in "fc":
             kind = "an integer argument" if node.form.dtype.kind in "iu" else "an argument"
             raise DifferentiationError(
-                f"cannot differentiate by {kind} ({node.form}): it must be real and floating"
+                f"cannot differentiate by {kind} ({node.form}): it must be floating or complex"
             )
         return wrap(tape.source(node))
 
@@ -130,7 +131,7 @@ def _as_given(arguments: Any, result: Any) -> Any:
 @fuses
 def vjp(function: Callable[..., Any], /, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """The function's result, and a function from a cotangent of it to a tuple of the primals' gradients."""
-    result, pullback, aux = _forward(function, primals, has_aux)
+    result, pullback, aux = _forward(captured_for_gradients(function), primals, has_aux)
     result, aux = _as_given(primals, (result, aux))
     return result, lambda cotangent: _as_given((primals, cotangent), pullback(cotangent)), *[aux] * has_aux
 
@@ -153,7 +154,7 @@ def _differentiated(
             raise ValueError(f"argnums={argnums} names an argument twice")
 
         def of_chosen(*chosen: Any) -> Any:
-            return function(
+            return captured_for_gradients(function)(
                 *(dict(enumerate(args)) | dict(zip(places, chosen, strict=True))).values(), **keywords
             )
 

@@ -8,7 +8,7 @@ from lazyt.functions.rearranging import flip, pad
 from lazyt.ir import layout, views
 from lazyt.ir.derivatives import summed_to
 from lazyt.ir.dtypes import DType
-from lazyt.ir.kinds import DifferentiationError, Flow
+from lazyt.ir.kinds import Flow, no_rule
 from lazyt.ir.layout import Shape
 from lazyt.ir.node import CALL, STORE, VIEW, Form, Node, index_form, scalar
 from lazyt.runtime.device import Device
@@ -47,6 +47,7 @@ class Backward:
 
     def add(self, value: TapeValue, gradient: Tensor) -> None:
         form = _whole(value)[0]
+        gradient = gradient if form.dtype.kind == "c" else gradient.real
         gradient = summed_to(gradient, form.shape).astype(form.dtype, copy=False)
         if value in self._own:
             self.gradients[value] += gradient
@@ -63,10 +64,6 @@ class Backward:
         for value in sorted(steps, key=lambda each: -each.serial):
             if not value.parents or value not in self.gradients:
                 continue
-            if any(dtype.kind == "c" for dtype in (value.form.dtype, *value.form.operand_dtypes)):
-                raise DifferentiationError(
-                    f"{value.call or value.form.op} on complex numbers has no derivative rule"
-                )
             if value in self._selected or value.form.op in _SELECTING:
                 self._selected.update(parent for parent in value.parents if parent)
             if value.form.kind is STORE:
@@ -82,7 +79,11 @@ class Backward:
         args = [
             _tensor(arg, form.device, dtype) for arg, dtype in zip_longest(value.args, form.operand_dtypes)
         ]
-        flow = Flow(self.gradients[value], value.node and wrap(value.node), args, value in self._selected)
+        call = value.details and value.details._replace(
+            results=[*map(wrap, value.details.results)], shared={}
+        )
+        result = value.node and wrap(value.node)
+        flow = Flow(self.gradients[value], result, args, value in self._selected, call)
         for number, parent in enumerate(value.parents):
             if parent and (gradient := form.kind.derivative(form, number, flow)) is not None:
                 self.add(parent, gradient)
@@ -102,7 +103,7 @@ class Backward:
     def _store(self, value: TapeValue) -> None:
         old, written = value.parents
         if layout.may_overlap_itself(value.form.shape, value.form.strides, value.form.dtype.itemsize):
-            raise DifferentiationError("a write to an array that overlaps itself has no derivative rule")
+            raise no_rule("a write to an array that overlaps itself")
         part = self._part(value, value.form, value.offset)
         if written:
             self.add(written, part.copy("K"))
