@@ -10,7 +10,7 @@ from lazyt.transforms.fused import costs
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_ADVANCE, _SHARE = 0.04, 0.04  # seconds, and a share of the time so far
+_ADVANCE, _SHARE = 0.025, 0.04  # seconds, and a share of the time so far
 _AS_SLOW_AS_TRACING = 1 << 18  # elements, on which NumPy takes as long for a cheap step as tracing it does
 # Our versions of these gain so much that it shows on smaller arrays.
 _COSTLY_FUNCTIONS = {

@@ -151,7 +151,7 @@ class _FunctionGate(Gate):
 
     @cached_property
     def _has_loop(self) -> bool:
-        return survey.has_loop(self.code)
+        return survey.has_own_loop(self.code)
 
     def enter(self, function: FunctionType, values: tuple[Any, ...]) -> Any:
         try:

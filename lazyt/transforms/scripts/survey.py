@@ -45,6 +45,11 @@ def has_loop(code: CodeType) -> bool:
     return _has(code, _LOOPS)
 
 
+def has_own_loop(code: CodeType) -> bool:
+    """Leaving out the comprehensions that have code of their own."""
+    return any(map(code.co_code[::2].__contains__, _LOOPS))
+
+
 def imports_libraries(code: CodeType) -> bool:
     """Anywhere in it. With the standard library alone, its only arrays are those that it is given."""
     if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
