@@ -157,7 +157,8 @@ def _like(name: str, x: Any, value: Any, dtype: Any, order: str, shape: Any, dev
     shape, axes = form.shape if shape is None else layout.as_integers(shape), form.order(order)
     layout.check_shape(shape, 1)
     if len(shape) != len(axes):
-        axes = layout.c_order(len(shape))[:: -1 if order == "F" else 1]
+        is_fortran = order == "F" or (order == "A" and axes != layout.c_order(len(axes)))
+        axes = layout.c_order(len(shape))[:: -1 if is_fortran else 1]
     return _filled(name, value, form.dtype if dtype is None else dtype, shape, axes, _place_for(x, device))
 
 

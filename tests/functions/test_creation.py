@@ -120,3 +120,20 @@ def test_arrays_as_users_have_them(dtype, tmp_path):
         assert_same(lt.zeros(45, dtype) + array, values + 0)
         x[1:] += 3
         assert np.array_equal(x.numpy()[1:], values[1:] + 3)
+
+
+@pytest.mark.parametrize("order", "CFAK")
+@pytest.mark.parametrize("shape", [(5,), (5, 6), (5, 6, 7)])
+def test_like_with_another_shape_has_numpys_layout(order, shape):
+    block = np.zeros((2, 3, 4))
+    for model in (
+        block,
+        block.T,
+        block.swapaxes(0, 1),
+        block[0].T,
+        block[:1, 0].T,
+        block.T[::2],
+        block[0, 0],
+    ):
+        made = lt.ones_like(lt.asarray(model, device=lt.cpu), order=order, shape=shape)
+        assert made.strides == np.ones_like(model, order=order, shape=shape).strides, model.strides
