@@ -38,11 +38,20 @@ class _Loader:
         self._loader.exec_module(module)
         if self._watcher in sys.meta_path:
             sys.meta_path.remove(self._watcher)
-        import_module(self._watcher.follower)
+        _follow(self._watcher.library, self._watcher.follower)
+
+
+def _follow(library: str, follower: str) -> None:
+    """We use private names, whose loss must not break the user's import, as even a warning could."""
+    try:
+        import_module(follower)
+    except (AttributeError, ImportError) as error:
+        logger = import_module("logging").getLogger("lazyt")
+        logger.warning("lazyt does not know this version of %s, and may not work with it: %s", library, error)
 
 
 def after_import(library: str, follower: str) -> None:
     if sys.modules.get(library):
-        import_module(follower)
+        _follow(library, follower)
     else:
         sys.meta_path.insert(0, _Watcher(library, follower))

@@ -11,13 +11,12 @@ from xarray.core import indexing
 
 from lazyt.tensor.tensor import Tensor
 
-_portable: Any = getattr(indexing, "ArrayApiIndexingAdapter", None)
-_numpy_like: Any = getattr(indexing, "NdArrayLikeIndexingAdapter", None)
+_portable: Any = indexing.ArrayApiIndexingAdapter
+_numpy_like: Any = indexing.NdArrayLikeIndexingAdapter
 
 
 def _new_adapter(cls: type, array: Any = None) -> Any:
     return _numpy_like(array) if isinstance(array, Tensor) else object.__new__(cls)
 
 
-if _portable and _numpy_like:  # they are private, and their loss must not break `import xarray`
-    _portable.__new__ = staticmethod(_new_adapter)
+_portable.__new__ = staticmethod(_new_adapter)
