@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The extra that `install-cupy` and `test-gpu` install. With its NVRTC, `test` also compiles the CUDA kernels.
+# The extra that `test-gpu` installs. `install-cupy` takes only its CuPy and NVRTC, with which `test` compiles the CUDA kernels.
 CUDA ?= cuda13
 FUZZ ?= --programs 100000 --jobs 2
 
@@ -25,7 +25,7 @@ test-lowest:
 test-harness: $(VENV)/installed-test
 	$(BIN)/pytest -q -n auto --device harness tests
 
-test-gpu: $(VENV)/installed-test install-cupy
+test-gpu: $(VENV)/installed-test $(VENV)/installed-$(CUDA)
 	$(BIN)/pytest -q -n 4 --device gpu tests
 	$(BIN)/pytest -q --device gpu benchmarks --benchmark-columns=median,iqr,rounds
 
@@ -47,7 +47,7 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy --strict --follow-imports=silent tests/typed_usage.py
 	$(BIN)/lint-imports
 
-install-cupy: $(VENV)/installed-$(CUDA)
+install-cupy: $(VENV)/installed-test-$(CUDA)
 
 # After a change to a public name, signature or docstring.
 generate: $(VENV)/installed

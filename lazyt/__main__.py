@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 import lazyt as lt
+from lazyt.devices.gpu import toolkit
 from lazyt.devices.gpu.driver import GpuUnavailableError
 from lazyt.devices.lookup import find_device
 from lazyt.interop.after_import import after_import
@@ -64,13 +65,19 @@ def _gpus() -> str:
     return ", ".join(f"gpu:{number} {name}" for number, name in enumerate(names))
 
 
+def _toolkit() -> str:
+    if missing := toolkit.missing_parts():
+        return f"; CuPy's library calls lack {', '.join(missing)}, which its extra `ctk` installs"
+    return ""
+
+
 def info() -> int:
     target = host()
     print(f"lazyt    {lt.__version__}")
     print(f"CPU      {target.cpu} ({target.triple})")
     print(f"vectors  {8 * target.vector_bytes} bits ({target.level})")
     print(f"threads  {lt.get_num_threads()}")
-    print(f"GPU      {_gpus()}")
+    print(f"GPU      {_gpus()}{_toolkit()}")
     print(f"cache    {disk_cache.folder()}")
     return 0
 

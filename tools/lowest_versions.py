@@ -29,7 +29,7 @@ def main():
     if not python.exists():
         venv.create(options.venv, with_pip=True)
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    wanted = [*lowest(), *extras["test"], *extras[options.cuda]]
+    wanted = [*lowest(), *extras["test"], *extras[f"test-{options.cuda}"]]
     subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", *wanted], check=True)
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     return subprocess.run([python, "-m", "pytest", "-q", *for_pytest], cwd=ROOT, env=environment).returncode

@@ -113,7 +113,7 @@ class CudaFrame:
                 self.emit(f"{self.element(number, {axis: f'(i{axis} + lane)'})} = {array}[lane];")
 
     def _move_pack(self, helper: str, number: int, array: str, lanes: int) -> bool:
-        if lanes == 1 or number not in self._packed:
+        if lanes == 1 or number not in self._packed or number in self.variant.unaligned:
             return False
         step = 1 if self.kernel.operands[number].steps[self._packed[number]] is StrideClass.UNIT else -1
         self.emit(f"{helper}<{step}>({array}, &{self.element(number, {})});")

@@ -4,7 +4,7 @@ Nothing here depends on the card, so neither do the bits of a sum.
 """
 
 from collections.abc import Sequence
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 from lazyt.ir.body import is_sequential
@@ -79,20 +79,27 @@ def has_tail(kernel: Kernel, style: Style) -> bool:
     return kernel.reduced_rank == 1 and style is not Style.HELD
 
 
-def _lanes(launch: Launch, style: Style, addresses: Sequence[int]) -> int:
-    """The widest lanes if every group of them is whole and aligned, and else one."""
+def _lanes(launch: Launch, style: Style) -> int:
+    """The widest for which every group is whole."""
     kernel, extents = launch.kernel, launch.extents
     lanes = variants.widest_lanes(kernel, style)
-    line = prod(extents[-2:]) if kernel.folded else extents[kernel.fast_axis]
-    if (line % lanes and not has_tail(kernel, style)) or (style is Style.TILES and extents[-2] % lanes):
-        return 1
-    for number, axis in variants.packed(kernel, style).items():
+    if not has_tail(kernel, style):
+        lanes = gcd(lanes, prod(extents[-2:]) if kernel.folded else extents[kernel.fast_axis])
+    return gcd(lanes, extents[-2]) if style is Style.TILES else lanes
+
+
+def _variant(launch: Launch, style: Style, addresses: Sequence[int]) -> Variant:
+    kernel, lanes, long_index = launch.kernel, _lanes(launch, style), _needs_long_index(launch)
+    packed, unaligned = variants.packed(kernel, style), []
+    for number, axis in packed.items():
         operand, (_, offset, strides) = kernel.operands[number], launch.operands[number]
         edge = addresses[number] + offset + operand.dtype.itemsize * (operand.steps[axis] is StrideClass.BACK)
         others = (*strides[: axis - kernel.folded], *strides[axis + 1 :])
         if any(distance % (lanes * operand.dtype.itemsize) for distance in (edge, *others)):
-            return 1
-    return lanes
+            unaligned.append(number)
+    if packed and len(unaligned) == len(packed):  # single elements fall together best with one lane
+        return Variant(style, 1, long_index)
+    return Variant(style, lanes, long_index, tuple(unaligned))
 
 
 def _needs_long_index(launch: Launch) -> bool:
@@ -110,7 +117,7 @@ def arrange(launch: Launch, addresses: Sequence[int]) -> Geometry:
     sizes = GridSettings(prod(extents), kept, prod(extents) // kept)
 
     def variant(style: Style) -> Variant:
-        return Variant(style, _lanes(launch, style, addresses), _needs_long_index(launch))
+        return _variant(launch, style, addresses)
 
     if kernel.scatters:
         parts = ceil_div(sizes.size, GRAIN)

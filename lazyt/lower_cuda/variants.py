@@ -27,8 +27,9 @@ class Style(Enum):
 
 class Variant(NamedTuple):
     style: Style
-    lanes: int  # neighbouring elements that a thread takes together; more than one needs alignment
+    lanes: int  # neighbouring elements that a thread takes together
     long_index: bool = False
+    unaligned: tuple[int, ...] = ()  # the operands whose lanes are adjacent, but must be accessed one by one
 
 
 def by_columns(kernel: Kernel) -> bool:

@@ -11,6 +11,7 @@ from lazyt.numpy_hooks.record import EVERY_ARGUMENT, NumpyFunction, parameters_o
 from lazyt.numpy_hooks.table import record_of
 from lazyt.tensor.containers import leaves
 from lazyt.tensor.library import NEEDS_LIBRARY, counterpart, library_call
+from lazyt.tensor.operands import is_cupy_array
 from lazyt.tensor.tensor import Tensor, method
 
 _Parameter = inspect.Parameter
@@ -107,7 +108,8 @@ def _array_function(
     self: Tensor, function: Callable[..., Any], types: Any, args: Any, keywords: dict[str, Any]
 ) -> Any:
     for each in types:
-        if not issubclass(each, Tensor) and each.__array_function__ is not _NUMPYS_OWN:
+        is_known = issubclass(each, Tensor) or each.__array_function__ is _NUMPYS_OWN
+        if not (is_known or is_cupy_array(each)):
             return NotImplemented
     route = _routes.get(function) or _routes.setdefault(function, _Route(function))
     if route.ours:

@@ -4,10 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
 
+from lazyt.devices.gpu.device import Gpu
 from lazyt.fuse import make_plan
 from lazyt.ir.graph import Graph, graph_of
 from lazyt.ir.kernel import Launch, LibraryStep, Plan
@@ -127,6 +129,9 @@ def _stages(
         lines, boxes = notation.describe(step)
         # Work that several kernels repeat is done once when unfused, so it counts for the first.
         apart = [unfused.pop(slot) for slot in _computed(graph, step, in_memory) if slot in unfused]
+        place = device if device and not step.kernel.needs_cpu else forms[0].device
+        # Results have no memory yet, and will be aligned.
+        addresses = [nodes[slot].value if forms[slot].kind is DATA else 0 for slot, _, _ in step.operands]
         yield KernelReport(
             step.kernel.schedule.value,
             step.extents,
@@ -136,8 +141,9 @@ def _stages(
             sum(read for read, _ in apart),
             sum(written for _, written in apart),
             tuple(f"{names[slot]} {arrays[slot].note}" for slot in step.writes if arrays[slot].note),
-            (device if device and not step.kernel.needs_cpu else forms[0].device).source(step.kernel),
+            place.source(step.kernel),
             boxes,
+            partial(place.raw_kernels, step, addresses) if isinstance(place, Gpu) else None,
         )
 
 

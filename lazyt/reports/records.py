@@ -1,6 +1,8 @@
 """What `explain` finds out. These hold text and numbers only, so they keep no array alive."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from lazyt.reports.notation import PictureStep
 
@@ -25,6 +27,12 @@ class KernelReport:
     cuts: tuple[str, ...]  # why each temporary that it writes is not fused into its readers
     source: str = field(repr=False)
     steps: tuple[PictureStep, ...] = field(repr=False)
+    _load: Callable[[], tuple[Any, ...]] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def raw_kernels(self) -> tuple[Any, ...]:
+        """The `cupy.RawKernel`s that a GPU launches for it, compiled now if need be. The CPU has none."""
+        return self._load() if self._load else ()
 
     @property
     def loop(self) -> str:

@@ -1,5 +1,6 @@
 """Turns whatever users pass into nodes."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias, cast
 
@@ -74,6 +75,10 @@ def gpu_array(value: Any) -> Node | None:
     if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _GPU_TYPES:
         return gpu.from_dlpack(value)
     return gpu.from_cuda_array_interface(value) if hasattr(value, "__cuda_array_interface__") else None
+
+
+def is_cupy_array(kind: type) -> bool:
+    return issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def is_chunked(value: Any) -> bool:

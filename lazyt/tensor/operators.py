@@ -17,7 +17,7 @@ from lazyt.ir.templates import remember
 from lazyt.ir.views import converted
 from lazyt.runtime.writes import write
 from lazyt.tensor.assignment import check_result_dtype, check_writable, runs_now, store_result
-from lazyt.tensor.operands import is_array_like, operands
+from lazyt.tensor.operands import is_array_like, is_cupy_array, operands
 from lazyt.tensor.pointwise import POW, apply, power_operator
 from lazyt.tensor.tensor import Tensor, computed, method, wrap
 
@@ -85,7 +85,9 @@ def _builder(op: Op) -> Callable[..., Node]:
 
 
 def has_own_ufuncs(value: Any) -> bool:
-    return not isinstance(value, Tensor) and getattr(type(value), "__array_ufunc__", _NUMPYS) is not _NUMPYS
+    if isinstance(value, Tensor) or getattr(type(value), "__array_ufunc__", _NUMPYS) is _NUMPYS:
+        return False
+    return not is_cupy_array(type(value))  # which is a bare array, as an ndarray is
 
 
 def _binary_operator(op: Op, reflected: bool) -> Callable[[Tensor, Any], Any]:

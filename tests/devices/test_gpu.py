@@ -1,18 +1,21 @@
 """The GPU device on the host harness and on mocks: errors, transfers, caches, streams and several GPUs."""
 
 import gc
+import importlib
 import pickle
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
-from lazyt.devices.gpu import compiler
+import lazyt as lt
+from lazyt.__main__ import main
 from lazyt.devices.gpu.device import gpu, gpu_device
-from lazyt.devices.gpu.driver import GpuUnavailableError
+from lazyt.devices.gpu.driver import Driver, GpuUnavailableError
 from lazyt.tensor.tensor import wrap
 from tests import harness, needs
 from tests.support import assert_same, counted, random_array
@@ -94,18 +97,52 @@ def test_a_missing_compiler_is_named(cupy):
 
 
 def test_the_architecture_is_the_cards_own_or_one_that_it_can_translate(cupy):
-    assert compiler._architecture(gpu._driver) == "sm_90"
+    cupy.cuda.nvrtc.getVersion = lambda: (13, 0)
+    assert Driver(0).architecture == "sm_90"
     cupy.cuda.nvrtc.getSupportedArchs = lambda: (75, 89, 100)
-    assert compiler._architecture(gpu._driver) == "compute_89"
+    assert Driver(0).architecture == "compute_89"
     cupy.cuda.nvrtc.getSupportedArchs = lambda: (100,)
     with pytest.raises(GpuUnavailableError, match=r"capability 9\.0.*too old"):
-        compiler._architecture(gpu._driver)
+        gpu.check()
+
+
+@pytest.mark.parametrize(
+    ("driver", "nvrtc", "known", "advice"),
+    [
+        (13000, (13, 5), 90, None),
+        (13020, (13, 2), 89, None),
+        (13000, (12, 9), 89, None),
+        (13000, (13, 5), 89, r"nvidia-cuda-nvrtc==13\.0\.\*"),
+        (12040, (13, 0), 90, r"cupy-cuda12x and nvidia-cuda-nvrtc-cu12==12\.4\.\*"),
+    ],
+)
+def test_a_compiler_whose_code_the_driver_cannot_load_is_refused(cupy, driver, nvrtc, known, advice):
+    cupy.runtime.driverGetVersion = lambda: driver
+    cupy.cuda.nvrtc.getVersion, cupy.cuda.nvrtc.getSupportedArchs = lambda: nvrtc, lambda: (known,)
+    with pytest.raises(GpuUnavailableError, match=advice) if advice else nullcontext():
+        gpu.check()
+
+
+def test_info_names_the_parts_of_the_toolkit_that_are_missing(monkeypatch, capsys):
+    needs.package("cupy")
+    finder, present = importlib.import_module("cuda.pathfinder"), {"nvrtc", "cusolver", "cusparse", "curand"}
+
+    def load(name):
+        if name not in present:
+            raise finder.DynamicLibNotFoundError(name)
+
+    monkeypatch.setattr(finder, "load_nvidia_dynamic_lib", load)
+    monkeypatch.setattr(finder, "find_nvidia_header_directory", lambda name: name in present)
+    monkeypatch.setattr(gpu, "check", raising(GpuUnavailableError("no driver")))
+    assert main(["info"]) == 0 and "lack CUDA's headers, cuBLAS, cuFFT, which" in capsys.readouterr().out
+    present |= {"cudart", "cublas", "cufft"}
+    assert main(["info"]) == 0 and "lack" not in capsys.readouterr().out
 
 
 def test_the_real_cupy_has_all_that_the_stand_in_offers():
     cupy = needs.package("cupy")
     stand_in = harness.Cupy(1)
-    own = {"gpus", "thread", "log", "homes", "note"}
+    own = {"gpus", "thread", "log", "homes", "contexts", "note"}
     for path in ("cuda", "cuda.runtime", "cuda.nvrtc", "cuda.driver"):
         real, fake = (eval(f"module.{path}", {"module": module}) for module in (cupy, stand_in))
         for name in {name for name in dir(fake) if not name.startswith("_")} - own:
@@ -113,7 +150,8 @@ def test_the_real_cupy_has_all_that_the_stand_in_offers():
             if isinstance(getattr(fake, name), int):
                 assert getattr(fake, name) == getattr(real, name)
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
-    assert hasattr(cupy.cuda.Module, "load") and hasattr(cupy.cuda.Function, "ptr")
+    assert hasattr(cupy.RawModule(path="unread"), "get_function") and hasattr(cupy.RawModule, "module")
+    assert hasattr(cupy.RawKernel, "kernel") and hasattr(cupy.cuda.Function, "ptr")
 
 
 def test_out_of_memory_leaves_everything_usable(cupy):
@@ -182,7 +220,7 @@ def test_kernels_come_from_the_disk_unless_the_compiler_changed(cupy, tmp_path, 
         return growth.compiles
 
     assert [compiles(), compiles()] == [1, 0]
-    cupy.cuda.nvrtc.getVersion = lambda: (99, 0)
+    cupy.cuda.nvrtc.getVersion = lambda: (12, 0)
     assert compiles() == 1
     (tmp_path / "file").touch()
     monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path / "file" / "unwritable"))
@@ -210,12 +248,45 @@ def test_code_is_unloaded_only_after_its_launches(cupy):
 
 def test_work_runs_on_its_own_gpu_and_leaves_the_current_one(cupy):
     second, host = gpu_device(1), random_array(70_000, "int32")
+    cupy.runtime.setDevice(0)
     with cupy.stream(77):  # a stream of the first GPU
         total = uploaded(host, second).sum().eval()
         second.synchronize()
     assert cupy.runtime.log[-3:] == [("launch", 1, 0), ("launch", 1, 0), ("synchronize device", 1)]
     assert set(cupy.runtime.homes.values()) == {1} and cupy.runtime.getDevice() == 0
     assert_same(total, host.sum())
+
+
+def test_using_only_the_second_gpu_does_not_touch_the_first(cupy):
+    def work():
+        x = lt.asarray(np.arange(8.0), device="gpu:1")
+        x += lt.asarray(cupy.asarray(np.ones(8)))
+        return lt.sort(x * 2).numpy()
+
+    with ThreadPoolExecutor(1) as pool:
+        assert_same(pool.submit(work).result(), work())
+    harness.forget_gpus()
+    gc.collect()
+    assert cupy.runtime.contexts == {1}
+
+
+def test_explain_hands_over_the_raw_kernels_that_run(cupy):
+    total = uploaded(random_array(70_001, "int32"))[1:].sum()
+    (kernel,) = pickle.loads(pickle.dumps(lt.explain(total))).kernels
+    raw = kernel.raw_kernels
+    assert [each.name for each in raw] == ["pass0", "merge0"]
+    launched, launch = [], cupy.cuda.driver.launchKernel
+    cupy.cuda.driver.launchKernel = lambda *args: (launched.append(args[0]), launch(*args))
+    total.eval()
+    assert launched == [each.kernel.ptr for each in raw]
+    assert lt.explain(lt.ones(3, device="cpu") + 1).kernels[0].raw_kernels == ()
+
+    harness.forget_gpus()
+    gc.collect()
+    assert sorted(cupy._functions) == launched  # while the user has them
+    del raw
+    gc.collect()
+    assert not cupy._functions
 
 
 def test_new_threads_launch_at_once_with_their_own_arguments():

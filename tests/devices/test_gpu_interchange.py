@@ -244,6 +244,7 @@ def test_the_real_cupy_reads_our_capsules_and_wraps_our_memory(max_version):
 
 
 def test_a_library_call_runs_on_the_tensors_gpu(cupy):
+    cupy.runtime.setDevice(0)
     second = gpu_device(1)
     with second.library() as xp:
         node = second.from_array(xp.cumsum(second.to_array(second.from_host(HOST)), axis=1).T)

@@ -13,6 +13,7 @@ from lazyt.runtime import planning
 from lazyt.runtime.device import DEVICES
 from tests import needs
 from tests.harness.fake_cupy import Cupy
+from tests.harness.refusals import real_cupy
 
 
 def forget_gpus():
@@ -27,6 +28,7 @@ def forget_gpus():
 def installed(gpus=1):
     """Inside, `lazyt.gpu` runs on the host. Gives the stand-in for CuPy."""
     needs.host_compiler()
+    real_cupy()
     previous = {name: module for name, module in sys.modules.items() if name in ("cupy", "cupyx")}
     forget_gpus()
     cupy = sys.modules["cupy"] = Cupy(gpus)

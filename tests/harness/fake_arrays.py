@@ -1,9 +1,11 @@
 """Stand-ins for CuPy's arrays and library functions. NumPy does the work, in the harness's memory."""
 
+from functools import partial
 from types import ModuleType
 
 import numpy as np
 
+from tests.harness import refusals
 from tests.harness.machine import machine
 
 
@@ -36,6 +38,21 @@ class Array:
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
 
+    def __array_ufunc__(self, ufunc, method, *args, **keywords):
+        """It takes anything with the CUDA array interface, and always gives one of its own kind."""
+        args = [self._borrowed(each) if hasattr(each, "__cuda_array_interface__") else each for each in args]
+        return getattr(getattr(self._cupy, ufunc.__name__), method)(*args, **keywords)
+
+    def __array_function__(self, function, types, args, keywords):
+        if not all(issubclass(each, Array) for each in types):
+            return NotImplemented
+        return getattr(self._cupy, function.__name__)(*args, **keywords)
+
+    def _borrowed(self, owner):
+        described = owner.__cuda_array_interface__
+        memory = MemoryPointer(UnownedMemory(described["data"][0], 0, owner, self.data.mem.device_id), 0)
+        return type(self)(described["shape"], described["typestr"], memory, described["strides"])
+
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
@@ -43,10 +60,9 @@ class Array:
 
 
 def _member(array, name):
+    refusals.check_name(f"ndarray.{name}")
     if callable(getattr(array.values, name)):
-        return lambda *args, **keywords: _call(
-            array._cupy, getattr(np.ndarray, name), (array, *args), keywords
-        )
+        return partial(_Library(array._cupy, f"ndarray.{name}", getattr(np.ndarray, name)), array)
     return _call(array._cupy, getattr, (array, name), {})
 
 
@@ -111,18 +127,20 @@ def _call(cupy, function, args, keywords):
 
 
 class _Library:
-    """One of NumPy's functions or modules, on the stand-in's arrays. CuPy itself has fewer."""
+    """One of NumPy's functions or modules, on the stand-in's arrays, as far as CuPy has it."""
 
-    def __init__(self, cupy, original):
-        self._cupy, self._original = cupy, original
+    def __init__(self, cupy, path, original):
+        self._cupy, self._path, self._original = cupy, path, original
 
     def __call__(self, *args, **keywords):
+        refusals.check_call(self._path, self._original, args, keywords, lambda each: isinstance(each, Array))
         return _call(self._cupy, self._original, args, keywords)
 
     def __getattr__(self, name):
-        return library_member(self._cupy, getattr(self._original, name))
+        return library_member(self._cupy, f"{self._path}.{name}", getattr(self._original, name))
 
 
-def library_member(cupy, original):
+def library_member(cupy, path, original):
+    refusals.check_name(path)
     is_function = callable(original) and not isinstance(original, type)
-    return _Library(cupy, original) if is_function or isinstance(original, ModuleType) else original
+    return _Library(cupy, path, original) if is_function or isinstance(original, ModuleType) else original

@@ -4,7 +4,9 @@ import ctypes
 import itertools
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +33,7 @@ class Runtime:
 
     def __init__(self, gpus):
         self.gpus, self.thread, self.log, self.homes = gpus, _Thread(), [], {}
+        self.contexts = set()  # the GPUs that have been touched
         self._events = itertools.count(1)
 
     def note(self, *entry):
@@ -49,6 +52,10 @@ class Runtime:
     def setDevice(self, index):
         assert 0 <= index < self.gpus
         self.thread.device, self.thread.has_context = index, True
+        self.contexts.add(index)
+
+    def deviceGetAttribute(self, attribute, index):
+        return {75: 9, 76: 0}[attribute]  # the compute capability
 
     def deviceSynchronize(self):
         self.note("synchronize device", self.thread.device)
@@ -91,7 +98,7 @@ class Nvrtc:
     NVRTCError = RuntimeError
 
     def getVersion(self):
-        return "harness", host.version()
+        return 13, int(host.version()[:8], 16)  # so that the disk has no code of another harness
 
     def getSupportedArchs(self):
         return 80, 90
@@ -121,10 +128,10 @@ class Cupy(ModuleType):
         self.cuda = SimpleNamespace(
             runtime=runtime,
             nvrtc=Nvrtc(),
-            driver=SimpleNamespace(launchKernel=self._launch),
+            driver=SimpleNamespace(
+                launchKernel=self._launch, ctxGetCurrent=lambda: int(runtime.thread.has_context)
+            ),
             alloc=self._allocate,
-            Module=lambda: _Module(self),
-            Device=lambda index: SimpleNamespace(compute_capability="90"),
             get_current_stream=lambda: SimpleNamespace(
                 ptr=runtime.thread.streams.get(runtime.getDevice(), 0)
             ),
@@ -144,8 +151,11 @@ class Cupy(ModuleType):
 
     def asarray(self, values, dtype=None, order=None):
         if isinstance(values, Array):
-            return library_member(self, np.asarray)(values, dtype, order)
+            return library_member(self, "asarray", np.asarray)(values, dtype, order)
         return uploaded(self, np.asarray(values, dtype, order))
+
+    def RawModule(self, *, path):
+        return _RawModule(self, path)
 
     def asnumpy(self, array):
         return array.get() if isinstance(array, Array) else np.asarray(array)
@@ -153,13 +163,14 @@ class Cupy(ModuleType):
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
-        return library_member(self, getattr(np, name))
+        return library_member(self, name, getattr(np, name))
 
     def _allocate(self, nbytes):
         if nbytes > self.memory_limit:
             raise MemoryError(f"Out of memory allocating {nbytes:,} bytes")
         memory = UnownedMemory(0, nbytes, None, self.runtime.getDevice())
         if nbytes:
+            self.runtime.contexts.add(memory.device_id)
             memory.ptr = host.machine().allocate(nbytes, memory)
             self.runtime.homes[memory.ptr] = memory.device_id
         return MemoryPointer(memory, 0)
@@ -176,17 +187,43 @@ class Cupy(ModuleType):
             )
 
 
-class _Module:
-    def __init__(self, cupy):
-        self._cupy, self._handles = cupy, []
+_memo = {}  # CuPy keeps each module that it has loaded, by GPU and path
 
-    def load(self, code):
-        self._library, self._device = host.load_kernels(code, self), self._cupy.runtime.getDevice()
+
+class _RawModule:
+    def __init__(self, cupy, path):
+        self._cupy, self._path = cupy, path
+
+    @property
+    def module(self):
+        key = self._cupy.runtime.getDevice(), (self._path,)
+        if key not in _memo:
+            _memo[key] = _Module(self._cupy, Path(self._path).read_bytes())
+        return _memo[key]
+
+    def get_function(self, name):
+        return RawKernel(name, self.module.get_function(name))
+
+
+class RawKernel(NamedTuple):
+    name: str
+    kernel: object
+
+
+class _Function(NamedTuple):
+    module: object  # which it keeps loaded
+    ptr: int
+
+
+class _Module:
+    def __init__(self, cupy, code):
+        self._cupy, self._handles = cupy, []
+        self._library, self._device = host.load_kernels(code, self), cupy.runtime.getDevice()
 
     def get_function(self, name):
         self._handles.append(handle := next(self._cupy._handles))
         self._cupy._functions[handle] = host.Function(self._library, name), self._device
-        return SimpleNamespace(ptr=handle)
+        return _Function(self, handle)
 
     def __del__(self):
         for handle in self._handles:

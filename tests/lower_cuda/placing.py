@@ -30,9 +30,9 @@ def variants_used():
     """A list of the variants that launches are newly bound to."""
     used = []
 
-    def load_kernel(driver, kernel, variant, original=launch.load_kernel):
+    def load_kernel(driver, kernel, variant, entries, original=launch.load_kernel):
         used.append(variant)
-        return original(driver, kernel, variant)
+        return original(driver, kernel, variant, entries)
 
     with mock.patch.object(launch, "load_kernel", load_kernel):
         yield used

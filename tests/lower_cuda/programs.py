@@ -88,6 +88,10 @@ def _centred(axis):
     return program
 
 
+def _stencil(xp, grid):
+    return (grid[1:-1, :-2] + grid[1:-1, 2:] - grid[:-2, 1:-1] * grid[2:, 1:-1],)
+
+
 def _summary(axis):
     return lambda xp, x: (xp.sum(x * 2, axis=axis) + 1, xp.min(x, axis=axis))
 
@@ -149,10 +153,17 @@ CASES = {
     "map with a tail": Case("flat", 4, _axpy, lambda: (whole(1027), whole(1027, seed=1))),
     "map of one element": Case("flat", 4, _axpy, lambda: (whole(1), whole(1, seed=1))),
     "map of bytes": Case("flat", 16, _axpy, lambda: (whole(4111, dtype="i1"), whole(4111, dtype="u1") > 5)),
-    "map, misaligned": Case("flat", 1, _axpy, lambda: (whole(1028)[1:], whole(1027))),
+    "map, misaligned": Case("flat", 4, _axpy, lambda: (whole(1028)[1:], whole(1027))),
     "map, backwards": Case("flat", 4, _axpy, lambda: (whole(1028)[::-1], whole(2056)[::2])),
-    "map, backwards and misaligned": Case("flat", 1, _axpy, lambda: (whole(1027)[::-1], whole(1027))),
+    "map, backwards and misaligned": Case("flat", 4, _axpy, lambda: (whole(1027)[::-1], whole(1027))),
     "map, broadcast": Case("flat", 4, _axpy, lambda: (whole(5, 7, 40)[:, ::-1, :36], whole(7, 1))),
+    "map, stencil": Case("flat", 4, _stencil, lambda: (whole(9, 42),)),
+    "map, stencil of even rows": Case("flat", 2, _stencil, lambda: (whole(9, 40),)),
+    "tiles, misaligned": Case(
+        "tiles", 4, _crossed, lambda: (whole(68, 3, 40)[..., 1:37], whole(36, 3, 68) > 0)
+    ),
+    "held, misaligned": Case("held", 4, _centred(1), lambda: (_peaked(5, 301)[:, 1:], whole(300))),
+    "columns, misaligned": Case("streamed", 2, _summary(0), lambda: (whole(70, 68)[:, 2:],)),
     "map, odd rows": Case("flat", 1, _axpy, lambda: (whole(5, 7, 40)[:, ::-1, :37], whole(5, 1, 37))),
     "map of indices": Case("flat", 2, _indexed, lambda: (whole(30, 44, dtype="i8"),)),
     "folded": Case("flat", 4, _axpy, lambda: (whole(1001, 3, dtype="u1"), whole(3))),

@@ -85,7 +85,8 @@ def test_every_style_compiles_without_flushing_or_contraction(name):
     ptx = ptx_of(launch.kernel, variant)
     assert not re.search(r"\.ftz|\bfma\.|\bmad\.\S*f(32|64)|\.global\.nc", ptx)
     assert not re.search(r"\b(ld|st)\.local", ptx)
-    sizes = [launch.kernel.operands[n].dtype.itemsize for n in variants.packed(launch.kernel, variant.style)]
+    packed = variants.packed(launch.kernel, variant.style).keys() - variant.unaligned
+    sizes = [launch.kernel.operands[number].dtype.itemsize for number in packed]
     if variant.lanes * max(sizes, default=0) == 16:
         assert re.search(WIDE, ptx)
 

@@ -71,6 +71,15 @@ def test_writes_in_place_touch_only_their_target(cupy, order):
         assert_same(tensor, host)
 
 
+def test_a_misaligned_target_leaves_the_other_accesses_wide(cupy):
+    host = whole(1031)
+    target, source = placed(cupy, np.zeros(1032, "float32")[1:]), placed(cupy, host)
+    with variants_used() as used:
+        target[...] = source * 2
+    assert [(variant.lanes, variant.unaligned) for variant in used] == [(4, (1,))]
+    assert_same(target, host * 2)
+
+
 def test_new_sizes_offsets_and_scalars_reuse_a_few_kernels(cupy, tmp_path, monkeypatch):
     monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path))
     host = whole(3000)

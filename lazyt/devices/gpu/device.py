@@ -1,7 +1,7 @@
 """An NVIDIA GPU as a device. Neither CuPy nor the CUDA lowering is imported until one is used."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
@@ -73,6 +73,13 @@ class Gpu(Device):
 
         return taking_parts(launching.prepare(self._driver, launch), launch)
 
+    def raw_kernels(self, launch: Launch, addresses: Sequence[int]) -> tuple[Any, ...]:
+        """What a launch runs, in order, for operands that are aligned as those addresses are."""
+        from lazyt.devices.gpu.launch import library_for
+        from lazyt.lower_cuda.geometry import arrange
+
+        return tuple(library_for(self._driver, launch.kernel, arrange(launch, addresses)).kernels.values())
+
     # To and from the host
 
     def _copy(self, target: int, source: int, nbytes: int, *, upload: bool) -> None:
@@ -112,9 +119,11 @@ class Gpu(Device):
 
     @contextmanager
     def library(self) -> Iterator[Any]:
+        from lazyt.devices.gpu.library import Library
+
         # By default CuPy gives garbage for a singular matrix, where NumPy raises.
         with self._driver.current(), import_module("cupyx").errstate(linalg="raise"):
-            yield self._driver.cupy
+            yield Library(self._driver.cupy)
 
     def call_library(self, function: Callable[..., Any], *args: Any) -> Any:
         with self.library() as cupy:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _INSUFFICIENT_DRIVER, _NO_DEVICE = 35, 100  # cudaError_t
+_COMPUTE_CAPABILITY = 75, 76  # cudaDeviceAttr, for its major and minor numbers
 LEGACY_STREAM = 1  # how the interchange protocols spell CUDA's stream 0
 
 
@@ -23,8 +24,8 @@ def _import_cupy(name: str) -> Any:
     except ImportError as error:
         problem = "is not installed" if error.name == "cupy" else f"could not be imported ({error})"
         raise GpuUnavailableError(
-            f"{name} needs CuPy, which {problem}. Run `pip install cupy-cuda13x`, "
-            "or `pip install cupy-cuda12x` if `nvidia-smi` reports CUDA 12."
+            f'{name} needs CuPy, which {problem}. Run `pip install "cupy-cuda13x[ctk]"`, '
+            'or `pip install "cupy-cuda12x[ctk]"` if `nvidia-smi` reports CUDA 12.'
         ) from error
 
 
@@ -75,11 +76,37 @@ class Driver:
                 f"{name} needs NVRTC, CUDA's compiler library, which CuPy could not load ({error}). "
                 "Run `pip install nvidia-cuda-nvrtc`, or `pip install nvidia-cuda-nvrtc-cu12` for CUDA 12."
             ) from error
+        self.architecture = self._architecture(name)
+
+    def _architecture(self, name: str) -> str:
+        """The GPU's own; or if NVRTC does not know it, the nearest older one for the driver to translate."""
+        major, minor = (self.runtime.deviceGetAttribute(each, self.index) for each in _COMPUTE_CAPABILITY)
+        own = 10 * major + minor
+        older = [each for each in self.cuda.nvrtc.getSupportedArchs() if each <= own]
+        if not older:
+            raise GpuUnavailableError(
+                f"{name} has compute capability {major}.{minor}, which is too old for CUDA "
+                f"{self.compiler_version[0]}. Install cupy-cuda12x instead."
+            )
+        # A driver loads the machine code of any NVRTC of its major version, but no PTX newer than itself.
+        installed = self.runtime.driverGetVersion()
+        release, update = self.compiler_version
+        if 1000 * release + (0 if own in older else 10 * update) > installed:
+            package = "nvidia-cuda-nvrtc" + "-cu12" * (installed < 13000)
+            raise GpuUnavailableError(
+                f"{name} cannot be used: NVRTC {release}.{update} makes code "
+                f"that a driver for CUDA {_version(installed)} cannot load. Update the driver, "
+                f"or install cupy-cuda{installed // 1000}x and {package}=={_version(installed)}.*"
+            )
+        return f"sm_{own}" if own in older else f"compute_{max(older)}"
 
     @contextmanager
     def current(self) -> Iterator[int]:
-        """Make this GPU the thread's current one for a while. Gives CuPy's current stream on it."""
-        previous = self.runtime.getDevice()
+        """Make this GPU the thread's current one for a while. Gives CuPy's current stream on it.
+
+        A thread that has used no GPU yet keeps this one. Going back to GPU 0 would make a context there.
+        """
+        previous = self.runtime.getDevice() if self.cuda.driver.ctxGetCurrent() else self.index
         self.runtime.setDevice(self.index)
         try:
             yield self.cuda.get_current_stream().ptr

@@ -11,6 +11,7 @@ import numpy as np
 
 from lazyt.devices.gpu.compiler import load_kernel
 from lazyt.devices.gpu.driver import Driver
+from lazyt.devices.gpu.modules import Library
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.lower_cuda import arguments
 from lazyt.lower_cuda.geometry import Geometry, arrange
@@ -35,7 +36,7 @@ class _Spares(threading.local):
 
     def __init__(self, driver: Driver) -> None:
         self.parameters: list[_Parameters] = []
-        with driver.current():  # gives a new thread the context that the driver needs
+        with driver.current():  # after which this thread has a context, so `start` may go back to it
             pass
 
 
@@ -78,10 +79,14 @@ def _rounded(kernel: Kernel, values: Sequence[Any]) -> list[Any]:
     return [*values[:count], *scalars]
 
 
+def library_for(driver: Driver, kernel: Kernel, geometry: Geometry) -> Library:
+    return load_kernel(driver, kernel, geometry.variant, tuple(grid.entry for grid in geometry.grids))
+
+
 def _bind(driver: Driver, launch: Launch, geometry: Geometry) -> Start:
     kernel, index, runtime = launch.kernel, driver.index, driver.runtime
-    library = load_kernel(driver, kernel, geometry.variant)
-    grids = [(library.function(entry), blocks, threads) for entry, blocks, threads in geometry.grids]
+    library = library_for(driver, kernel, geometry)
+    grids = [(library.pointers[entry], blocks, threads) for entry, blocks, threads in geometry.grids]
     fixed, layout = arguments.fixed_bytes(launch, geometry), arguments.layout(kernel, geometry.variant)
     scratch_bytes, has_others = geometry.scratch_bytes, driver.gpu_count > 1
     get_device, set_device, allocate = runtime.getDevice, runtime.setDevice, driver.cuda.alloc
