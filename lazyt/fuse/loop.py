@@ -30,6 +30,10 @@ class Loop:
     def writes(self) -> set[int]:
         return {reference.slot for reference in self.stores}
 
+    @cached_property
+    def cost(self) -> int:
+        return sum(map(cost, self.body))
+
     @property
     def scatterings(self) -> list[Scattering]:
         return [instruction.detail for instruction in self.body if instruction.op == "scatter"]
@@ -74,6 +78,6 @@ class Loop:
         return (
             len(self.reads | self.writes) <= thresholds.MAX_ARRAYS
             and len(self.loads) + len(self.stores) <= thresholds.MAX_OPERANDS
-            and sum(map(cost, self.body)) <= thresholds.MAX_COST
+            and self.cost <= thresholds.MAX_COST
             and sum(instruction.op == "reduce" for instruction in self.body) <= thresholds.MAX_REDUCTIONS
         )

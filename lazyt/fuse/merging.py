@@ -13,7 +13,7 @@ from lazyt.fuse.loop import Loop
 from lazyt.fuse.ordering import MemoryUse, Unscheduled
 from lazyt.fuse.scatters import can_share_a_loop
 from lazyt.ir.access import split_strides
-from lazyt.ir.body import Body, Term, cost
+from lazyt.ir.body import Body, Term
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Reference
 from lazyt.ir.layout import Shape
@@ -33,8 +33,8 @@ class Placement(NamedTuple):
         return reference._replace(strides=tuple(next(strides) if covered else 0 for covered in self.covered))
 
 
-def merge(steps: list[Unscheduled], graph: Graph) -> list[Unscheduled]:
-    """Given and returned in an order in which they can run."""
+def merge(steps: list[Unscheduled], graph: Graph, states: dict[int, int]) -> list[Unscheduled]:
+    """Given and returned in an order in which they can run. `states` has the roles that recur, by slot."""
     memory = MemoryUse(steps, graph)
     settled: list[Unscheduled] = []
     done: list[Unscheduled] = []
@@ -53,7 +53,9 @@ def merge(steps: list[Unscheduled], graph: Graph) -> list[Unscheduled]:
         others = [other for other in done if other not in producers]
         candidates = [other for other in reversed(others + producers) if other not in blocked]
         for other in candidates[:_CANDIDATES]:
-            if isinstance(other, Loop) and isinstance(loop, Loop) and (merged := _merged(other, loop)):
+            if not (isinstance(other, Loop) and isinstance(loop, Loop)):
+                continue
+            if not _has_enough_rounds(other, loop, states) and (merged := _merged(other, loop)):
                 ordered = _in_running_order([merged if each is other else each for each in done])
                 if memory.allows(ordered, number):
                     done = ordered
@@ -61,6 +63,13 @@ def merge(steps: list[Unscheduled], graph: Graph) -> list[Unscheduled]:
         else:
             done.append(loop)
     return settled + done
+
+
+def _has_enough_rounds(first: Loop, second: Loop, states: dict[int, int]) -> bool:
+    """On small arrays a short kernel that is launched often is best, as it is quick to compile."""
+    roles = {states[slot] for slot in second.writes if slot in states}
+    most = thresholds.MAX_COST if first.size >= thresholds.WORTH_LONG_KERNELS else thresholds.ROUNDS_COST
+    return not roles.isdisjoint(map(states.get, first.writes)) and first.cost + second.cost > most
 
 
 def _in_running_order(steps: list[Unscheduled]) -> list[Unscheduled]:
@@ -108,7 +117,7 @@ def _merged(first: Loop, second: Loop) -> Loop | None:
 def _loses_threads(merged: Loop, *parts: Loop) -> bool:
     """Whether costly work would join a scan that runs on a single thread."""
     is_alone = merged.is_sequential and merged.kept_size == 1 and merged.size > thresholds.WORTH_SPLITTING
-    shared = (sum(map(cost, part.body)) for part in parts if not part.is_sequential)
+    shared = (part.cost for part in parts if not part.is_sequential)
     return is_alone and any(each > thresholds.MOST_ON_ONE_THREAD for each in shared)
 
 

@@ -5,6 +5,7 @@ the choice is made between recomputing it at each read and storing it once.
 """
 
 from collections import defaultdict
+from collections.abc import Container
 from math import prod
 from typing import NamedTuple
 
@@ -43,25 +44,31 @@ class _Restart(Exception):
     pass
 
 
-def partition(graph: Graph, fused: bool) -> tuple[list[Unscheduled], dict[int, str]]:
+def partition(graph: Graph, fused: bool, states: Container[int]) -> tuple[list[Unscheduled], dict[int, str]]:
     """The steps, each after those whose results it reads, and why each stored node is stored."""
     finer_axes: dict[int, list[tuple[int, int]]] = defaultdict(list)
     while True:
         try:
-            return _Partition(graph, fused, finer_axes).run()
+            return _Partition(graph, fused, states, finer_axes).run()
         except _Restart:
             continue
 
 
 class _Partition:
-    def __init__(self, graph: Graph, fused: bool, finer_axes: dict[int, list[tuple[int, int]]]) -> None:
+    def __init__(
+        self, graph: Graph, fused: bool, states: Container[int], finer_axes: dict[int, list[tuple[int, int]]]
+    ) -> None:
         self.graph, self.forms, self.fused, self.finer_axes = graph, graph.forms, fused, finer_axes
         self.order = graph.arguments_first()
         self.uses: dict[int, dict[Use, None]] = defaultdict(dict)  # ordered sets
         self.in_memory: dict[int, str] = {}  # the slots that their readers need in memory, and why
         self.weights: dict[int, Weight] = {}
         for slot in self.order:
-            self.weights[slot] = self.weigh(slot)
+            weight, size = self.weigh(slot), self.forms[slot].size
+            if slot in states and size <= max(4 * weight.largest_array, thresholds.WORTH_LONG_KERNELS):
+                self.in_memory[slot] = "it ends a round of a loop, whose rounds share a kernel"
+                weight = Weight(1, frozenset([slot]), size)
+            self.weights[slot] = weight
 
     def run(self) -> tuple[list[Unscheduled], dict[int, str]]:
         drafts: list[Draft | LibraryStep] = []

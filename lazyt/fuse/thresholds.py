@@ -5,6 +5,12 @@ MAX_OPERANDS = 128  # the same, counting each view of an array
 MAX_COST = 1024  # in the op table's units; compile time grows with it
 MAX_REDUCTIONS = 16
 
+# A graph that repeats is cut after each round, and a few rounds are then merged into each kernel.
+FEW_ROUNDS = 8
+WORTH_A_PERIOD = 384  # in the op table's units, of all the rounds together
+ROUNDS_COST = 112  # of those in one kernel
+WORTH_LONG_KERNELS = 1 << 16  # elements; from here on, rounds are merged until the kernel is full
+
 # Loops are not merged if that keeps more temporaries alive than twice as many bytes as before, plus these.
 SPARE_BYTES = 16 << 20
 

@@ -83,15 +83,11 @@ class Visit(NamedTuple):
 
     def read(self, number: int, strides: Strides | None = None) -> Read:
         """Of an argument that has these strides along the node's axes, or else is broadcast."""
-        rank, mapped = len(self.axes.extents), dict(self.access.mapped)
-        offset, found = _follow(
-            self.access.offset,
-            (*self.access.strides, *mapped.values()),
-            (*self.axes.extents, *(self.axes.mapped[each].extent for each in mapped)),
-            _runs(self.form, self.strides(number) if strides is None else strides),
-        )
-        moved_on = tuple((each, step) for each, step in zip(mapped, found[rank:], strict=True) if step)
-        return Read(self.slots[number], Access(offset, found[:rank], moved_on))
+        extents = self.axes.extents
+        for each, _ in self.access.mapped:
+            extents += (self.axes.mapped[each].extent,)
+        strides = self.strides(number) if strides is None else strides
+        return Read(self.slots[number], _argument_access(self.access, extents, self.form, strides))
 
     def along(self, read: Read, axis: MappedAxis, stride: int) -> Read:
         """The same read, moving along a mapped axis too."""
@@ -119,6 +115,15 @@ class NeedsFinerAxis(CannotFollow):
 
     def __init__(self, axis: int, inner: int) -> None:
         self.axis, self.inner = axis, inner
+
+
+@lru_cache(maxsize=1024)
+def _argument_access(access: Access, extents: Shape, form: Form, argument_strides: Strides) -> Access:
+    rank, mapped = len(access.strides), dict(access.mapped)
+    strides = (*access.strides, *mapped.values())
+    offset, found = _follow(access.offset, strides, extents, _runs(form, argument_strides))
+    moved_on = tuple((each, step) for each, step in zip(mapped, found[rank:], strict=True) if step)
+    return Access(offset, found[:rank], moved_on)
 
 
 @lru_cache(maxsize=1024)

@@ -34,6 +34,10 @@ class Instruction(NamedTuple):
     args: tuple[int, ...] = ()
     detail: Any = None
 
+    def __repr__(self) -> str:
+        """It is part of a kernel's key on disk, and a dtype's own is slow."""
+        return f"Instruction({self.op!r}, {self.dtype.str!r}, {self.args}, {self.detail!r})"
+
 
 class LaunchConstant(NamedTuple):
     """An int64 that the plan fixes. It is a scalar parameter, so that other sizes share the kernel."""
@@ -74,7 +78,7 @@ class Body:
         self._numbers: dict[Instruction, int] = {}
 
     def add(self, op: str, dtype: DType, args: Iterable[Term] = (), detail: Hashable = None) -> Term:
-        instruction = Instruction(op, dtype, tuple(term.number for term in args), detail)
+        instruction = Instruction(op, dtype, tuple([term.number for term in args]), detail)
         if op in _PARTS and (whole := self.instructions[instruction.args[0]]).op == "complex":
             return Term(whole.args[_PARTS.index(op)], dtype)
         number = self._numbers.setdefault(instruction, len(self.instructions))
@@ -147,7 +151,9 @@ def pruned(
     """Only what `targets` need, with each old number's new one."""
     numbers = {old: new for new, old in enumerate(needed(instructions, targets))}
     kept = (instructions[old] for old in numbers)
-    return [each._replace(args=tuple(numbers[arg] for arg in each.args)) for each in kept], numbers
+    new = numbers.__getitem__
+    renumbered = [Instruction(op, dtype, tuple(map(new, args)), detail) for op, dtype, args, detail in kept]
+    return renumbered, numbers
 
 
 def stages(instructions: Sequence[Instruction]) -> list[int]:

@@ -10,6 +10,7 @@ from lazyt.runtime.retention import FEW_INPUTS, retains_too_much
 CHECK_EVERY = 16  # levels of depth
 MAX_OPERATIONS = 192
 BATCH = 8  # unrelated expressions that are evaluated together
+MOST_HELD = 4  # parts of an expression that has grown too long, which are stored with it
 
 
 def track(handle: Handle) -> None:
@@ -52,4 +53,11 @@ def _bound(node: Node) -> None:
     # A table that is larger than its inputs is probably about to be reduced, so allow 8 times as many.
     is_table = node.form.size > max(1 << 20, *(4 * each.form.size for each in data), 0)
     if operations >= MAX_OPERATIONS * (8 if is_table else 1) or retains_too_much(data):
-        evaluate((node,))
+        evaluate((node, *_held_below(node, nodes)))
+
+
+def _held_below(top: Node, nodes: list[Node]) -> list[Node]:
+    """The topmost that users hold, such as a loop's state. Left pending, it would repeat all the work."""
+    held, size, device = set(registry.sweep()) - {top}, top.form.size, top.form.device
+    found = (each for each in nodes if each in held and each.form.size <= size and each.form.device is device)
+    return [each for each in found if any(arg.args for arg in each.args)][:MOST_HELD]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from lazyt.fuse import make_plan
+from lazyt.fuse import make_plan, recurring_states
 from lazyt.ir.body import LaunchConstant
 from lazyt.ir.complex_numbers import ScalarPart
 from lazyt.ir.dtypes import FLOAT64
@@ -21,6 +21,8 @@ from lazyt.system.collector import collector_paused
 MAX_PROGRAMS = 1024
 RECOMPUTATION_LIMIT = 32  # in the op table's units
 KEPT_BEYOND_INPUTS = 4  # arrays
+KEPT_STATES_BYTES = 4 << 20
+_FEW_GRAPHS = 64
 
 
 @dataclass(eq=False, slots=True)
@@ -88,8 +90,17 @@ def graph_to_run(roots: Sequence[Node]) -> tuple[list[Node], Key]:
     """The nodes and the key of what evaluating `roots` computes. It may have further roots."""
     nodes, key, spent = flatten(roots)
     if spent >= RECOMPUTATION_LIMIT and (more := _worth_keeping(nodes, len(roots))):
-        nodes, key, _ = flatten([*roots, *more])
+        more += [nodes[slot] for slot in _small_states(key) if nodes[slot].runs]
+        nodes, key, _ = flatten(list(dict.fromkeys([*roots, *more])))
     return nodes, key
+
+
+@lru_cache(maxsize=_FEW_GRAPHS)
+def _small_states(key: Key) -> list[int]:
+    """Of a loop. One that is computed again is likely a backward pass's, which will ask for each in turn."""
+    graph = graph_of(key)
+    states = list(recurring_states(graph))
+    return states if sum(graph.forms[slot].nbytes for slot in states) <= KEPT_STATES_BYTES else []
 
 
 def _worth_keeping(nodes: list[Node], root_count: int) -> list[Node]:
