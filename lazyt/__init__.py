@@ -134,10 +134,12 @@ from lazyt.runtime.recording import TracingError
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused import fused
-from lazyt.transforms.grad import grad, stop_gradient, value_and_grad, vjp
+from lazyt.transforms.grad import grad, hessian, jacobian, jvp, stop_gradient, value_and_grad, vjp
+from lazyt.transforms.grad.decorators import checkpoint, custom_vjp
 from lazyt.transforms.inspecting import explain, profile
 from lazyt.transforms.jit import jit
 from lazyt.transforms.vectorize import vectorize
+from lazyt.transforms.vmap import vmap
 
 if TYPE_CHECKING:  # these functions come from factories, which editors cannot see into
     from lazyt.stubs.functions import *  # noqa: F403
@@ -157,24 +159,24 @@ __all__ = [
     "__array_namespace_info__", "all", "allclose", "amax", "amin", "angle", "any", "arange", "argmax",
     "argmin", "argpartition", "argsort", "argwhere", "around", "array", "array_equal", "asarray",
     "ascontiguousarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d", "bincount", "bool", "bool_",
-    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "clamp", "clip", "cluster",
-    "column_stack", "complex128", "complex64", "concat", "concatenate", "convolve", "copy", "correlate",
-    "count_nonzero", "cpu", "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum",
-    "default_device", "diag", "diagonal", "diff", "dot", "e", "einsum", "empty", "empty_cache", "empty_like",
-    "eval", "expand_dims", "explain", "eye", "fft", "finfo", "flatnonzero", "flip", "float16", "float32",
-    "float64", "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad", "gradient",
-    "histc", "histogram", "hstack", "identity", "iinfo", "imag", "index_fill", "inf", "inner", "int16",
-    "int32", "int64", "int8", "interp", "isclose", "isdtype", "isin", "jit", "kron", "lib", "linalg",
-    "linspace", "logspace", "matmul", "matrix_transpose", "max", "mean", "median", "meshgrid", "min",
-    "moveaxis", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum",
-    "nanvar", "ndim", "newaxis", "nonzero", "norm", "ones", "ones_like", "outer", "pad", "partition",
-    "percentile", "permute_dims", "pi", "prod", "profile", "ptp", "quantile", "ravel", "real", "renorm",
-    "repeat", "reshape", "result_type", "roll", "round", "searchsorted", "set_num_threads", "shape", "size",
-    "sliding_window_view", "sort", "special", "squeeze", "stack", "stats", "std", "stop_gradient", "sum",
-    "swapaxes", "take", "take_along_axis", "tensordot", "tile", "trace", "transpose", "tril", "triu",
-    "uint16", "uint32", "uint64", "uint8", "unfused", "unique", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "vdot", "vecdot", "vectorize",
-    "vjp", "vstack", "where", "zeros", "zeros_like",
+    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "checkpoint", "clamp", "clip",
+    "cluster", "column_stack", "complex128", "complex64", "concat", "concatenate", "convolve", "copy",
+    "correlate", "count_nonzero", "cpu", "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum",
+    "custom_vjp", "default_device", "diag", "diagonal", "diff", "dot", "e", "einsum", "empty", "empty_cache",
+    "empty_like", "eval", "expand_dims", "explain", "eye", "fft", "finfo", "flatnonzero", "flip", "float16",
+    "float32", "float64", "from_dlpack", "full", "full_like", "fused", "get_num_threads", "gpu", "grad",
+    "gradient", "hessian", "histc", "histogram", "hstack", "identity", "iinfo", "imag", "index_fill", "inf",
+    "inner", "int16", "int32", "int64", "int8", "interp", "isclose", "isdtype", "isin", "jacobian", "jit",
+    "jvp", "kron", "lib", "linalg", "linspace", "logspace", "matmul", "matrix_transpose", "max", "mean",
+    "median", "meshgrid", "min", "moveaxis", "nan", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin",
+    "nanprod", "nanstd", "nansum", "nanvar", "ndim", "newaxis", "nonzero", "norm", "ones", "ones_like",
+    "outer", "pad", "partition", "percentile", "permute_dims", "pi", "prod", "profile", "ptp", "quantile",
+    "ravel", "real", "renorm", "repeat", "reshape", "result_type", "roll", "round", "searchsorted",
+    "set_num_threads", "shape", "size", "sliding_window_view", "sort", "special", "squeeze", "stack", "stats",
+    "std", "stop_gradient", "sum", "swapaxes", "take", "take_along_axis", "tensordot", "tile", "trace",
+    "transpose", "tril", "triu", "uint16", "uint32", "uint64", "uint8", "unfused", "unique", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "vdot", "vecdot",
+    "vectorize", "vjp", "vmap", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += [*pointwise.FUNCTIONS]
 

@@ -24,7 +24,7 @@ def transferred(node: Node, device: Device) -> Node:
         return [result]
 
     node = materialized(node)
-    (result,) = outside_kernels(move, node)
+    (result,) = outside_kernels(move, node, for_batch=lambda batch: [transferred(batch, device)])
     note_call("to_device", [node], [result], {})
     return result
 

@@ -20,6 +20,7 @@ from lazyt.ir.scatters import ASSIGN
 from lazyt.ir.templates import remember
 from lazyt.runtime.context import active
 from lazyt.runtime.evaluate import materialized
+from lazyt.runtime.journals import is_batched
 from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import assign, assigned_node, check_writable, store
 from lazyt.tensor.checks import Check, check_range, postponed, settle
@@ -56,7 +57,8 @@ def _parsed_item(item: Any, source: Form, gathers: bool) -> Any:
         return item
     if isinstance(item, Tensor):
         is_integer = item._node.form.is_scalar and item.dtype.kind in "iu"
-        return operator.index(item) if is_integer and not gathers else _array(item, source)
+        is_known = is_integer and not (gathers or is_batched(item._node))
+        return operator.index(item) if is_known else _array(item, source)
     if isinstance(item, bool | np.bool_ | np.ndarray) or not hasattr(item, "__index__") or np.ndim(item):
         return _array(item, source)
     return operator.index(item)
@@ -76,6 +78,10 @@ def _current(tensor: Tensor) -> Node:
     """Its node, as data if it is a view of something that has been evaluated since."""
     node = tensor._node
     return materialized(node) if node.form.kind is VIEW and not node.args[0].args else node
+
+
+def _has_batched(items: tuple[Any, ...]) -> bool:
+    return any(map(is_batched, index_arrays(items)))
 
 
 def _is_mask(item: Any) -> bool:
@@ -236,7 +242,9 @@ def _any_item(self: Tensor, key: Any) -> Tensor:
     if is_element or not is_basic:
         source.viewed = was_viewed  # a copy shares no memory
     if not is_element:
-        return wrap(node)
+        # In `vmap`, a row that differs between examples cannot be a view, and a write to it would be lost.
+        is_row = not is_basic and node.form.shape and all(each.form.is_scalar for each in index_arrays(items))
+        return wrap(views.broadcast_to(node, node.form.shape) if is_row and _has_batched(items) else node)
     form = node.form
     if form.kind is not DATA or form.device is not cpu or active.get().recording or tapes_over(node):
         return wrap(views.converted(node, form.dtype, (), (), is_scalar=True))

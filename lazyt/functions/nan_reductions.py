@@ -7,9 +7,8 @@ from lazyt.functions.pointwise import where
 from lazyt.functions.reductions import Axis
 from lazyt.functions.slopes import as_deviation, needs_slopes
 from lazyt.ir.dtypes import FLOAT16, FLOAT32
-from lazyt.ir.node import Node
-from lazyt.runtime.recording import outside_kernels
 from lazyt.tensor.assignment import with_out
+from lazyt.tensor.checks import Check, require
 from lazyt.tensor.operands import array_node
 from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, wrap
@@ -66,13 +65,12 @@ def _position(name: str, x: Tensor, worst: float, axis: int | None, out: Any, ke
     position = getattr(_without_nan(x, worst), name)(axis, keepdims=keepdims)
     message = f"nan{name}({x._node.form}): All-NaN slice encountered"
 
-    def check(node: Node) -> list[Node]:
-        if wrap(node):
+    def test(is_all_nan: Any) -> None:
+        if is_all_nan.any():
             raise ValueError(message)
-        return []
 
     if x.dtype.kind in "fc":
-        outside_kernels(check, x.isnan().all(axis).any().eval()._node)
+        require(Check([x.isnan().all(axis).any()._node], test, takes_batches=True))
     return _result(f"nan{name}", position, out)
 
 

@@ -27,7 +27,7 @@ def _sorted(
     if descending and kind is None and stable is None:
         stable = True  # only the standard has `descending`, so its default applies
 
-    def always_stable(xp: Any, array: Any, **_: Any) -> Any:
+    def always_stable(xp: Any, array: Any, axis: int, **_: Any) -> Any:
         return getattr(xp, name)(array, axis=axis, kind="stable")
 
     # Reversing both before and after keeps equal elements in their order.

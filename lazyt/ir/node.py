@@ -177,7 +177,8 @@ class Node:
     so that the views and expressions built on it use the result.
     """
 
-    __slots__ = ("args", "buffer", "depth", "form", "runs", "value", "viewed")
+    __slots__ = ("args", "buffer", "depth", "form", "mark", "runs", "value", "viewed")
+    mark: object  # by which tapes know a pending node; hardly any have one
 
     def __init__(
         self, form: Form, args: tuple[Node, ...] = (), depth: int = 0, value: Any = 0, buffer: Any = None

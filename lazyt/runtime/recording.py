@@ -14,8 +14,9 @@ from typing import Any
 from weakref import ref
 
 from lazyt.ir.graph import flatten
-from lazyt.ir.node import DATA, Node
-from lazyt.runtime.context import active, changed, update
+from lazyt.ir.node import Node
+from lazyt.runtime.context import active, changed, open_traces, update
+from lazyt.runtime.journals import OutsideWork, lies_within, noting_call
 from lazyt.runtime.planning import Program
 from lazyt.runtime.program import Allocate, Argument, Calculate, Call, Constant, Emitter, Place, Run, Step
 
@@ -209,7 +210,7 @@ class Recording:
             if node.buffer is not None and self.memory(node).is_written:
                 self._note_stored(node, sources)
         for result in results:
-            parents = [self.memory(node) for node in nodes if _lies_within(result, node)]
+            parents = [self.memory(node) for node in nodes if lies_within(result, node)]
             memory = self.add_memory(result.buffer, result.value, "view" if parents else "own")
             memory.parents = parents
             slots.append(memory.slot)
@@ -227,12 +228,6 @@ def _with_current_value(node: Node) -> Node:
     return Node(node.form, value=current(node.value), buffer=node.buffer)
 
 
-def _lies_within(inner: Node, outer: Node) -> bool:
-    if outer.form.kind is not DATA or not inner.form.size:
-        return False
-    return outer.value + outer.form.span[0] <= inner.value < outer.value + outer.form.span[1]
-
-
 def _layouts(nodes: Sequence[Node]) -> list[tuple[Any, ...]]:
     return [(node.form.dtype, node.form.shape, node.form.strides) for node in nodes]
 
@@ -244,13 +239,22 @@ def _as_before(function: Callable[..., Sequence[Node]], layouts: list[Any], *nod
     return results
 
 
-def outside_kernels(function: Callable[..., Sequence[Node]], *nodes: Node) -> Sequence[Node]:
-    """Call a function from DATA and SCALAR nodes to DATA nodes. A replay calls it again.
+def outside_kernels(
+    function: Callable[..., Sequence[Node]],
+    *nodes: Node,
+    for_batch: Callable[..., Sequence[Node]] | None = None,
+) -> Sequence[Node]:
+    """Call a function from DATA nodes to DATA nodes. A replay calls it again.
 
-    All work on values that is not a graph's program must come through here.
+    All work on values that is not a graph's program or a library call must come through here. `vmap` calls
+    the function for each example, unless `for_batch` does its work on nodes with a first axis for them.
     """
-    recording = active.get().recording
-    return recording.add_call(function, nodes) if recording else function(*nodes)
+    if not open_traces:
+        return function(*nodes)
+    recording, finish = active.get().recording, noting_call(partial(OutsideWork, function, for_batch), nodes)
+    results = recording.add_call(function, nodes) if recording else function(*nodes)
+    finish(results)
+    return results
 
 
 def refuse_reading(node: Node) -> None:

@@ -7,9 +7,11 @@ being differentiated, each graph that runs is copied here first, and each memory
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+from weakref import ref
 
 from lazyt.ir.dtypes import DType, complex_of, part_of
 from lazyt.ir.graph import flatten, graph_of
@@ -30,12 +32,14 @@ from lazyt.ir.views import copied
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.context import active, open_traces
 
+next_serial = itertools.count().__next__
+
 
 @dataclass(eq=False)
 class Memory:
     """A buffer that holds differentiated values."""
 
-    buffer: Any  # kept, so that its id stays its own
+    buffer: Any  # or a weak reference to it; either way its id stays its own
     form: Form  # of the result that fills it, or else of the first write to it
     address: int
     is_result: bool
@@ -60,7 +64,7 @@ class TapeValue:
     details: CallDetails | None = None  # of that call
     memory: Memory | None = None  # of a store
     offset: int = 0
-    serial: int = field(default_factory=itertools.count().__next__)
+    serial: int = field(default_factory=next_serial)
 
 
 _PARTS = ("real", "imag")
@@ -96,18 +100,36 @@ def _part_of_view(form: Form, base: TapeValue) -> TapeValue | None:
     return _converted(_PARTS[offset > 0], form.dtype, form, whole)
 
 
+def mark_of(node: Node) -> object:
+    return getattr(node, "mark", None)
+
+
+def marked(node: Node, mark: object = None) -> Node:
+    """Lets tapes know a pending node, and all its twins, as one of their `sources`."""
+    node.mark = mark or mark_of(node) or object()
+    return node
+
+
+def twin_of(node: Node, form: Form, args: tuple[Node, ...]) -> Node:
+    mark = mark_of(node)
+    return marked(derived(form, *args), mark) if mark else derived(form, *args)
+
+
 class Tape:
+    differentiates = True  # which a `Journal` does not
+
     def __init__(self) -> None:
-        self.sources: dict[Node, TapeValue] = {}
+        self.sources: dict[object, Any] = {}  # by mark, the values that do not come from a node's arguments
         self.held: dict[Node, None] = {}  # pending copies of the data that the steps read
         self._memories: dict[int, Memory] = {}
-        self._foreign: list[Memory] = []  # those that the pool did not give, which may overlap any other
+        self._foreign: dict[int, Memory] = {}  # those that the pool did not give, which may overlap any other
+        self.stand_in_for: Callable[[Node], Node] | None = None  # what `hold` comes to inside a checkpoint
+        self.has_segments = False  # it has been inside one
 
-    def source(self, node: Node) -> Node:
-        """A stand-in for an argument: a copy, which costs nothing unless it is stored."""
-        node = copied(node)
-        self.sources[node] = TapeValue(node.form)
-        return node
+    def source(self, node: Node) -> TapeValue:
+        """Makes a pending node stand for an argument."""
+        value = self.sources[marked(node).mark] = TapeValue(node.form)
+        return value
 
     def value_of(self, data: Node) -> TapeValue | None:
         memory, form = self._memories.get(id(data.buffer)), data.form
@@ -130,7 +152,7 @@ class Tape:
     def reaches(self, nodes: Sequence[Node]) -> bool:
         """Whether any of these very nodes is a value that it follows."""
         return any(
-            node in self.sources
+            (bool(node.args) and mark_of(node) in self.sources)
             or (node.buffer is not None and (id(node.buffer) in self._memories or self._is_alias(node)))
             for node in nodes
         )
@@ -141,8 +163,10 @@ class Tape:
         return bool(data.form.size) and any(
             memory.address + memory.low < high
             and low < memory.address + memory.high
-            and memory.buffer is not data.buffer
-            for memory in (self._foreign if type(data.buffer) is Buffer else list(self._memories.values()))
+            and key != id(data.buffer)
+            for key, memory in (self._foreign if type(data.buffer) is Buffer else self._memories)
+            .copy()
+            .items()
         )
 
     def _refuse_alias(self, data: Node) -> None:
@@ -155,10 +179,25 @@ class Tape:
 
     def _remember(self, data: Node, is_result: bool, value: TapeValue | None = None) -> Memory:
         memory = Memory(data.buffer, data.form, data.value, is_result, value, *data.form.span)
-        self._memories[id(data.buffer)] = memory
+        self._memories[key := id(data.buffer)] = memory
         if type(data.buffer) is not Buffer:
-            self._foreign.append(memory)
+            self._foreign[key] = memory
+        if self.stand_in_for and (is_result or type(data.buffer) is Buffer):
+            memory.buffer = ref(data.buffer, partial(_forget, self._memories, self._foreign, key))
         return memory
+
+    def memory_around(self, data: Node) -> Node | None:
+        """An array over these data and all that has been differentiated in their buffer, if any has."""
+        memory, form, size = self._memories.get(id(data.buffer)), data.form, data.form.dtype.itemsize
+        if memory is None or form.swapped or memory.form.swapped or form.dtype is not memory.form.dtype:
+            return None
+        if memory.is_result:
+            return Node(memory.form, value=memory.address, buffer=data.buffer)
+        offset = data.value - memory.address
+        low, high = min(memory.low, offset + form.span[0]), max(memory.high, offset + form.span[1])
+        flat = data_form(form.dtype, ((high - low) // size,), (size,), form.device)
+        is_regular = not any(each % size for each in (offset, low, high, *form.strides))
+        return Node(flat, value=memory.address + low, buffer=data.buffer) if is_regular else None
 
     def close(self) -> None:
         """A memory and its last store refer to each other, which would keep both until a collection."""
@@ -171,6 +210,10 @@ class Tape:
         return offset
 
     def hold(self, data: Node) -> Node:
+        """What stands for these values in a later pass."""
+        return self.stand_in_for(data) if self.stand_in_for else self.copy_of(data)
+
+    def copy_of(self, data: Node) -> Node:
         copy = copied(data)
         self.held[copy] = None
         return copy
@@ -185,26 +228,51 @@ class Tape:
             form, parents = graph.forms[slot], tuple(values[arg] for arg in graph.args[slot])
             if form.kind is DATA:
                 values[slot] = self.value_of(nodes[slot])
+            elif (mark := mark_of(nodes[slot])) in self.sources:
+                values[slot] = self.sources[mark]
             elif form.kind is VIEW and parents[0] and form.dtype is not parents[0].form.dtype:
                 values[slot] = _part_of_view(form, parents[0])
-            elif any(parents) and form.dtype.kind in "fc" and form.op != "stop_gradient":
+            elif any(parents) and _passes_derivatives(form):
                 values[slot] = TapeValue(form, parents)
             else:
-                values[slot] = self.sources.get(nodes[slot])
+                values[slot] = None
         if not any(values[slot] for slot in range(len(roots))):
             return [(None, root) for root in roots]
         twins: dict[int, Node] = {}
         for slot in order:
             form, args = graph.forms[slot], tuple(twins[arg] for arg in graph.args[slot])
+            node = nodes[slot]
             twins[slot] = (
-                derived(form, *args) if args else self.hold(nodes[slot]) if form.kind is DATA else nodes[slot]
+                twin_of(node, form, args) if args else self.hold(node) if form.kind is DATA else node
             )
-            for outer in open_tapes():  # its argument's twin is still its argument
-                if args and outer is not self and nodes[slot] in outer.sources:
-                    outer.sources[twins[slot]] = outer.sources[nodes[slot]]
             if args and (value := values[slot]):
                 value.args, value.node = args, twins[slot]
         return [(values[slot], twins[slot]) for slot in range(len(roots))]
+
+    def has_value_among(self, roots: Sequence[Node]) -> bool:
+        """Whether `follow` would give a value for any."""
+        stack, seen = list(roots), set(roots)
+        while stack:
+            node = stack.pop()
+            form, args = node.form, node.args
+            if form.kind is DATA:
+                if self.value_of(node):
+                    return True
+            elif (mark := mark_of(node)) in self.sources:
+                if self.sources[mark]:
+                    return True
+            elif _passes_derivatives(form):
+                stack += (found := set(args) - seen)
+                seen |= found
+        return False
+
+    def note_export(self, data: Node) -> None:
+        if self.value_of(data):
+            raise DifferentiationError(
+                f"exporting a differentiated value ({data.form}) to NumPy or Python would cut its gradient, "
+                f"at {users_line()}; use lazyt's operations, give the function a rule with lt.custom_vjp, or "
+                "pass the value through lt.stop_gradient"
+            )
 
     def note_result(self, data: Node, value: TapeValue | None) -> None:
         if value and data.form.size:
@@ -242,9 +310,18 @@ class Tape:
         return found
 
 
+def _passes_derivatives(form: Form) -> bool:
+    return form.dtype.kind in "fc" and form.op != "stop_gradient"
+
+
+def _forget(memories: dict[int, Memory], foreign: dict[int, Memory], key: int, _: Any) -> None:
+    foreign.pop(key, None)
+    memories.pop(key).value = None
+
+
 def open_tapes() -> list[Tape]:
     """Of all contexts, outermost first."""
-    return [trace for trace in open_traces.copy() if type(trace) is Tape]
+    return [trace for trace in open_traces.copy() if isinstance(trace, Tape)]
 
 
 def tapes_over(*nodes: Node) -> list[Tape]:
@@ -258,6 +335,11 @@ def tapes_over(*nodes: Node) -> list[Tape]:
     return [tape for tape in tapes if tape in own or tape.reaches(below)]
 
 
+def is_marked(node: Node) -> bool:
+    """Whether an open tape tells it from its argument."""
+    return any(mark_of(node) in tape.sources for tape in open_tapes())
+
+
 def is_differentiated(node: Node) -> bool:
     """Of a DATA node."""
     return any(tape.value_of(node) for tape in tapes_over(node))
@@ -267,7 +349,7 @@ def may_be_differentiated(*nodes: Node) -> bool:
     """Of any nodes, without evaluating them."""
     tapes = tapes_over(*nodes)
     below = flatten(list(dict.fromkeys(nodes)))[0] if tapes and nodes else []
-    return any(tape.reaches(below) for tape in tapes)
+    return any(tape.differentiates and tape.reaches(below) for tape in tapes)
 
 
 def note_call(
@@ -285,9 +367,6 @@ def note_call(
 
 
 def refuse_export(node: Node) -> None:
-    if open_traces and is_differentiated(node):
-        raise DifferentiationError(
-            f"exporting a differentiated value ({node.form}) to NumPy or Python would cut its gradient, at "
-            f"{users_line()}; use lazyt's operations, give the function a rule with lt.custom_vjp, or pass "
-            "the value through lt.stop_gradient"
-        )
+    """Other code is about to have the memory of a DATA node."""
+    for tape in tapes_over(node):
+        tape.note_export(node)

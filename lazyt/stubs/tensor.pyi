@@ -84,6 +84,8 @@ class AttachedMethods(Handle):
         """One of the ops that have no public function, in this tensor's dtype."""
     def _summed_at(self, places: Tensor, size: int) -> Tensor:
         """The transpose of a gather: for each of `size` places, the sum of the elements that belong there."""
+    def _with_imag(self, imag: Tensor) -> Tensor:
+        """The complex numbers that have these two parts."""
     def abs(self, out: Any = None, *, where: Any = True, dtype: Any = None) -> Tensor:
         """abs(x, out=None, *, where=True, dtype=None): element by element."""
     def abs_(self, *, where: Any = True, dtype: Any = None) -> Tensor:

@@ -21,6 +21,7 @@ _WORTH_A_KERNEL = 1 << 16  # NumPy finds the range of fewer elements before a ke
 class Check(NamedTuple):
     nodes: Sequence[Node]  # none of them a view
     test: Callable[..., None]  # given their values as ndarrays, it raises if they are bad
+    takes_batches: bool = False  # it tests many examples' values too, if they come along a first axis
 
 
 _postponed: ContextVar[list[Check] | None] = ContextVar("postponed_checks", default=None)
@@ -47,7 +48,12 @@ def settle(checks: Sequence[Check], beside: Sequence[Node] = ()) -> None:
         if device.notes_checks:
             device.note_check(check)
         else:
-            outside_kernels(partial(_run, check.test), *check.nodes)
+            _test(check.test, check.takes_batches, *check.nodes)
+
+
+def _test(test: Callable[..., None], takes_batches: bool, *data: Node) -> Sequence[Node]:
+    for_batch = partial(_test, test, True) if takes_batches else None
+    return outside_kernels(partial(_run, test), *data, for_batch=for_batch)
 
 
 def _run(test: Callable[..., None], *data: Node) -> list[Node]:
@@ -72,7 +78,11 @@ def extremes(node: Node) -> list[Node]:
 
 def check_range(node: Node, check: Callable[[int, int], None]) -> None:
     """Call `check` with the least and the greatest of some integers."""
-    require(Check(extremes(node), lambda *arrays: check(int(arrays[0].min()), int(arrays[-1].max()))))
+
+    def test(*arrays: np.ndarray) -> None:
+        check(int(arrays[0].min()), int(arrays[-1].max()))
+
+    require(Check(extremes(node), test, takes_batches=True))
 
 
 def as_length(count: int) -> Node:

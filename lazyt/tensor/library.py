@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import compress
-from typing import Any
+from itertools import compress, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from lazyt.ir.promotion import common_device, describe
 from lazyt.runtime.calls import in_library, note_origin
 from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.device import Device
+from lazyt.runtime.journals import journals_over, noting_call
 from lazyt.runtime.readers import protect
-from lazyt.runtime.recording import Variable, outside_kernels
+from lazyt.runtime.recording import Recording, Variable
 from lazyt.runtime.tape import is_differentiated, note_call
 from lazyt.tensor.assignment import with_out
 from lazyt.tensor.containers import leaves, mapped
@@ -88,6 +89,7 @@ def library_call(
             result = differentiated(name if as_given is None else as_given, again, *arguments)
             if result is not NotImplemented:
                 return result
+    finish = _noting(name, arguments, find, writes, as_given, tensors) if open_traces else None
     for array in writes:
         _before_write(name, array, place)
     outs, private = set(map(id, leaves(arguments[1].get("out")))), set(map(id, never_lent))
@@ -108,7 +110,12 @@ def library_call(
     def run(arguments: Any) -> Any:
         return in_library(name, place, compute, arguments)
 
-    result = _recorded(name, run, arguments) if active.get().recording else run(arguments)
+    recording = active.get().recording
+    result = _recorded(recording, name, run, arguments) if recording else run(arguments)
+    if finish:
+        finish(
+            [each._node if isinstance(each, Tensor) else each for each in leaves(result) if each is not None]
+        )
     if open_traces:
         options = arguments[1] if as_given is None else None
         _note_for_gradients(name, [tensor.eval()._node for tensor in tensors], options, result, bool(writes))
@@ -137,7 +144,64 @@ class _Varying:
     """Where a tensor, or a number that varies, goes in a recorded call."""
 
 
-def _recorded(name: str, run: Callable[[Any], Any], arguments: Any) -> Any:
+class CallTemplate(NamedTuple):
+    """A library call without its tensors, for a journal."""
+
+    name: str
+    outline: Any  # the arguments and the keywords
+    find: Any
+    written: list[int]  # the tensors that it writes to, by number
+    as_given: str | None
+    is_pure: bool  # it writes nothing, and calls nobody back
+
+    def arguments(self, tensors: Sequence[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        given = iter(tensors)
+        return mapped(lambda value: next(given) if value is _Varying else value, self.outline)
+
+    def run(self, args: Sequence[Any], keywords: dict[str, Any], writes: Sequence[Tensor] = ()) -> Any:
+        kept_apart = [] if writes else [each for each in leaves((args, keywords)) if isinstance(each, Tensor)]
+        return library_call(
+            self.name,
+            args,
+            keywords,
+            find=self.find,
+            writes=writes,
+            never_lent=kept_apart,
+            as_given=self.as_given,
+        )
+
+    def on(self, tensors: Sequence[Tensor]) -> Any:
+        return self.run(*self.arguments(tensors), [tensors[number] for number in self.written])
+
+
+def _noting(
+    name: str, arguments: Any, find: Any, writes: Sequence[Any], as_given: str | None, tensors: list[Tensor]
+) -> Callable[[Sequence[Any]], None]:
+    nodes = [tensor.eval()._node for tensor in tensors]
+    written = [number for number, tensor in enumerate(tensors) if any(tensor is each for each in writes)]
+
+    def without_tensors(value: Any) -> Any:
+        return (
+            _Varying
+            if isinstance(value, Tensor)
+            else value.copy()
+            if isinstance(value, np.ndarray)
+            else value
+        )
+
+    def template() -> CallTemplate:
+        calls_back = any(callable(each) and not isinstance(each, type) for each in leaves(arguments))
+        return CallTemplate(
+            name, mapped(without_tensors, arguments), find, written, as_given, not (writes or calls_back)
+        )
+
+    if any(isinstance(each, np.ndarray) for each in writes):
+        for journal, node in product(journals_over(*nodes), nodes):
+            journal.note_export(node)
+    return noting_call(template, nodes, [nodes[number] for number in written])
+
+
+def _recorded(recording: Recording, name: str, run: Callable[[Any], Any], arguments: Any) -> Any:
     varying = [each for each in leaves(arguments) if isinstance(each, Tensor | Variable)]
     nodes = [
         each.eval()._node if isinstance(each, Tensor) else scalar(each, dtypes.FLOAT64) for each in varying
@@ -152,11 +216,12 @@ def _recorded(name: str, run: Callable[[Any], Any], arguments: Any) -> Any:
             first.append(result)
         return [each._node for each in leaves(result) if isinstance(each, Tensor)]
 
-    outside_kernels(again, *nodes)
+    recording.add_call(again, nodes)
     assert first is not None
     result, first = first[0], None
-    recording = active.get().recording
-    if recording and any(each is not None and not isinstance(each, Tensor) for each in leaves(result)):
+    if active.get().recording and any(
+        each is not None and not isinstance(each, Tensor) for each in leaves(result)
+    ):
         recording.read(nodes, f"reads values into Python, as {name} does")
     return result
 

@@ -6,14 +6,14 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
 from lazyt.ir.derivatives import where
 
 if TYPE_CHECKING:
     from lazyt.ir.access import Read, Visit
     from lazyt.ir.body import Body, Term
-    from lazyt.ir.node import Form
+    from lazyt.ir.node import Form, Node
     from lazyt.ir.phrases import Phrase
 
 
@@ -71,6 +71,25 @@ class Flow(NamedTuple):
         return where((gradient == 0) & derived.isnan(), 0, derived)
 
 
+class Batch(Protocol):
+    """A node's arguments under `vmap`. Those that vary between examples have a first axis for them."""
+
+    nodes: list[Node]
+
+    def varies(self, number: int) -> bool: ...
+
+    def aligned(self, number: int, rank: int) -> Node:
+        """An argument with a first axis and `rank` more, unless it has no axes at all."""
+
+    def node(self, form: Form, args: Sequence[Node], **details: Any) -> Node:
+        """One like `form` behind a first axis, with these other fields of a form."""
+
+    def side_by_side(self, form: Form) -> Node:
+        """One scatter, in which each example has places of its own."""
+
+    def one_by_one(self, form: Form) -> Node: ...
+
+
 class Kind(ABC):
     """No part has a default, so a record that lacks one cannot be made."""
 
@@ -98,6 +117,10 @@ class Kind(ABC):
     @abstractmethod
     def derivative(self, form: Form, number: int, flow: Flow) -> Any:
         """The gradient of one argument, before any broadcast is summed away; None if the node is flat."""
+
+    @abstractmethod
+    def batched(self, form: Form, batch: Batch) -> Node:
+        """The node for all the examples of a `vmap`, of which `form` describes one."""
 
     @abstractmethod
     def notation(self, form: Form, arguments: list[Form]) -> Phrase:

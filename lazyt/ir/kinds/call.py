@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 class LibraryCall(Kind):
     reads = instructions = never
+    batched = never  # `vmap` has one table for these and for the calls that run at their line
 
     def cost(self, form: Form) -> int:
         return 0

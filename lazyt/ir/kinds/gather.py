@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from lazyt.ir import phrases
 from lazyt.ir.access import MappedAxis, Read, Visit
 from lazyt.ir.body import Body, Term
-from lazyt.ir.kinds import Flow, Kind
+from lazyt.ir.kinds import Batch, Flow, Kind
 from lazyt.ir.layout import Shape, broadcast_strides
 
 if TYPE_CHECKING:
-    from lazyt.ir.node import Form
+    from lazyt.ir.node import Form, Node
 
 
 class Gather(Kind):
@@ -43,6 +43,11 @@ class Gather(Kind):
         for extent, position in zip(source.shape[1:], inner, strict=True):
             places = places * extent + position
         return flow.gradient._summed_at(places, source.size).reshape(source.shape)
+
+    def batched(self, form: Form, batch: Batch) -> Node:
+        indices = [batch.aligned(number, len(form.shape)) for number in range(1, len(batch.nodes))]
+        follows = [None if axis is None else axis + 1 for axis in form.follows]
+        return batch.node(form, [batch.nodes[0], *indices], follows=(*[0] * batch.varies(0), *follows))
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
         return phrases.call("take", range(len(arguments)))

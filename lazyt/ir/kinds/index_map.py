@@ -15,10 +15,10 @@ from lazyt.ir import phrases
 from lazyt.ir.access import MappedAxis, Read, Visit
 from lazyt.ir.body import Body, Term
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kinds import Flow, Kind
+from lazyt.ir.kinds import Batch, Flow, Kind
 
 if TYPE_CHECKING:
-    from lazyt.ir.node import Form
+    from lazyt.ir.node import Form, Node
 
 
 class Piece(NamedTuple):
@@ -110,6 +110,10 @@ class IndexMap(Kind):
                 margins = piece.covered.start, extent - piece.covered.stop
                 parts.append(xp.pad(part, {axis: margins}) if any(margins) else part)
         return reduce(add, parts)
+
+    def batched(self, form: Form, batch: Batch) -> Node:
+        sources = [batch.aligned(number, len(form.shape)) for number in range(1, len(batch.nodes))]
+        return batch.node(form, [batch.nodes[0], *sources], map=form.map._replace(axis=form.map.axis + 1))
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
         (axis, pieces), sources = form.map, range(1, len(arguments))

@@ -1,6 +1,6 @@
 """The kinds that compute nothing: leaves, views and stores.
 
-The backward pass follows views and stores through memory, so they have no derivatives of their own.
+Derivatives and `vmap` follow views and stores through memory, so these have no rules of their own.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Leaf(Kind):
-    reads = instructions = derivative = never
+    reads = instructions = derivative = batched = never
 
     def cost(self, form: Form) -> int:
         return 0
@@ -31,7 +31,7 @@ class Leaf(Kind):
 
 
 class Store(Kind):
-    derivative = never
+    derivative = batched = never
 
     def cost(self, form: Form) -> int:
         return 0
@@ -50,7 +50,7 @@ class Store(Kind):
 class View(Kind):
     """A real view of complex numbers shows one of their parts, which its offset tells."""
 
-    derivative = never
+    derivative = batched = never
 
     def cost(self, form: Form) -> int:
         return 0

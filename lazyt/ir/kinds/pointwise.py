@@ -9,11 +9,11 @@ from lazyt.ir import phrases
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term, cost
 from lazyt.ir.dtypes import DType
-from lazyt.ir.kinds import Flow, Kind, no_rule
+from lazyt.ir.kinds import Batch, Flow, Kind, no_rule
 from lazyt.ir.ops import OPS
 
 if TYPE_CHECKING:
-    from lazyt.ir.node import Form
+    from lazyt.ir.node import Form, Node
 
 
 @cache
@@ -45,6 +45,9 @@ class Pointwise(Kind):
         if not rules:
             return None
         return flow.if_taken(flow.gradient, rules[number](flow.gradient, flow.result, *flow.arguments))
+
+    def batched(self, form: Form, batch: Batch) -> Node:
+        return batch.node(form, [batch.aligned(n, len(form.shape)) for n in range(len(batch.nodes))])
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
         if form.op != "cast":

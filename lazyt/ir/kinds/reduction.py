@@ -14,12 +14,12 @@ from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term
 from lazyt.ir.dtypes import INT64
 from lazyt.ir.float16 import accumulated_in
-from lazyt.ir.kinds import Flow, Kind
+from lazyt.ir.kinds import Batch, Flow, Kind
 from lazyt.ir.layout import Order, result_order
 from lazyt.ir.reductions import REDUCTIONS, Accumulation
 
 if TYPE_CHECKING:
-    from lazyt.ir.node import Form
+    from lazyt.ir.node import Form, Node
 
 _PAIRWISE_FROM = 8  # terms; NumPy adds fewer in order
 
@@ -64,6 +64,9 @@ class Reduce(Kind):
         gradient = flow.gradient.reshape(kept)
         result = flow.if_taken(gradient, rule(gradient, flow.result.reshape(kept), x, form.axes))
         return result if result.shape == x.shape else x.__array_namespace__().broadcast_to(result, x.shape)
+
+    def batched(self, form: Form, batch: Batch) -> Node:
+        return batch.node(form, batch.nodes, axes=tuple(axis + 1 for axis in form.axes))
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
         if len(form.axes) == len(arguments[0].shape):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from lazyt.ir import phrases
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term
-from lazyt.ir.kinds import Flow, Kind
+from lazyt.ir.kinds import Batch, Flow, Kind
 from lazyt.ir.reductions import REDUCTIONS
 
 if TYPE_CHECKING:
-    from lazyt.ir.node import Form
+    from lazyt.ir.node import Form, Node
 
 
 class Scan(Kind):
@@ -31,6 +31,9 @@ class Scan(Kind):
         from lazyt.ir.rules.scans import RULES
 
         return RULES[form.op](flow.gradient, flow.result, flow.arguments[0], form.axes[0])
+
+    def batched(self, form: Form, batch: Batch) -> Node:
+        return batch.node(form, batch.nodes, axes=(form.axes[0] + 1,))
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
         if len(form.shape) == 1:

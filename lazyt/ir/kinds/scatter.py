@@ -10,11 +10,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lazyt.ir import phrases
-from lazyt.ir.kinds import Flow, Kind, never, no_rule
+from lazyt.ir.kinds import Batch, Flow, Kind, never, no_rule
 from lazyt.ir.scatters import ADD, COMPACT
 
 if TYPE_CHECKING:
-    from lazyt.ir.node import Form
+    from lazyt.ir.node import Form, Node
 
 
 class Scatter(Kind):
@@ -28,6 +28,9 @@ class Scatter(Kind):
         if form.op not in ("sum", ADD):
             raise no_rule(f"a scatter by {form.op}")
         return flow.gradient[flow.arguments[0]]
+
+    def batched(self, form: Form, batch: Batch) -> Node:
+        return batch.one_by_one(form) if form.op == COMPACT else batch.side_by_side(form)
 
     def notation(self, form: Form, arguments: list[Form]) -> phrases.Phrase:
         return scatter_phrase(form)

@@ -55,6 +55,7 @@ _ITERATING: dict[Any, tuple[slice, slice]] = {
     map: (slice(1, None), slice(1)),
     functools.reduce: (slice(1, 2), slice(1)),
 }
+_PASS_ARGUMENTS_ON = ("numpy.", "lazyt.transforms.grad.", "lazyt.transforms.vmap.")
 _MEMOISED = type(functools.cache(len))
 _DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
@@ -255,7 +256,7 @@ class Follower:
         )
         copy = FunctionType(wrapper.__code__, wrapper.__globals__, None, wrapper.__defaults__, cells)
         copy.__kwdefaults__ = wrapper.__kwdefaults__
-        if module_of(wrapper).startswith(("numpy.", "lazyt.transforms.grad.")):  # they pass arguments on
+        if module_of(wrapper).startswith(_PASS_ARGUMENTS_ON):
             return partial(copy, *args, **keywords), unchanged
         return self.understood(copy, args, keywords)
 
