@@ -157,7 +157,7 @@ def test_regions_keep_no_array_alive():
     ("body", "x", "reason"),
     [
         (
-            "for _ in range(300):\n    y = x * 2 + x * 3",
+            "for _ in [0] * 300:\n    y = x * 2 + x * 3",
             ramp(64),
             "64 elements are too few: work on more at once",
         ),
@@ -179,7 +179,7 @@ def test_a_profile_says_why_a_line_did_not_fuse(calls_before, body, x, reason):
 
 
 def test_the_reason_is_that_of_the_size_that_ran():
-    f = by_default(function("for _ in range(300):\n    y = x * 2 + x * 3"))
+    f = by_default(function("for _ in [0] * 300:\n    y = x * 2 + x * 3"))
     for size in [20] * 5 + [200] * 5:
         f(ramp(size))
     assert reasons_while_repeating(f, ramp(20))[1].startswith("20 elements")

@@ -29,6 +29,10 @@ WORTH_WATCHING = 5000  # a smaller saving is lost where the interpreter's caches
 _DOUBT, _MOST_DOUBT = 0.5, 3e4
 WORTH_GUARDING = 3e4  # a saving beside which it costs little to hold back Ctrl-C
 ENTERING = 3500  # a region: reading the frame, the guards and the way out
+SETTING_OUT = 4e4  # on a batch of rounds
+WORTH_STRETCHING = 2e5  # the saving of one, for which a replay is given another length
+SKIPPING = 300  # a round of one that is left to NumPy
+_LONG_ROUND = 3e5  # of NumPy's time; with more, a batch spares nothing that shows
 PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
 COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1.5e7, 1e6, 8e7
 TRACING_PER_OPERATION = 2e4
@@ -237,6 +241,18 @@ def cannot_wait(work: Sequence[Work]) -> bool:
 
 def stays_numpys(work: Work, with_own_math: bool) -> bool:
     return not (work.is_exact or (work.size >= FEW_ELEMENTS if with_own_math else work.is_exact_in_order))
+
+
+def spared_in_a_batch(work: Sequence[Work], arrays: int, outputs: int, on_scalars: int) -> float:
+    """Of a replay's time, where one round of a loop follows another at once.
+
+    NumPy would make views too. But it has short cuts for the steps `on_scalars`, which `work` leaves out.
+    """
+    is_plain = not any(each.is_checked or each.is_unsized or stays_numpys(each, False) for each in work)
+    if not is_plain or numpy_time(work) > _LONG_ROUND:
+        return 0
+    entering = ENTERING + _PER_LAUNCH + _PER_ARRAY * arrays + _PER_OUTPUT * outputs
+    return entering + _PER_VIEW * (arrays + 1) - PER_CALL * on_scalars
 
 
 def saving(

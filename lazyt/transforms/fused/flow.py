@@ -76,6 +76,9 @@ class Flow:
         ]
         self.loop_heads = {target for number, target in jumps if target <= number}
         self.outer_loops = _merged(range(target, number + 1) for number, target in jumps if target <= number)
+        self._for_loops = [
+            range(head + 1, end) for head, end in jumps if self.operations[head].name == "next"
+        ]
         self.is_in_script = False  # then tracing it has to be paid for
         self.computing: set[int] = set()  # the sites with an operator, or a call that may be NumPy's
         self.group_at: dict[int, Group] = {}  # by the start of each stretch
@@ -194,6 +197,28 @@ class Flow:
         for start, position in calls:
             group = self.group_at[start]
             group.calls.setdefault(position, len(group.exits) + len(group.calls))
+
+    def loop_over(self, position: int) -> int | None:
+        """The head of the `for` loop whose iterator is on top of the stack here."""
+        operations = self.operations
+        body = max(
+            (each for each in self._for_loops if position in each), key=operator.itemgetter(0), default=None
+        )
+        if body is None or position in self.loop_heads:
+            return None
+        if operations[body.start - 1].handler != operations[position].handler:
+            return None
+        if position == body.start + 1 and operations[body.start].name.startswith("set"):
+            return body.start - 1
+        stack, own = self._whole_stacks[position], self._whole_stacks[body.start - 1]
+        return body.start - 1 if stack == own else None
+
+    def loop_variable(self, position: int) -> str | None:
+        """If the body of a `for` loop with a plain variable starts here."""
+        if position < 2 or self.loop_over(position) != position - 2:
+            return None
+        store, plain = self.operations[position - 1], "set_global" if self.listing.is_module else "set_local"
+        return store.argument if store.name == plain else None
 
     def computes(self, position: int) -> bool:
         if (operation := self.operations[position]).name == "apply":

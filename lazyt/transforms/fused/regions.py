@@ -23,11 +23,13 @@ from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.labelled.operations import Labelling
 from lazyt.transforms.fused.masks import can_compact
 from lazyt.transforms.fused.recipe import Given, Recipe, Result
+from lazyt.transforms.fused.round_plans import round_plan
+from lazyt.transforms.fused.rounds import Rounds
 from lazyt.transforms.fused.sizes import magnitude, size_class
 from lazyt.transforms.fused.tracer import TracedFrame, Tracer
 from lazyt.transforms.fused.tracing_time import many_elements_in_script, tracing_time
 from lazyt.transforms.fused.trail import Trail
-from lazyt.transforms.fused.values import MAGNITUDE, Bound, Built, Path, Real, Selected
+from lazyt.transforms.fused.values import MAGNITUDE, Bound, Boundary, Built, Path, Real, Selected
 
 _LONG = 32  # steps; such a region is not traced and compiled anew for each way through a later branch
 
@@ -60,6 +62,7 @@ class Region:
     is_compiled: bool = False
     explored: list[costs.Work] = field(default_factory=list)  # its work, and all that it could go on to
     spared: float = 0  # of pandas' or xarray's time, with or without kernels; it is no part of `saving`
+    rounds: Rounds | None = None  # if it is the body of a loop that can run in batches
 
     @cached_property
     def epilogue(self) -> Callable[..., tuple[dict[str, Any], list[Any], Any]]:
@@ -252,6 +255,25 @@ class RegionFinder:
             return True
         return not helpers <= self.nearby_size < many
 
+    def _rounds(self, tracer: Tracer, ending: _Candidate, savings: list[float]) -> Rounds | None:
+        """If the last ending is that of a loop's body, and is the best one once rounds run in batches."""
+        variable, last = self.flow.loop_variable(self.start), self.flow.operations[ending.position]
+        is_whole_body = last.name == "jump" and last.target == self.start - 2 and not tracer.top.stack
+        if variable is None or self.stack or not is_whole_body or any(ending.compactions.values()):
+            return None
+        work, outputs = tracer.arrays.sketch.work, set().union(*ending.held.values())
+        ranks = [
+            max(getattr(tracer.arrays.sketch.values[each], "ndim", 0) for each in step.sources or [Result(n)])
+            for n, step in enumerate(tracer.arrays.recipe.steps)
+        ]
+        spared = costs.spared_in_a_batch(work, ending.array_count, len(outputs), ranks.count(0))
+        if not spared or savings[-1] + spared < max(*savings, costs.numpy_time(work) / 4):
+            return None
+        try:
+            return Rounds(round_plan(tracer, variable), tracer.arrays.recipe, variable, spared)
+        except Boundary:
+            return None
+
     @collector_paused
     @tracing_time.charged
     def region(self, takes_all: bool) -> Region:
@@ -271,8 +293,10 @@ class RegionFinder:
             each.step_count if saving > -inf else -1 for each, saving in zip(candidates, savings, strict=True)
         ]
         order = counts if takes_all else savings
+        rounds = self._rounds(trail, candidates[-1], savings) if is_at_last and has_arrays else None
         # Of equal endings the first is best, unless a later one leaves fewer arrays to store.
         chosen = max(range(len(candidates)), key=lambda number: (order[number], savings[number], -number))
+        chosen = len(candidates) - 1 if rounds else chosen
         ending = candidates[chosen]
         if not (is_at_last and ending is candidates[-1]):
             tracer = Tracer(self._frame(), self.variables, self.stack)
@@ -287,6 +311,7 @@ class RegionFinder:
             gains = (max(savings[number:]) - each for number, each in enumerate(savings))
             barren = [*takewhile(lambda gain: gain <= 2 * costs.WORTH_WATCHING, gains)]
             ending = candidates[max(chosen, min(len(barren), len(candidates) - 1))]
+        region.rounds = rounds
         region.explored = trail.arrays.sketch.work
         region.line_sizes = trail.line_sizes(ending.step_count)
         if ending.step_count == candidates[-1].step_count and trail.stop:

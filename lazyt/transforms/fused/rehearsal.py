@@ -3,8 +3,6 @@
 So a failure on the way changes nothing, and the first run is a replay like any other.
 """
 
-import ctypes
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -27,8 +25,10 @@ from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
 from lazyt.tensor.checks import Check, postponed, settle
 from lazyt.tensor.tensor import Tensor, wrap
+from lazyt.transforms.fused.addresses import ADDRESS, WORDS
 from lazyt.transforms.fused.costs import POOLED_BYTES, Work, cannot_wait, is_long_reduction, stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
+from lazyt.transforms.fused.rounds import launches_of
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
 from lazyt.transforms.fused.unsized import on_tensors
 from lazyt.transforms.fused.values import BadValues, Boundary
@@ -38,9 +38,6 @@ from lazyt.transforms.fused.values import BadValues, Boundary
 Replay = Callable[[tuple[Any, ...]], tuple[Any, ...] | None]
 
 _FRACTION = 8  # an array is small beside one that is this many times its size
-# An array's address is the first field after the object's header. `array.ctypes.data` takes 30 times as long.
-_WORDS = memoryview((ctypes.c_char * (sys.maxsize - 15)).from_address(8)).cast("B").cast("Q")
-_ADDRESS = f"words[(id({{}}) >> 3) + {object.__basicsize__ // 8 - 1}]"
 
 
 class Math(Enum):
@@ -208,7 +205,7 @@ class _Rehearsal:
 class _RegionEmitter(Emitter):
     def __init__(self, owning: dict[int, Form]) -> None:
         super().__init__()
-        self.scope.update(words=_WORDS, ndarray=np.ndarray)
+        self.scope.update(words=WORDS, ndarray=np.ndarray)
         self._owning = owning
 
     def _lines(self, step: Step) -> list[str]:
@@ -216,7 +213,7 @@ class _RegionEmitter(Emitter):
             return super()._lines(step)
         form, array = self._owning[step.slot], f"memory{step.slot}"
         made = f"ndarray({form.shape}, {self.name(form.dtype)}, None, 0, {form.strides})"
-        return [f"{array} = {made}", f"at{step.slot} = {_ADDRESS.format(array)}"]
+        return [f"{array} = {made}", f"at{step.slot} = {ADDRESS.format(array)}"]
 
 
 def _on_cpu(step: Step) -> Step:
@@ -344,7 +341,7 @@ def _rehearsed(
 
     emitter = _RegionEmitter(owning)
     for place in recipe.arrays:
-        emitter.lines.append(f"at{rehearsal.slots[place]} = {_ADDRESS.format(f'values[{place}]')}")
+        emitter.lines.append(f"at{rehearsal.slots[place]} = {ADDRESS.format(f'values[{place}]')}")
     for place in recipe.numbers:
         number = f"values[{place}]" if values[place].dtype.kind != "b" else f"bool(values[{place}])"
         emitter.lines.append(f"at{rehearsal.slots[place]} = {number}")
@@ -356,4 +353,6 @@ def _rehearsed(
         exported = f"{emitter.name(cpu.exporter(node.form))}({emitter.spelled(spot)}, memory{slot})[...]"
         results.append((f"memory{slot}" if slot in owning else exported) + "[()]" * node.form.is_scalar)
     emitter.lines.append(f"return ({''.join(f'{each}, ' for each in results)})")
-    return emitter.function("region", ["values"])
+    replay = emitter.function("region", ["values"])
+    vars(replay)["launches"] = launches_of(steps, rehearsal.slots)
+    return replay

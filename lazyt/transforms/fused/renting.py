@@ -9,19 +9,21 @@ from dataclasses import dataclass, field
 from opcode import opmap
 from time import perf_counter_ns
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from lazyt.runtime.context import active
 from lazyt.runtime.counters import counters
 from lazyt.system.collector import collector_paused
 from lazyt.system.interrupts import uninterrupted
-from lazyt.transforms.fused import costs
+from lazyt.transforms.fused import costs, stretching
 from lazyt.transforms.fused.regions import Region
 from lazyt.transforms.fused.rehearsal import Math, Replay, can_write, replay_of
+from lazyt.transforms.fused.rounds import Batch
 from lazyt.transforms.fused.sketching import Sketch, sketched
 from lazyt.transforms.fused.values import BadValues
 
 MAX_SIGNATURES = 128  # of one region
+MAX_LENGTHS = 1024  # the same, where its replays are stretched and so small
 MAX_OVERLAPS = 4  # ways for the arrays of one signature to overlap, each with its replay
 MAX_IDLE_VISITS = 8
 _MANY_SHAPES = 8
@@ -75,6 +77,7 @@ class Account:
     waste: float = 0
     allowance: float = 5e6
     good_visits: int = 0
+    rent_of_updates: float = 0  # whose lengths will share a replay
     rounds_left: int | None = None  # of the loops around it, in a first call
     _asked_at: int = 0
 
@@ -83,13 +86,13 @@ class Account:
         has_nothing = not self.shows_promise and self.idle_visits >= MAX_IDLE_VISITS
         return not self.is_large and (has_nothing or self.waste > self.allowance)
 
-    def loop_will_save(self, saving: float) -> float:
-        """To be asked in each round. The estimate can be too high, and the clock shows that."""
+    def loop_will_save(self, saving: float, rounds: int) -> float:
+        """To be asked in each round or batch. The estimate can be too high, and the clock shows that."""
         if not self.rounds_left:
             return 0
         before, self._asked_at = self._asked_at, perf_counter_ns()
-        self.rounds_left -= 1
-        return _SAVED * self.rounds_left * min(saving, self._asked_at - before) if before else 0
+        self.rounds_left = max(self.rounds_left - rounds, 0)
+        return _SAVED * self.rounds_left / rounds * min(saving, self._asked_at - before) if before else 0
 
     def note_gain(self, saving: float) -> None:
         self.shows_promise, self.good_visits = True, self.good_visits + 1
@@ -106,6 +109,34 @@ class _Signature:
     is_refused: bool = False  # the trace does not hold for it
     rent: float = 0
     replays: list[Replay] = field(default_factory=list)
+
+
+class _Visit(NamedTuple):
+    """What is at stake in one."""
+
+    saving: float
+    numpy: float
+    rounds: int = 1
+    length: int = 0  # of an update whose replay could be stretched to others
+
+
+def _visit_with(region: Region, signature: _Signature, batch: Batch) -> _Visit:
+    rounds, recipe = len(batch.ahead) + 1, region.recipe
+    saving = rounds * (signature.saving + batch.rounds.spared) - costs.SETTING_OUT
+    is_wanted = saving > costs.WORTH_STRETCHING and not (signature.replays or signature.is_large)
+    is_update = is_wanted and active.get().fusing and stretching.is_update(recipe, region.outputs)
+    length = stretching.common_length(recipe, batch.values) if is_update else 0
+    return _Visit(saving, max(rounds * signature.numpy, saving), rounds, length)
+
+
+def _add_stretched(region: Region, signature: _Signature, batch: Batch, length: int) -> None:
+    if model := batch.rounds.models.get(stretching.strides_of(region.recipe, batch.values)):
+        signature.replays.append(stretching.stretched(model, region.recipe, length))
+
+
+def _note_model(region: Region, replay: Replay, batch: Batch, length: int) -> None:
+    if (launches := vars(replay).get("launches")) and stretching.can_stretch(launches, length):
+        batch.rounds.models[stretching.strides_of(region.recipe, batch.values)] = launches
 
 
 def _appraised(region: Region, values: tuple[Any, ...], are_traced: bool) -> _Signature:
@@ -131,20 +162,26 @@ def _price(region: Region) -> float:
     return planning + (0 if region.is_compiled else region.compiling)
 
 
-def _is_due(region: Region, signature: _Signature, account: Account) -> bool:
+def _is_due(region: Region, signature: _Signature, account: Account, visit: _Visit) -> bool:
     price, purse = _price(region), first_call.get()
     is_urgent = signature.rent and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
     is_large = signature.is_large or bool(is_urgent)
     if len(region.shapes) > _MANY_SHAPES:  # as where an array shrinks in each round; few of them come back
         is_large, price = signature.has_own_math, price * len(region.shapes) / _MANY_SHAPES
     if purse is None:
-        _start_up.owed -= max(signature.saving, 0) * bool(signature.rent)
+        _start_up.owed -= max(visit.saving, 0) * bool(signature.rent)
         if _start_up.owed > 0 and not counters.launches:
             return signature.is_large and is_large
+        if visit.length and not region.is_compiled:
+            return _FUTURE * account.rent_of_updates >= _price(region)
         return is_large or _FUTURE * signature.rent >= price
-    purse.credit += purse.spare * signature.numpy
+    purse.credit += purse.spare * visit.numpy
     needed = price + purse.start_up
-    if signature.rent and len(region.shapes) == 1 and account.loop_will_save(signature.saving) >= needed:
+    if (
+        signature.rent
+        and len(region.shapes) == 1
+        and account.loop_will_save(visit.saving, visit.rounds) >= needed
+    ):
         return True
     return signature.has_own_math or (purse.credit >= needed and (is_large or signature.rent >= needed))
 
@@ -165,12 +202,14 @@ def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], alwa
     return replay
 
 
-def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account, always: bool) -> Any:
+def replayed(
+    region: Region, key: Any, values: tuple[Any, ...], account: Account, always: bool, batch: Batch | None
+) -> Any:
     """What the region's epilogue gives. None, with nothing done, if NumPy is to do the work."""
     key = key if active.get().fusing else (key, "unfused")
     if (signature := region.shapes.get(key)) is None:
         signature = _appraised(region, values, are_traced=not region.shapes)
-        if len(region.shapes) >= MAX_SIGNATURES:
+        if len(region.shapes) >= (MAX_LENGTHS if region.rounds and region.rounds.models else MAX_SIGNATURES):
             region.shapes = {key: signature}
         region.shapes[key] = signature
         is_new = True
@@ -178,7 +217,7 @@ def replayed(region: Region, key: Any, values: tuple[Any, ...], account: Account
         is_new = False
     account.is_large |= signature.is_large
     try:
-        return _replayed_or_bought(region, signature, values, account, always, is_new)
+        return _replayed_or_bought(region, signature, values, account, always, is_new, batch)
     except BadValues:
         account.waste += signature.numpy / 2
         return None
@@ -191,24 +230,31 @@ def _replayed_or_bought(
     account: Account,
     always: bool,
     is_new: bool,
+    batch: Batch | None,
 ) -> Any:
+    visit = _visit_with(region, signature, batch) if batch else _Visit(signature.saving, signature.numpy)
+    if batch and visit.length:
+        _add_stretched(region, signature, batch, visit.length)
     for replay in signature.replays:
-        if done := _run(region, signature, replay, values):
-            account.note_gain(signature.saving)
+        if done := _run(region, signature, replay, values, batch):
+            account.note_gain(visit.saving)
             if purse := first_call.get():
-                purse.credit += signature.saving
+                purse.credit += visit.saving
             return done
 
-    is_hopeful = costs.is_clear_gain(signature.numpy, signature.saving) and not signature.is_refused
-    if (is_hopeful and not is_new) or _NEARLY * signature.numpy > costs.LARGE:
+    is_hopeful = costs.is_clear_gain(visit.numpy, visit.saving) and not signature.is_refused
+    if (is_hopeful and (visit.length or not is_new)) or _NEARLY * signature.numpy > costs.LARGE:
         account.note_gain(0)
     if is_hopeful:
         account.allowance = max(account.allowance, 2 * _price(region))
-    account.waste += costs.ENTERING - _NEGLIGIBLE * signature.numpy
-    signature.rent += signature.saving * is_hopeful
+    account.waste += costs.ENTERING - _NEGLIGIBLE * visit.numpy
+    signature.rent += visit.saving * is_hopeful
+    if batch:
+        account.waste += costs.SETTING_OUT + costs.SKIPPING * visit.rounds
+        account.rent_of_updates += visit.saving * bool(is_hopeful and visit.length)
     if (
         signature.is_refused
-        or not (always or _is_due(region, signature, account))
+        or not (always or _is_due(region, signature, account, visit))
         or not can_write(region.recipe, values)
     ):
         return None
@@ -218,7 +264,9 @@ def _replayed_or_bought(
     if purse := first_call.get():  # a new shape can need new kernels, which the price does not foresee
         purse.credit -= max(price + purse.start_up, perf_counter_ns() - began)
         purse.start_up = 0
-    return bought and _run(region, signature, bought, values)
+    if bought and batch and visit.length:
+        _note_model(region, bought, batch, visit.length)
+    return bought and _run(region, signature, bought, values, batch)
 
 
 def brief_replay(region: Region, key: Any) -> Replay | None:
@@ -230,7 +278,11 @@ def brief_replay(region: Region, key: Any) -> Replay | None:
     return signature.replays[0] if is_plain else None
 
 
-def _run(region: Region, signature: _Signature, replay: Replay, values: tuple[Any, ...]) -> Any:
+def _run(
+    region: Region, signature: _Signature, replay: Replay, values: tuple[Any, ...], batch: Batch | None
+) -> Any:
+    if batch:
+        batch.launches = vars(replay).get("launches")
     if region.is_pure or signature.saving < costs.WORTH_GUARDING:
         return _finished(region, replay, values)
     return uninterrupted(_finished, region, replay, values)  # so that Ctrl-C finds it done or not begun

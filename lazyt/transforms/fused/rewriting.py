@@ -192,7 +192,9 @@ class _Rewriter:
                 out.add("JUMP_BACKWARD_NO_INTERRUPT", statement)
                 out.append(visit)
             out.push_callable(site)
-            out.call(0)
+            if is_in_loop := self.flow.loop_over(position) is not None:
+                out.add("COPY", 3)
+            out.call(int(is_in_loop))
             out.add("COPY", 1)
             out.jump_forward_if(True, dispatch)
             out.add("POP_TOP")

@@ -25,6 +25,7 @@ from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.rehearsal import Replay
 from lazyt.transforms.fused.renting import Account, brief_replay, first_call, replayed
 from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
+from lazyt.transforms.fused.rounds import Batch, Rounds
 from lazyt.transforms.fused.split_calls import split_call
 from lazyt.transforms.fused.values import Path
 
@@ -122,6 +123,8 @@ class Site(list[bool]):
         self.region: Region | None = None  # the latest that was left to NumPy
         self.covered: list[Site] = []  # by that one
         self._warm: tuple[Region, Any, Replay] | None = None
+        self._rounds: Rounds | None = None  # of its latest region
+        self._skipped_loop, self._rounds_to_skip = None, 0  # of a batch that was left to NumPy
         self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
         # The arrays that it has had: for its own work, for its helpers, and from calls on the way.
         self._own_sizes: dict[Path, int] = {}
@@ -163,12 +166,19 @@ class Site(list[bool]):
         theirs = [watch for helper in helpers for watch in [*helper._watches.values()]]
         return any(site._has_work(0, seen) for watch in theirs for site in watch.sites.values())
 
-    def __call__(self) -> Any:
+    def __call__(self, loop: Any = None) -> Any:
+        """`loop` is the iterator of a `for` loop that the statement is directly in."""
         frame = sys._getframe(1)
         if self.skipped_in == id(frame):
             self.skipped_in = 0
             return None
-        if self._warm and (way_on := self._again(frame, *self._warm)):
+        if self._rounds:
+            if self._rounds_to_skip and loop is self._skipped_loop:
+                self._rounds_to_skip -= 1
+                return self._leave_to_numpy(frame)
+            if not self._rounds.is_promising(loop):
+                loop = None
+        if self._warm and (loop is None or not self._rounds) and (way_on := self._again(frame, *self._warm)):
             return way_on
         account = self.account
         if account.is_hopeless and not self.variant.always:
@@ -180,7 +190,11 @@ class Site(list[bool]):
                 remark(Obstacle(id(code), SourceLine(code.co_filename, frame.f_lineno), bool(is_traced())))
             return None
         account.idle_visits += 1
-        return self._visit(frame, self.position, [])
+        return self._visit(frame, self.position, [], loop)
+
+    def _leave_to_numpy(self, frame: FrameType) -> None:
+        for site in self.covered:
+            site.skipped_in = id(frame)
 
     def _again(self, frame: FrameType, region: Region, key: Any, replay: Replay) -> Any:
         """The latest replay once more. The general way would take as long as a small kernel does."""
@@ -241,7 +255,7 @@ class Site(list[bool]):
             return self.group.exits[position, ()], ()
         return self.group.exits[position, tuple([value is not NULL for value in stack])], packed(stack)
 
-    def _visit(self, frame: FrameType, position: int, stack: list[Any]) -> Any:
+    def _visit(self, frame: FrameType, position: int, stack: list[Any], loop: Any = None) -> Any:
         """Run the region that starts here, and say how to go on. None leaves the rest as it was written."""
         variables, assigned = frame.f_locals, None
         try:
@@ -249,10 +263,13 @@ class Site(list[bool]):
             if region is None or region.is_idle:
                 self.account.waste += costs.ENTERING / 2
                 return None
+            if position == self.position:
+                self._rounds = region.rounds
+            batch = region.rounds and region.rounds.batch(loop, variables, values)
             if advances := region.recipe.advances:
                 done = while_unchanged(advances, values, partial(self._computed, region, key, values))
             else:
-                done = self._computed(region, key, values)
+                done = self._computed(region, key, values, batch)
             if done is None:
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
@@ -261,10 +278,12 @@ class Site(list[bool]):
                     self.account.rounds_left = _STRICT.copy().run(
                         rounds_around, self.flow, self.position, frame.f_globals, variables
                     )
-                for site in self.covered:
-                    site.skipped_in = id(frame)
-                return None
+                if batch:
+                    self._skipped_loop, self._rounds_to_skip = loop, len(batch.ahead)
+                return self._leave_to_numpy(frame)
             assigned, stack, call = done
+            if batch:
+                batch.run(frame.f_globals if self.flow.listing.is_module else assigned)
         finally:
             if not self.flow.listing.is_module:  # whose variables are globals, which regions store to
                 _leave(frame, variables, assigned)
@@ -329,13 +348,13 @@ class Site(list[bool]):
         region.variable_sizes = dict.fromkeys(region.variable_sizes, 0)  # an alarm learns them as it rings
         return True
 
-    def _computed(self, region: Region, key: Any, values: tuple[Any, ...]) -> Any:
+    def _computed(self, region: Region, key: Any, values: tuple[Any, ...], batch: Batch | None = None) -> Any:
         account = self.account
         if not region.recipe.steps:
             account.waste += costs.ENTERING
             return region.epilogue(values, ())
         good_visits = account.good_visits
-        done = replayed(region, key, values, account, self.variant.always)
+        done = replayed(region, key, values, account, self.variant.always, batch)
         if done is None and open_observers:
             remark(region.extent)
         spares_labels = region.spared > costs.WORTH_WATCHING and not region.recipe.write_count

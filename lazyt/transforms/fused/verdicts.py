@@ -43,6 +43,8 @@ def why_no_gain(region: Region, size: int) -> str | None:
         return "no kernel could be planned for these shapes and layouts"
     if costs.is_clear_gain(costs.numpy_time(region.work), region.saving):
         return None
+    if region.rounds and any(each.rent or each.replays for each in [*region.shapes.values()]):
+        return None
     if size <= 1:
         return ELEMENTS
     if size < costs.FEW_ELEMENTS:
