@@ -51,6 +51,10 @@ class Settings(NamedTuple):
     parts: int = 1  # of the reduced axes, in a split
     part_length: int = 0
     tile_width: int = 0  # in columns
+    prefetching: int = 1  # in a map; inputs that are in the cache are quicker without
+    aligning: int = (
+        0  # whether lines begin with a partial step, so that no store spans two cache lines
+    )
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -7,7 +7,7 @@ run and not for each lane.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lazyt.ir.body import Instruction
+from lazyt.ir.body import Instruction, needed
 from lazyt.ir.dtypes import BOOL, INT64
 from lazyt.ir.kernel import StrideClass
 from lazyt.lower_cpu.builder import Type, Value
@@ -47,6 +47,12 @@ def steady(
     return found if gathers else []
 
 
+def _chooses_among_arrays(body: Sequence[Instruction]) -> bool:
+    """As a join or a constant pad does, which reads each source beyond its ends. A roll only shifts."""
+    choices = [n for n, each in enumerate(body) if each.op == "where" and body[each.args[0]].op == "precedes"]
+    return any(body[number].op == "load" and body[number].args for number in needed(body, choices))
+
+
 class IndexRun:
     """The run that starts at `index`: its `length`, the `conditions` in it, and `cursors` for its gathers."""
 
@@ -61,7 +67,7 @@ class IndexRun:
     ) -> None:
         self._frame, self._builder, self._known = frame, frame.builder, known
         self._lines: dict[int, Linear] = {}
-        self.length = most
+        self.length, self._reads_outside = most, _chooses_among_arrays(frame.kernel.body)
         self.conditions: Values = {}
         self.cursors: dict[int, Cursor] = {}  # by instruction; element 0 is at `index`
         for number in numbers:
@@ -111,6 +117,10 @@ class IndexRun:
         builder, (memory, length), size = self._builder, cursor.bounds, cursor.operand.dtype.itemsize
         start = cursor.at(index).cast("ptrtoint", "i64") - memory.cast("ptrtoint", "i64") + offset.first
         inside = (start >= 0) & (start <= length - size)
+        if not self._reads_outside:  # then the stride can be a constant, which spares a register
+            is_plain = inside & offset.slope.eq(0)
+            self._ends_after(builder.select(is_plain, builder.binary("udiv", length - start, size), 0))
+            return Cursor(cursor.operand, builder.offset(memory, start), index.like(size), StrideClass.UNIT)
         room = builder.select(inside, length - start, builder.select(start < 0, 0 - start, -1))
         self._ends_after(builder.select(offset.slope.eq(0), builder.binary("udiv", room, size), 0))
         ones = builder.stack(self._frame.lanes * size)

@@ -1,13 +1,13 @@
 """The innermost loop of maps and rows: whole vectors along a line, and partial ones at its ends."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
 from lazyt.ir.body import needed
-from lazyt.ir.kernel import StrideClass
+from lazyt.ir.kernel import Schedule, StrideClass
 from lazyt.lower_cpu import index_runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import CountedLoop, Type, Value
@@ -78,6 +78,7 @@ class _Steps:
     cursors: list[Cursor]
     known: Values
     position: Value
+    prefetching: Value | None = None  # if a launch can do without
 
     @property
     def loop(self) -> Callable[..., AbstractContextManager[CountedLoop]]:
@@ -106,8 +107,9 @@ class _Steps:
             builder.store(values[number], kept(number, row)[1])
         for cursor in sweep.prefetches if count is None else ():
             cursor.prefetch(index, lanes)
-        for number, distance in frame.read_ahead.items():
-            self.cursors[number].prefetch(index, lanes, distance, is_due=True)
+        with nullcontext() if self.prefetching is None else builder.when(self.prefetching):
+            for number, distance in frame.read_ahead.items():
+                self.cursors[number].prefetch(index, lanes, distance, is_due=True)
 
         results = [(self.cursors[n], frame.for_memory(values[v], body[v].dtype)) for n, v in sweep.outputs]
 
@@ -136,6 +138,8 @@ class _Steps:
         frame = self.sweep.frame
         builder, lanes = frame.builder, frame.lanes
         head, streaming = frame.zero, None
+        if frame.read_ahead and frame.kernel.schedule is Schedule.MAP:
+            self.prefetching = frame.setting("prefetching").ne(0)
         if self.streamed:
             head, streaming = self.head_before_streaming(start, stop)
         body, available = frame.kernel.body, [*self.known, *self.sweep.restores]
@@ -193,7 +197,8 @@ class _Steps:
         streaming = frame.setting("streaming").ne(0)
         for cursor in self.streamed:
             streaming &= misalignment(cursor, start + head).eq(0)
-        return frame.builder.select(streaming, frame.least(head, stop - start), 0), streaming
+        aligns = streaming | frame.setting("aligning").ne(0)
+        return frame.builder.select(aligns, frame.least(head, stop - start), 0), streaming
 
     def reduce(self, start: Value, stop: Value, states: list[State]) -> list[State]:
         frame, body = self.sweep.frame, self.sweep.frame.kernel.body
