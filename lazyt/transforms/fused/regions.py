@@ -73,6 +73,14 @@ class Region:
     def compiling(self) -> float:
         return costs.compiling(self.work)
 
+    @cached_property
+    def is_worth_an_alarm(self) -> bool:
+        """One exact operation would gain too little, however large it grew."""
+        work = [each for each in self.explored if each.size]
+        # `a[i] += b` is one, as it stores what is there already.
+        is_update = len(work) == 2 and all(each.written_bytes for each in work)
+        return len(work) > 1 + is_update or not all(each.is_exact for each in work)
+
     def sizes_of(self, values: tuple[Any, ...]) -> list[int]:
         settings = (values[place] for place in self.recipe.settings)
         counts = (abs(int(each)) for each in settings if hasattr(each, "__index__"))

@@ -153,10 +153,11 @@ class Site(list[bool]):
         }
 
     def _has_work(self, start: int, seen: set[Variant]) -> bool:
-        """Whether it has met an operation on arrays that could fuse, from this position on."""
+        """Whether it has met work that would gain on larger arrays, from this position on."""
         for place, regions in self.watch.regions.copy().items():
             position = place if type(place) is int else place[0]
-            if position >= start and position in self.latest and any(each.recipe.steps for each in regions):
+            is_ahead = position >= start and position in self.latest
+            if is_ahead and any(each.is_worth_an_alarm for each in regions):
                 return True
         return self._helpers_have_work(start, seen)
 
@@ -335,9 +336,7 @@ class Site(list[bool]):
         return (region, *found) if found else (None, None, None)
 
     def _note_sizes(self, region: Region) -> None:
-        """One exact operation would gain too little to be worth an alarm, however large it grew."""
-        work = [each for each in region.explored if each.size]
-        if len(work) > 1 or not all(each.is_exact for each in work):
+        if region.is_worth_an_alarm:
             self._own_sizes |= region.variable_sizes
 
     def _suits(self, region: Region, values: tuple[Any, ...]) -> bool:
