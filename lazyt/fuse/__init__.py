@@ -4,12 +4,12 @@ from lazyt.fuse.loop import Loop
 from lazyt.fuse.merging import merge
 from lazyt.fuse.ordering import in_frugal_order
 from lazyt.fuse.partition import partition
-from lazyt.fuse.repeats import recurring_states
+from lazyt.fuse.repeats import is_repetitive, recurring_states
 from lazyt.fuse.scheduling import schedule
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Plan
 
-__all__ = ["make_plan", "recurring_states"]
+__all__ = ["is_repetitive", "make_plan", "recurring_states"]
 
 
 def make_plan(graph: Graph, fused: bool = True) -> Plan:

@@ -36,14 +36,10 @@ class Draft:
         )
         return self._loaded.difference(expansions).union(wanted), self._cost + added
 
-    def has_room(self, expansions: dict[Read, list[Read]]) -> bool:
+    def has_room(self, expansions: dict[Read, list[Read]], counts_arrays: bool) -> bool:
         loaded, cost = self._after(expansions)
-        arrays = len({read.slot for read in loaded})
-        return (
-            arrays < thresholds.MAX_ARRAYS
-            and len(loaded) < thresholds.MAX_OPERANDS
-            and cost <= thresholds.MAX_COST
-        )
+        is_wide = counts_arrays and len({read.slot for read in loaded}) >= thresholds.MAX_ARRAYS
+        return not is_wide and len(loaded) < thresholds.MAX_OPERANDS and cost <= thresholds.MAX_COST
 
     def expand(self, expansions: dict[Read, list[Read]]) -> None:
         """Compute these values in the loop, from the given reads."""

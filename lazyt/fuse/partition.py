@@ -5,11 +5,12 @@ the choice is made between recomputing it at each read and storing it once.
 """
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from math import prod
 from typing import NamedTuple
 
 from lazyt.fuse import thresholds
+from lazyt.fuse.loop import Loop
 from lazyt.fuse.loop_builder import Draft
 from lazyt.fuse.ordering import Unscheduled
 from lazyt.fuse.scatters import scatter_reads
@@ -19,7 +20,7 @@ from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import LibraryStep
 from lazyt.ir.kinds.reduction import source_axes, source_order
 from lazyt.ir.layout import Shape
-from lazyt.ir.node import DATA, LEAVES, REDUCTION, SCAN, STORE, VIEW
+from lazyt.ir.node import DATA, LEAVES, POINTWISE, REDUCTION, SCAN, STORE, VIEW
 from lazyt.ir.reductions import REDUCTIONS
 
 
@@ -38,6 +39,7 @@ class Weight(NamedTuple):
     cost: int
     arrays: frozenset[int]
     largest_array: int
+    parts: Mapping[int, int] = {}  # the cost by slot, while it is low enough for a shared part to matter
 
 
 class _Restart(Exception):
@@ -47,18 +49,26 @@ class _Restart(Exception):
 def partition(graph: Graph, fused: bool, states: Container[int]) -> tuple[list[Unscheduled], dict[int, str]]:
     """The steps, each after those whose results it reads, and why each stored node is stored."""
     finer_axes: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    too_wide: set[int] = set()
     while True:
         try:
-            return _Partition(graph, fused, states, finer_axes).run()
+            return _Partition(graph, fused, states, finer_axes, too_wide).run()
         except _Restart:
             continue
 
 
 class _Partition:
     def __init__(
-        self, graph: Graph, fused: bool, states: Container[int], finer_axes: dict[int, list[tuple[int, int]]]
+        self,
+        graph: Graph,
+        fused: bool,
+        states: Container[int],
+        finer_axes: dict[int, list[tuple[int, int]]],
+        too_wide: set[int],
     ) -> None:
-        self.graph, self.forms, self.fused, self.finer_axes = graph, graph.forms, fused, finer_axes
+        """The last two are what earlier attempts have found out about the loops of some slots."""
+        self.graph, self.forms, self.fused = graph, graph.forms, fused
+        self.finer_axes, self.too_wide = finer_axes, too_wide
         self.order = graph.arguments_first()
         self.uses: dict[int, dict[Use, None]] = defaultdict(dict)  # ordered sets
         self.in_memory: dict[int, str] = {}  # the slots that their readers need in memory, and why
@@ -94,6 +104,12 @@ class _Partition:
             if draft.slot in wanted:
                 steps.append(draft.finish() if isinstance(draft, Draft) else draft)
                 wanted |= steps[-1].reads
+        loops = (
+            step for step in steps if isinstance(step, Loop) and len(step.reads) >= thresholds.MAX_ARRAYS
+        )
+        if wide := {slot for loop in loops for slot in loop.writes if self.may_narrow(slot)}:
+            self.too_wide |= wide
+            raise _Restart
         return steps[::-1], reasons
 
     # What pays
@@ -110,6 +126,12 @@ class _Partition:
         cost = sum(weight.cost for weight in below)
         arrays = frozenset().union(*(weight.arrays for weight in below))
         largest = max(weight.largest_array for weight in below)
+        if form.kind is POINTWISE and cost < thresholds.SURELY_COSTLY:
+            # Its arguments are read at one place, so what they have in common is computed once.
+            parts = {slot: form.cost}
+            for arg, weight in zip(self.graph.args[slot], below, strict=True):
+                parts.update(weight.parts or {arg: weight.cost})
+            return Weight(sum(parts.values()), arrays, largest, parts)
         if form.kind is not REDUCTION:
             return Weight(min(cost + form.cost, thresholds.MAX_COST), arrays, largest)
         length = self.reduction_length(slot)
@@ -186,11 +208,17 @@ class _Partition:
                     self.finer_axes[use.draft.slot].append((error.axis, error.inner))
                     raise _Restart from None
                 return "it is reshaped across axes that its operands do not keep together"
-        if self.forms[slot].kind is not VIEW and not all(d.has_room(each) for d, each in expansions.items()):
+        fits = (draft.has_room(each, not self.may_narrow(draft.slot)) for draft, each in expansions.items())
+        if self.forms[slot].kind is not VIEW and not all(fits):
             return "the kernel that reads it is full"
         for draft, each in expansions.items():
             self.expand(draft, each)
         return None
+
+    def may_narrow(self, slot: int) -> bool:
+        """Whether a loop's inputs are few, so that on the way to them it may await many more values."""
+        arrays = sum(len(self.weights[arg].arrays) for arg in self.graph.args[slot])
+        return arrays < thresholds.MAX_ARRAYS and slot not in self.too_wide
 
     def expand(self, draft: Draft, expansions: dict[Read, list[Read]]) -> None:
         draft.expand(expansions)

@@ -41,6 +41,12 @@ def recurring_states(graph: Graph) -> dict[int, int]:
     return {slot: roles[slot] for slot in repeated if roles[slot] in chosen}
 
 
+def is_repetitive(graph: Graph) -> bool:
+    """Whether its operations have few roles among them."""
+    counts = Counter(role for role, args in zip(_roles(graph), graph.args, strict=True) if args)
+    return counts.total() >= thresholds.FEW_ROUNDS // 2 * len(counts)
+
+
 def _numbered(things: Iterable[Hashable]) -> list[int]:
     numbers: dict[Hashable, int] = {}
     return [numbers.setdefault(thing, len(numbers)) for thing in things]

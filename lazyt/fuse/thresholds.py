@@ -22,6 +22,7 @@ WORTH_SPECIALISING = 1 << 14  # elements; from here on, a short axis or stride g
 # Storing a value pays when the recomputation saved exceeds both of these together.
 STORE_COST = 24  # per element stored
 CUT_COST = 15  # per element of the kernel that reads it
+SURELY_COSTLY = 160  # a value for which the cost need not be exact
 
 LONG_ROW = 1 << 16  # few rows longer than this are split among threads
 FEW_ROWS = 16
