@@ -35,7 +35,8 @@ BAND_BYTES = 32  # of a column of a band; its rows lie on the stack
 WORTH_A_BAND = 32  # in the op table's units
 MOST_READ_AHEAD = 8  # inputs; more are mostly shifted views of the same memory
 MOST_KEPT = 4  # loads, between the passes over a tile of columns
-LONG_CHAIN = 24  # instructions
+LONG_CHAIN, LONG_FORMULA = 24, 128  # instructions
+_ADDRESS_REGISTERS = 12
 _CALL_COST = 4  # to compile, of a call to a math function
 MAX_PARTS = 128
 MIN_PART = 1 << 15  # elements
@@ -52,32 +53,38 @@ class Settings(NamedTuple):
     part_length: int = 0
     tile_width: int = 0  # in columns
     prefetching: int = 1  # in a map; inputs that are in the cache are quicker without
-    aligning: int = (
-        0  # whether lines begin with a partial step, so that no store spans two cache lines
-    )
+    aligning: int = 0  # whether lines begin with a partial step, so that no store spans two cache lines
 
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
-def _iterates(kernel: Kernel) -> bool:
-    """Whether it takes a few values through many steps, each of which waits for the one before."""
+def _depth(kernel: Kernel) -> int:
+    """Of the longest chain of instructions, each of which waits for the one before."""
     depths: list[int] = []
     for instruction in kernel.body:
-        depths.append(1 + max((depths[arg] for arg in instruction.args), default=0))
-    return max(depths) >= LONG_CHAIN and kernel.input_count <= 4
+        depths.append(1 + max([depths[arg] for arg in instruction.args], default=0))
+    return max(depths)
 
 
 def lanes(kernel: Kernel, target: Target) -> int:
     """A few registers' worth of the widest value, so that independent work hides latency."""
     inner = [each for number, each in enumerate(kernel.body) if not is_per_row(kernel, number)] or kernel.body
     widest = max(part_of(each.dtype).itemsize for each in inner)
-    # Polynomials are long chains. More of them at once is quicker, and slower to compile.
-    is_long = max(map(cost, inner)) >= 16 or _iterates(kernel)
+    registers = 2 if kernel.reduced_rank else _registers_of_a_map(kernel)
+    return min(64, registers * target.vector_bytes // widest)
+
+
+def _registers_of_a_map(kernel: Kernel) -> int:
+    depth, computed = _depth(kernel), sum(bool(each.args) for each in kernel.body)
     called = sum(cost(each) - _CALL_COST for each in kernel.body if each.op in WORTH_A_CALL)
-    has_chains = is_long and kernel.cost - called <= 400 and not kernel.reduced_rank
-    return min(64, (4 if has_chains else 2) * target.vector_bytes // widest)
+    is_broad = computed >= max(LONG_FORMULA, 4 * depth, 2 * called)
+    if is_broad and len(kernel.operands) <= _ADDRESS_REGISTERS:  # wider, its many values would only spill
+        return 1
+    # Polynomials are long chains. More of them at once is quicker, and slower to compile.
+    has_chains = max(map(cost, kernel.body)) >= 16 or (depth >= LONG_CHAIN and kernel.input_count <= 4)
+    return 4 if has_chains and kernel.cost - called <= 400 else 2
 
 
 def accumulators(kernel: Kernel) -> dict[int, Accumulator]:

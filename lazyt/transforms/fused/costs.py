@@ -15,7 +15,7 @@ from lazyt.transforms.fused.function_costs import ESTIMATES
 from lazyt.transforms.fused.product_costs import PRODUCTS, product_times
 
 # A region that takes NumPy this long repays a plan in one run, so any new shape is planned for at once.
-# Only such a region uses our own math functions and float sums, and only if they are a fair share of it.
+# Only such a region uses our own math functions and float sums, if they are a fair share of it or it is huge.
 LARGE, LARGE_PER_STEP, _FAIR_SHARE = 1.2e6, 2e4, 0.06
 WORTH_COMPILING_AT_ONCE = 5e5  # the first time; other shapes then rent
 FEW_ELEMENTS = 1 << 12  # the math functions and float sums of fewer stay NumPy's even in a large region
@@ -34,7 +34,7 @@ WORTH_STRETCHING = 2e5  # the saving of one, for which a replay is given another
 SKIPPING = 300  # a round of one that is left to NumPy
 _LONG_ROUND = 3e5  # of NumPy's time; with more, a batch spares nothing that shows
 PLANNING, PLANNING_PER_STEP = 1.5e6, 1e5
-COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1.5e7, 1e6, 8e7
+COMPILING, COMPILING_PER_STEP, LOADING_LLVM = 1.1e7, 5e5, 6e7
 TRACING_PER_OPERATION = 2e4
 ON_TENSORS_PER_STEP = 1e4  # in a region that has no replay
 _PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 1200, 900, 8000
@@ -218,10 +218,9 @@ def is_clear_gain(numpy: float, saving: float) -> bool:
 
 
 def compiling(work: Sequence[Work]) -> float:
-    """Beyond 32 steps each costs more, as the region is cut into kernels that repeat some of them."""
     writes = {each.written_bytes for each in work} - {0}  # those of one size mostly share a kernel
     kernels = len(writes) + 2 * sum(each.is_checked or each.is_unsized for each in work)
-    return COMPILING * max(1, kernels) + COMPILING_PER_STEP * max(len(work), 2.5 * len(work) - 48)
+    return COMPILING * max(1, kernels) + COMPILING_PER_STEP * len(work)
 
 
 def is_large(work: Sequence[Work]) -> bool:
@@ -230,8 +229,10 @@ def is_large(work: Sequence[Work]) -> bool:
 
 def uses_own_math(work: Sequence[Work], many_elements: int) -> bool:
     inexact = sum(each.numpy for each in work if not each.is_exact and each.size >= many_elements)
-    is_fair_share = inexact >= _FAIR_SHARE * sum(each.numpy for each in work)
-    return is_large(work) and (is_fair_share or (inexact > 0 and cannot_wait(work)))
+    numpy = sum(each.numpy for each in work)
+    # A library step cuts a kernel in two. Where one run repays compiling, nothing is gained by waiting.
+    need_not_wait = inexact > 0 and (cannot_wait(work) or numpy >= compiling(work))
+    return is_large(work) and (inexact >= _FAIR_SHARE * numpy or need_not_wait)
 
 
 def cannot_wait(work: Sequence[Work]) -> bool:

@@ -20,6 +20,7 @@ from lazyt.ir.node import Form, Node, stored_form
 from lazyt.runtime.calls import in_library
 from lazyt.runtime.context import active, tracing
 from lazyt.runtime.evaluate import evaluate_pending, materialized, owner
+from lazyt.runtime.planning import RECOMPUTATION_LIMIT
 from lazyt.runtime.program import Allocate, Emitter, Run, Step
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
@@ -109,6 +110,12 @@ def _with_numpy(
     return partial(in_library, getattr(step.function, "__name__", "step"), cpu, compute)
 
 
+def _pending_below(values: Iterable[Any]) -> list[Node]:
+    """The graph of the tensors among these that are still to be computed."""
+    roots = [each._node for each in values if type(each) is Tensor and each._node.args]
+    return flatten([*dict.fromkeys(roots)])[0] if roots else []
+
+
 class _Rehearsal:
     def __init__(self, recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, sums_in_order: bool) -> None:
         self.device = _DEVICES[sums_in_order]
@@ -141,6 +148,7 @@ class _Rehearsal:
                 evaluate_pending(stored)
                 checks.clear()
                 self._keep_what_is_costly(operands.values())
+                self._store_outputs_first(self.values.get(step.written), operands.values(), outputs)
             with nullcontext() if step.written else postponed(checks):
                 result = (
                     self._add_library_step(number, operands)
@@ -157,14 +165,23 @@ class _Rehearsal:
 
     def _keep_what_is_costly(self, operands: Iterable[Any]) -> None:
         """A write stores only its target, so what later steps need too would be computed twice."""
-
-        def pending(values: Iterable[Any]) -> list[Node]:
-            roots = [each._node for each in values if type(each) is Tensor and each._node.args]
-            return flatten([*dict.fromkeys(roots)])[0] if roots else []
-
-        if costly := list(filter(is_long_reduction, pending(operands))):
-            later = set(pending(self.values.values()))
+        if costly := list(filter(is_long_reduction, _pending_below(operands))):
+            later = set(_pending_below(self.values.values()))
             evaluate_pending([node for node in costly if node in later])
+
+    def _store_outputs_first(
+        self, target: Tensor | None, operands: Iterable[Any], outputs: list[int]
+    ) -> None:
+        """Those costly ones that a write is computed from. Any that read its target, it stores itself."""
+        if target is None or (memory := owner(target._node)).args:  # then the write may only extend that
+            return
+        below = set(_pending_below(operands))
+        made = (self.values[Result(number)] for number in outputs if Result(number) in self.values)
+        due = [each for each in made if owner(each._node) in below]
+        nodes = _pending_below(due)
+        is_costly = sum(node.form.cost for node in nodes) >= RECOMPUTATION_LIMIT
+        if is_costly and all(node.buffer is not memory.buffer for node in nodes):
+            evaluate_pending([each._node for each in due])
 
     def _operand(self, source: Source, ends: list[int]) -> Any:
         if source in self._numbers:

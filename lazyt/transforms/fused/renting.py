@@ -31,7 +31,7 @@ _NEARLY = 8  # a site whose work is within this factor of large is not given up 
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _SAVED = 0.75  # of NumPy's time, by a kernel
 _FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
-_ADVANCE = 2.7e7 + costs.LOADING_LLVM
+_ADVANCE = costs.COMPILING + 12 * costs.COMPILING_PER_STEP + costs.PLANNING + costs.LOADING_LLVM
 _BACKWARD_JUMPS = {number for name, number in opmap.items() if "BACKWARD" in name and "INTERRUPT" not in name}
 
 
