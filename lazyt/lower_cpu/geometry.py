@@ -25,6 +25,7 @@ from lazyt.lower_cpu.vecmath import WORTH_A_CALL
 LEADING_WORDS = 2
 
 TASK_COST = 1 << 18  # cost times elements; about ten microseconds
+MAP_GRAIN = 256  # elements; a map's tasks share no cache line, and have whole vectors
 STREAMING_BYTES = 1 << 24  # of output, which would only evict the inputs from the cache
 TILE_ROWS, TILE_COLUMNS = 64, 256  # of a tiled map, for elements of four bytes
 FOLDED_ROWS = 64
@@ -246,19 +247,25 @@ def settings(launch: Launch, target: Target, run_units: int, finish: int) -> tup
         units *= parts
         scratch = units * (tile_width or 1) * state_bytes(kernel)
 
-    widths = [operand.dtype.itemsize for operand in kernel.operands]
-    units_per_task = ceil_div(units, max(1, min(_work(launch) // TASK_COST, 1024)))
-    together = 1024 if kernel.schedule is Schedule.MAP else band_rows(kernel, target)
-    units_per_task = ceil_div(units_per_task, together) * together
+    per_task = units_per_task(launch, target, units, max(1, min(_work(launch) // TASK_COST, 1024)))
+    streaming = streamable_bytes(launch) >= max(STREAMING_BYTES, 1)
+    return Settings(run_units, finish, units, per_task, streaming, parts, part_length, tile_width), scratch
+
+
+def units_per_task(launch: Launch, target: Target, units: int, tasks: int) -> int:
+    together = MAP_GRAIN if launch.kernel.schedule is Schedule.MAP else band_rows(launch.kernel, target)
+    return ceil_div(units, tasks * together) * together
+
+
+def streamable_bytes(launch: Launch) -> int:
+    """Of the outputs that are written in lines long enough for streaming stores."""
+    kernel, extents = launch.kernel, launch.extents
     axis = kernel.fast_axis if scans_by_rows(kernel) else -1
-    written = sum(
-        size * widths[n] for n, _ in kernel.outputs if kernel.operands[n].steps[axis] is StrideClass.UNIT
-    )
-    line = extents[axis] * (FOLDED_ROWS if kernel.folded else 1)
-    streaming = written >= STREAMING_BYTES and line >= 128
-    return Settings(
-        run_units, finish, units, units_per_task, streaming, parts, part_length, tile_width
-    ), scratch
+    if extents[axis] * (FOLDED_ROWS if kernel.folded else 1) < 128:
+        return 0
+    outputs = kernel.operands[kernel.input_count :]
+    widths = (each.dtype.itemsize for each in outputs if each.steps[axis] is StrideClass.UNIT)
+    return prod(extents) * sum(widths)
 
 
 def settings_words(launch: Launch, chosen: Settings) -> list[int]:

@@ -1,0 +1,63 @@
+"""Settings follow the caches and the threads of machines that are described, not present."""
+
+import numpy as np
+import pytest
+
+import lazyt as lt
+from lazyt.devices.cpu import compiler, tuning
+from lazyt.fuse import make_plan
+from lazyt.ir.graph import flatten, graph_of
+from lazyt.lower_cpu import geometry
+from lazyt.system.caches import Cache
+
+pytestmark = pytest.mark.cpu_only
+
+MIB = 1 << 20
+FIRST = Cache(32 << 10, 1)
+LAPTOP = (FIRST, Cache(MIB // 4, 1), Cache(8 * MIB, 4))
+CHIPLETS = (FIRST, Cache(MIB, 1), Cache(32 * MIB, 8))
+SERVER = (FIRST, Cache(2 * MIB, 1), Cache(300 * MIB, 56))
+
+
+@pytest.fixture
+def settings(monkeypatch):
+    """Of `2 * a + 3 * b`, where each array has so many bytes."""
+
+    def find(nbytes, caches, threads):
+        monkeypatch.setattr(tuning, "data_caches", lambda: caches)
+        monkeypatch.setattr(tuning, "get_num_threads", lambda: threads)
+        a, b = (lt.asarray(np.empty(nbytes // 8)) for _ in range(2))
+        (launch,) = make_plan(graph_of(flatten([(2 * a + 3 * b)._node])[1])).launches
+        return tuning.tuned(geometry.settings(launch, compiler.host(), 0, 0)[0], launch, compiler.host())
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("nbytes", "caches", "threads", "prefetching", "streaming"),
+    [
+        (1 << 13, LAPTOP, 4, False, False),
+        (2 * MIB, LAPTOP, 4, True, False),
+        (8 * MIB, LAPTOP, 4, True, True),
+        (2 * MIB, SERVER, 2, False, False),
+        (8 * MIB, SERVER, 2, True, False),
+        (8 * MIB, SERVER, 16, False, False),
+        (64 * MIB, SERVER, 16, True, True),
+        (8 * MIB, CHIPLETS, 8, True, False),
+        (8 * MIB, CHIPLETS, 16, False, False),
+    ],
+)
+def test_arrays_in_the_cache_are_neither_prefetched_nor_streamed(
+    settings, nbytes, caches, threads, prefetching, streaming
+):
+    found = settings(nbytes, caches, threads)
+    assert (found.prefetching, found.streaming) == (prefetching, streaming)
+
+
+@pytest.mark.parametrize("threads", [2, 6, 16, 48])
+def test_threads_get_even_shares(settings, threads):
+    for nbytes in range(MIB * threads // 4, MIB * threads, MIB * threads // 11):
+        found = settings(nbytes, SERVER, threads)
+        tasks = geometry.ceil_div(found.units, found.units_per_task)
+        longest = geometry.ceil_div(tasks, threads) * found.units_per_task
+        assert longest <= 1.05 * found.units / threads
