@@ -5,8 +5,9 @@ from typing import Any
 from lazyt.functions.joining import stack
 from lazyt.functions.views import check_rank
 from lazyt.ir import views
+from lazyt.tensor import sparse_masks
 from lazyt.tensor.index_maps import positions
-from lazyt.tensor.library import call, tensor
+from lazyt.tensor.library import call, library_call, tensor
 from lazyt.tensor.registry import fuses_at_once
 from lazyt.tensor.scatters import WORTH_A_KERNEL, Counted, can_compact, is_pending
 from lazyt.tensor.tensor import Tensor, method, wrap
@@ -49,6 +50,6 @@ def flatnonzero(x: Any, /) -> Tensor:
     if not _is_worth_a_kernel(x):
         return call("flatnonzero", x)
     if (counted := Counted(x._node)).is_sparse:
-        return call("flatnonzero", wrap(counted.mask))
+        return library_call("flatnonzero", [wrap(counted.mask)], find=lambda xp: sparse_masks.flatnonzero)
     numbered = views.reshaped(positions(x.size, 0, 1, x._node.form.device), x.shape)
     return wrap(counted.compacted([numbered])[0])

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.devices.cpu.device import cpu
 from lazyt.functions.creation import zeros_like
 from lazyt.functions.pointwise import where
 from lazyt.ir import layout
 from lazyt.ir.dtypes import FLOAT64, INT64
-from lazyt.runtime.context import active
+from lazyt.ir.node import DATA
+from lazyt.runtime.context import active, open_traces
 from lazyt.tensor.checks import decided
 from lazyt.tensor.index_maps import gather
 from lazyt.tensor.library import call, tensors
@@ -17,12 +19,30 @@ from lazyt.tensor.registry import fuses
 from lazyt.tensor.tensor import Tensor, method, wrap
 
 SMALL_TABLE = 1 << 12  # in a longer one, NumPy gains more by starting from the previous answer
+_SHORT_TABLE = 1 << 7  # up to here, our threads make up for that
+_PAIRS = 32
 _PIVOTS = 8  # comparing with so many entries costs less than gathering the few that a bisection would
 
 
 def is_sorted(table: np.ndarray) -> bool:
     """And free of NaN."""
     return bool((table[:-1] <= table[1:]).all() if table.size > 1 else (table == table).all())
+
+
+def numpy_is_quicker(table: np.ndarray, keys: np.ndarray) -> bool:
+    """For `interp`, which starts from its previous answer. Samples show if keys are that near each other."""
+    if table.ndim != 1 or table.size <= _SHORT_TABLE or keys.size < _PAIRS**2 or keys.dtype.kind not in "fiu":
+        return False
+    starts = np.arange(_PAIRS) * (keys.size // _PAIRS)
+    first, second = (np.searchsorted(table, keys.flat[starts + each]) for each in (0, 1))
+    return bool(np.count_nonzero(abs(first - second) > 1) <= _PAIRS // 8)
+
+
+def _are_in_order(table: Tensor, keys: Tensor) -> bool:
+    """A trace must not depend on that."""
+    forms = table._node.form, keys._node.form
+    is_known = all(each.kind is DATA and each.device is cpu for each in forms) and not open_traces
+    return is_known and numpy_is_quicker(cpu.to_host(table._node), cpu.to_host(keys._node))
 
 
 def _can_bisect(table: Tensor, keys: Tensor, may_be_long: bool = False) -> bool:
@@ -103,6 +123,7 @@ def interp(x: Any, xp: Any, fp: Any, /, left: Any = None, right: Any = None, per
         is_plain
         and all(not each.ndim and each.dtype.kind in "biuf" for each in ends)
         and _can_bisect(knots, keys, may_be_long=bool(active.get().tapes))
+        and not _are_in_order(knots, keys)
     ):
         return call("interp", x, xp, fp, left=left, right=right, period=period)
     keys, knots, values = (each.astype(FLOAT64, copy=False) for each in tensors(x, xp, fp))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL, DType
 from lazyt.ir.kernel import Kernel, Schedule, StrideClass
-from lazyt.lower_cpu import geometry, shared_math
+from lazyt.lower_cpu import arms, geometry, shared_math
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import PRIMITIVES, Reciprocal, cast, quotient, reciprocal_of, register_element
@@ -35,6 +35,7 @@ class Frame:
         self.lanes = geometry.lanes(kernel, builder.target)
         self.accumulators = geometry.accumulators(kernel)
         self._shared_math = shared_math.calls(kernel, builder.target)
+        self._may_have_arms = arms.may_have_arms(kernel.body)
         self.zero = builder.constant(I64, 0)
         self._reciprocals: dict[str, Reciprocal | None] = {}  # of the constant divisors, by name
 
@@ -169,34 +170,53 @@ class Frame:
         self, known: Values, targets: Iterable[int], lanes: int, load: Load, advance: Advance | None = None
     ) -> Values:
         """`known`, extended to `targets`. `load` gives an operand's vector as it is in memory."""
-        values, body = dict(known), self.kernel.body
-        for number in needed(body, targets, known):
-            op, dtype, args, detail = body[number]
-            if op == "load":
-                value = self.from_memory(
-                    load(detail, self._offsets(values, args[0]) if args else None), dtype
-                )
-            elif op == "scan":
-                assert advance, "a scan is computed only in the loop along its axis"
-                value = advance(number, values[args[0]])
-            elif op == "scalar":
-                value = self.builder.splat(self._scalar(detail, dtype), lanes)
-            elif op == "literal":
-                constant = float(detail) if dtype.kind == "f" else int(detail)
-                value = self.builder.constant(Type(register_element(dtype), lanes), constant)
-            elif op == "reinterpret":
-                value = values[args[0]].cast("bitcast", register_element(dtype))
-            elif op == "quotient":
-                a, b = (values[arg] for arg in args)
-                value = quotient(dtype, a, b, self._reciprocals.get(b.name))
-            elif op == "cast":
-                value = cast(values[args[0]], body[args[0]].dtype, dtype)
-            elif number in self._shared_math and lanes == self.lanes:
-                value = self._shared_math[number].call(*(values[arg] for arg in args))
-            else:
-                value = PRIMITIVES[op](body[args[-1]].dtype, *(values[arg] for arg in args))
-            values[number] = value
+        values, targets = dict(known), list(targets)
+        numbers = needed(self.kernel.body, targets, known)
+        found = arms.arms_of(self.kernel.body, numbers, targets) if self._may_have_arms else {}
+        deferred = {number for arm in found.values() for number in arm.instructions}
+        for number in numbers:
+            for arm in filter(None, (found.get((number, side)) for side in (1, 2))) if found else ():
+                values.update(zip(arm.results, self._arm(arm, values, lanes, load), strict=True))
+            if number not in deferred:
+                values[number] = self._value(number, values, lanes, load, advance)
         return values
+
+    def _arm(self, arm: arms.Arm, known: Values, lanes: int, load: Load) -> list[Value]:
+        values, condition = dict(known), known[arm.condition]
+
+        def computed() -> list[Value]:
+            for number in arm.instructions:
+                values[number] = self._value(number, values, lanes, load, None)
+            return [values[number] for number in arm.results]
+
+        is_taken = self.builder.any(condition if arm.side == 1 else ~condition)
+        return self.builder.either(is_taken, computed, lambda: [values[each].like(0) for each in arm.results])
+
+    def _value(self, number: int, values: Values, lanes: int, load: Load, advance: Advance | None) -> Value:
+        body = self.kernel.body
+        op, dtype, args, detail = body[number]
+        if op == "load":
+            value = self.from_memory(load(detail, self._offsets(values, args[0]) if args else None), dtype)
+        elif op == "scan":
+            assert advance, "a scan is computed only in the loop along its axis"
+            value = advance(number, values[args[0]])
+        elif op == "scalar":
+            value = self.builder.splat(self._scalar(detail, dtype), lanes)
+        elif op == "literal":
+            constant = float(detail) if dtype.kind == "f" else int(detail)
+            value = self.builder.constant(Type(register_element(dtype), lanes), constant)
+        elif op == "reinterpret":
+            value = values[args[0]].cast("bitcast", register_element(dtype))
+        elif op == "quotient":
+            a, b = (values[arg] for arg in args)
+            value = quotient(dtype, a, b, self._reciprocals.get(b.name))
+        elif op == "cast":
+            value = cast(values[args[0]], body[args[0]].dtype, dtype)
+        elif number in self._shared_math and lanes == self.lanes:
+            value = self._shared_math[number].call(*(values[arg] for arg in args))
+        else:
+            value = PRIMITIVES[op](body[args[-1]].dtype, *(values[arg] for arg in args))
+        return value
 
     def _offsets(self, values: Values, number: int) -> Value:
         """Of a gather: just the first lane, if all are equal."""

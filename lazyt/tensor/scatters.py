@@ -15,9 +15,9 @@ from lazyt.runtime.evaluate import evaluate, materialized, owner
 from lazyt.runtime.recording import outside_kernels
 from lazyt.runtime.writes import write_scattered
 from lazyt.tensor.checks import as_length
+from lazyt.tensor.sparse_masks import is_sparse
 
 WORTH_A_KERNEL = 1 << 15  # elements that are in memory; the library is as quick with fewer
-_SPARSE = 32
 
 
 def has_kernel(form: Form, *dtypes: DType) -> bool:
@@ -90,7 +90,7 @@ class Counted:
     @property
     def is_sparse(self) -> bool:
         """Then the library is quicker, as it visits only what is chosen."""
-        return self.count * _SPARSE <= self.mask.form.size
+        return is_sparse(self.count, self.mask.form.size)
 
     def compacted(self, sources: Sequence[Node]) -> list[Node]:
         """The chosen elements of each, in C order, as data. The sources are broadcast to the mask."""

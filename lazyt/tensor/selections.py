@@ -16,16 +16,17 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.ir import views
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import flatten
-from lazyt.ir.node import DATA, POINTWISE, Form, Node
+from lazyt.ir.node import DATA, POINTWISE, Form, Node, scalar
 from lazyt.ir.ops import UFUNC_OPS
 from lazyt.runtime.context import open_traces
-from lazyt.runtime.evaluate import owner
+from lazyt.runtime.evaluate import materialized, owner
 from lazyt.runtime.handles import Handle
 from lazyt.runtime.readers import addresses
 from lazyt.runtime.recording import Variable
 from lazyt.runtime.tape import open_tapes
-from lazyt.tensor import operators  # noqa: F401  (it attaches those that are wrapped here)
+from lazyt.tensor import operators, sparse_masks  # noqa: F401  (the first attaches what is wrapped here)
 from lazyt.tensor.assignment import can_extend, store
+from lazyt.tensor.index_maps import gather
 from lazyt.tensor.library import library_call
 from lazyt.tensor.pointwise import select
 from lazyt.tensor.scatters import WORTH_A_KERNEL, Counted, can_compact, compaction, is_pending
@@ -35,6 +36,7 @@ MAX_WAITING = 16  # selections of one thread; each keeps a whole array alive, ho
 LONGEST_ROW = 16  # that a mask chooses lazily; of longer rows, it pays to read only the chosen ones
 WIDE_ROW = 64  # bytes; to skip such a row is to skip a line of the cache
 _SPARSE_ROWS = 4
+_WORTH_FINDING = 1 << 20  # elements; a kernel has read fewer before the chosen ones could be found
 
 _SLOT: Any = vars(Handle)["_node"]
 
@@ -129,8 +131,27 @@ def can_wait(source: Form, mask: Form) -> bool:
     return is_plain and fits and source.size > 0
 
 
-def selected(source: Node, mask: Node) -> Selection:
+def selected(source: Node, mask: Node) -> Tensor:
+    """What a sparse mask chooses is found at once. A trace must not depend on how many elements that is."""
+    form = mask.form
+    is_known = form.kind is DATA and form.device is cpu and form.size >= _WORTH_FINDING and not open_traces
+    if is_known and source.form.shape == form.shape and sparse_masks.looks_sparse(cpu.to_host(mask)):
+        return wrap(_few_chosen(source, mask))
     return _selection(_over_copies(source, mask))
+
+
+def _few_chosen(whole: Node, mask: Node) -> Node:
+    """Work that is pending on the whole is done only for them."""
+    if not is_pending([whole]):
+        return library_call("getitem", (wrap(whole), wrap(mask)), find=lambda xp: by_library)._node
+    places = library_call("flatnonzero", (wrap(mask),), find=lambda xp: sparse_masks.flatnonzero)
+    indices = []
+    for extent in whole.form.shape[:0:-1]:
+        places, index = divmod(places, extent)
+        indices.append(index._node)
+    return materialized(
+        gather(whole, [None] * len(whole.form.shape), [places._node, *indices[::-1]], places.shape, (0,))
+    )
 
 
 def _over_copies(source: Node, mask: Node) -> Chosen:
@@ -159,8 +180,13 @@ def _are_equal(first: Node, second: Node) -> bool:
 
 
 def by_library(array: Any, mask: Any) -> Any:
-    if type(array) is np.ndarray and mask.ndim == 1 and array.flags.c_contiguous:
-        return np.compress(mask, array, axis=0)  # the same rows, copied several times as fast
+    if (
+        type(array) is np.ndarray
+        and array.flags.c_contiguous
+        and mask.shape == array.shape[: mask.ndim] != ()
+    ):
+        rows = array.reshape(mask.size, *array.shape[mask.ndim :])
+        return rows.take(sparse_masks.flatnonzero(mask), axis=0)  # the same, copied several times as fast
     return array[mask]
 
 
@@ -172,10 +198,12 @@ def _compacted(state: Chosen) -> Node:
         and not state.row_rank
         and (fuses or whole.form.size >= WORTH_A_KERNEL)
     ):
-        counted = Counted(mask)
-        if fuses or not counted.is_sparse:
-            return counted.compacted([whole])[0]
-        mask = counted.mask
+        counted, is_long = Counted(mask), whole.form.device is cpu and whole.form.size >= _WORTH_FINDING
+        if counted.is_sparse and (is_long or not fuses):
+            return _few_chosen(whole, counted.mask)
+        if counted.is_sparse:  # so that costly work is skipped
+            whole = select(counted.mask, whole, scalar(0, whole.form.dtype))
+        return counted.compacted([whole])[0]
     return library_call("getitem", (wrap(whole), wrap(mask)), find=lambda xp: by_library)._node
 
 

@@ -190,3 +190,13 @@ def test_jit_takes_floats_as_parameters():
     look_up = lt.jit(lambda x, left: np.interp(x, [0, 1], [2, 3], left) + special.xlogy(left, x * 0 + 1))
     for left in (0.5, 1.5, 2.5):
         assert look_up(lt.asarray([-1.0, 0.5]), left).tolist() == [left, 2.5]
+
+
+@pytest.mark.cpu_only
+def test_sorted_keys_in_a_long_table_go_to_numpy():
+    knots, keys = np.linspace(0, 1, 500), np.linspace(-0.1, 1.1, 20_000)
+    for order, fallbacks in ((keys, 1), (np.random.default_rng(0).permutation(keys), 0)):
+        with counted() as work:
+            result = np.interp(lt.asarray(order), knots, knots**2).numpy()
+        assert_same(result, np.interp(order, knots, knots**2))
+        assert work.fallbacks == fallbacks

@@ -161,3 +161,29 @@ def test_few_wide_rows_are_copied_before_they_are_reduced(least, copies):
     result, _, fallbacks, _ = work(lambda: lt.asarray(points)[mask].mean(0).eval())
     assert fallbacks == copies
     np.testing.assert_array_equal(result, points[mask].mean(0))
+
+
+@pytest.mark.parametrize("shape", [(N,), (2**20 + 5,), (130, 90, 91)], ids=str)
+def test_a_sparse_mask(shape):
+    x = np.random.default_rng(1).uniform(size=shape)
+    x.flat[[0, -1]] = 0
+    mask, ours = x < 0.002, lt.asarray(x)
+    for chosen in (lt.asarray(mask), ours < 0.002):
+        np.testing.assert_array_equal(ours[chosen], x[mask])
+        np.testing.assert_array_equal((ours.T * 3).T[chosen], x[mask] * 3)
+        np.testing.assert_array_equal(lt.flatnonzero(chosen), np.flatnonzero(mask))
+        np.testing.assert_allclose(lt.exp(ours[chosen]).sum(), np.exp(x[mask]).sum(), rtol=1e-14)
+    ours, chosen = ours.copy(), lt.asarray(mask)
+    earlier = ours[chosen]
+    ours[chosen] += 1
+    np.testing.assert_array_equal(earlier, x[mask])
+    np.testing.assert_array_equal(ours, x + mask)
+
+
+@pytest.mark.cpu_only
+def test_pending_work_is_done_only_for_the_few_that_are_chosen():
+    x = np.arange(2.0**20)
+    ours, mask = lt.asarray(x), lt.asarray(x % 1000 == 0)
+    result, *_, allocated = work(lambda: lt.sqrt(ours)[mask].numpy())
+    np.testing.assert_array_equal(result, np.sqrt(x[::1000]))
+    assert allocated <= 4 * result.nbytes

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.functions import special
-from lazyt.functions.searching import SMALL_TABLE, is_sorted
+from lazyt.functions.searching import SMALL_TABLE, is_sorted, numpy_is_quicker
 from lazyt.tensor.checks import Check, require
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.fused.arrays import Arrays
@@ -65,6 +65,9 @@ class Fitting:
         names, keywords = _OPERANDS[function], dict(keywords)
         given = [*args, *(keywords.pop(name) for name in names[len(args) :])]
         operands = dict(zip(names, map(self._as_array, given), strict=False))
+        match function is np.interp, operands.get("xp"), operands.get("x"):
+            case True, Real() as table, Real() as keys if self.prologue.holds(numpy_is_quicker, table, keys):
+                raise Boundary("it is a library call")
         if function in _TABLES:
             operands[_TABLES[function]] = self._sorted(operands[_TABLES[function]])
         return arrays.call(function, [*operands.values(), *given[len(names) :]], keywords)
