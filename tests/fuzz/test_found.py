@@ -216,3 +216,13 @@ def test_bools_compared_with_an_integer_beyond_int64_raise():
         with pytest.raises(OverflowError):
             _ = x >= 2**64
         assert (x.astype("int8") < 2**64).all()
+
+
+@pytest.mark.parametrize("name", ["exp", "tan", "tanh", "sqrt", "arccos", "arcsinh"])
+def test_the_sign_of_a_nan_does_not_show_in_a_complex_function(name):
+    parts = np.array([np.inf, np.nan, -np.inf, np.nan, np.nan, np.inf, np.nan, -np.inf])
+    plain, flipped = (
+        getattr(lt, name)(lt.asarray(each.view(complex))).numpy().view(float)
+        for each in (parts, np.where(np.isnan(parts), -parts, parts))
+    )
+    assert repr(flipped.tolist()) == repr(plain.tolist())

@@ -26,14 +26,15 @@ def _polar(x: Real, y: Real, turn: Complex) -> Complex:
     """exp(x + iy), given the cosine and the sine of y."""
     has_no_angle = x("isinf") & ~y("isfinite")
     cosine = where(has_no_angle, 1, turn.real)
-    sine = where(has_no_angle & (x < 0), y.like(0).with_sign_of(y), turn.imag)
+    sine = where(has_no_angle & (x < 0), y.like(0)("copysign", y), turn.imag)
     smaller, restored = _in_range(x)
     length = smaller("exp")
     return Complex(restored(length * cosine), where(y.equals(0), y, restored(length * sine)))
 
 
 def exp(z: Complex) -> Complex:
-    return _polar(z.real, z.imag, _cis(z.imag))
+    y = where(z.imag("isnan"), nan, z.imag)  # whose sign would show in a zero
+    return _polar(z.real, y, _cis(z.imag))
 
 
 def exp_of_extended(x: Extended, y: Extended) -> Complex:

@@ -84,7 +84,7 @@ def asin(z: Complex) -> Complex:
 
 def acos(z: Complex) -> Complex:
     run, height = _ellipse(z)
-    return Complex(run("atan2", z.real), height.with_sign_of(-z.imag))
+    return Complex(run("atan2", z.real), -height.with_sign_of(z.imag))
 
 
 def acosh(z: Complex) -> Complex:

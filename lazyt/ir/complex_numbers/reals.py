@@ -44,7 +44,11 @@ class Real:
     __lt__, __le__ = _binary("less"), _binary("less_equal")
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
     __and__, __or__ = _binary("bitwise_and"), _binary("bitwise_or")
-    equals, with_sign_of = _binary("equal"), _binary("copysign")
+    equals = _binary("equal")
+
+    def with_sign_of(self, other: Real) -> Real:
+        """A NaN counts as positive. The sign that arithmetic leaves it differs from one kernel to another."""
+        return self("copysign", where(other("isnan"), 1, other))
 
     def __neg__(self) -> Real:
         return self("negative")
