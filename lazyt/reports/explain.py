@@ -9,6 +9,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from lazyt.devices.cpu import blocking
 from lazyt.devices.gpu.device import Gpu
 from lazyt.fuse import make_plan
 from lazyt.ir.graph import Graph, graph_of
@@ -17,10 +18,12 @@ from lazyt.ir.node import DATA, INDEX, SCALAR, Form, Node
 from lazyt.reports import picture
 from lazyt.reports.notation import Notation
 from lazyt.reports.records import ArrayReport, KernelReport, LibraryReport
+from lazyt.reports.wording import counted
 from lazyt.runtime.calls import origin_of, step_name
 from lazyt.runtime.context import active
-from lazyt.runtime.device import Device
-from lazyt.runtime.planning import graph_to_run
+from lazyt.runtime.device import Device, Surroundings
+from lazyt.runtime.planning import graph_to_run, steps_of
+from lazyt.runtime.program import Run
 from lazyt.runtime.recording import current
 
 _MOST_STEPS_IN_A_NOTEBOOK = 300  # Graphviz takes long over more, and nobody could read the result
@@ -119,6 +122,7 @@ def _stages(
     scalars = {slot: current(node.value) for slot, node in enumerate(nodes) if node.form.kind is SCALAR}
     notation = Notation(graph, names, scalars)
     unfused = {launch.writes[0]: traffic(forms, launch) for launch in make_plan(graph, False).launches}
+    tilings = _tilings(graph, plan)
     for step in plan.steps:
         if isinstance(step, LibraryStep):
             op, args = step_name(forms[step.slot]), graph.args[step.slot]
@@ -144,7 +148,23 @@ def _stages(
             place.source(step.kernel),
             boxes,
             partial(place.raw_kernels, step, addresses) if isinstance(place, Gpu) else None,
+            tilings.get(id(step), ""),
         )
+
+
+def _tilings(graph: Graph, plan: Plan) -> dict[int, str]:
+    """By the id of each launch that is part of a chain."""
+    steps = list(steps_of(graph, plan, lambda launch: None)) if graph.forms[0].device == "cpu" else []
+    if not blocking.is_worth_a_look([step.launch for step in steps if type(step) is Run and step.launch]):
+        return {}
+    from lazyt.devices.cpu.blocking.chains import chains_in
+
+    tilings = {}
+    for chain in chains_in(steps, Surroundings(graph.roots)):
+        first, *others = (id(stage.launch) for stage in chain.grid.stages)
+        tilings[first] = f"runs together with the next {counted(len(others), 'kernel')} {chain}"
+        tilings |= dict.fromkeys(others, "runs in the same tiles")
+    return tilings
 
 
 def stored_slots(graph: Graph, plan: Plan) -> set[int]:

@@ -28,6 +28,7 @@ class KernelReport:
     source: str = field(repr=False)
     steps: tuple[PictureStep, ...] = field(repr=False)
     _load: Callable[[], tuple[Any, ...]] | None = field(default=None, repr=False, compare=False)
+    tiling: str = ""  # if it takes turns with other kernels
 
     @property
     def raw_kernels(self) -> tuple[Any, ...]:
@@ -45,7 +46,7 @@ class KernelReport:
                 f" (unfused: {self.unfused_kernels} kernels read {self.unfused_bytes_read:,},"
                 f" write {self.unfused_bytes_written:,})"
             )
-        return "\n  ".join([heading, *self.lines, *self.cuts])
+        return "\n  ".join([heading, *self.lines, *self.cuts, *filter(None, [self.tiling])])
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class RegionReport:
     verdict: str
     boundary_line: int
     boundary: str  # why it ends
+    tiling: tuple[str, ...] = ()  # of the kernels that take turns, to stay in the cache
 
     def _text(self) -> list[str]:
         """A heading, and the lines beneath it."""
@@ -32,6 +33,7 @@ class RegionReport:
             notes.append(f"{counted(self.operations, 'operation')} on {counted(self.elements, 'element')}")
         if self.verdict:
             notes = [", ".join([*notes, self.verdict])]
+        notes += self.tiling
         for file, lines in groupby(self.inlined, lambda each: each.file):
             notes.append(f"inlines {file_name(file)}:{', '.join(str(each.line) for each in lines)}")
         notes.append(f"ends on line {self.boundary_line}: {self.boundary}" if self.verdict else self.boundary)

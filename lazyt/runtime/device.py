@@ -1,14 +1,23 @@
 """What a place that holds arrays and runs kernels must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import VIEW, Form, Node
+
+
+class Surroundings(NamedTuple):
+    """What is known around a program's steps."""
+
+    kept: Collection[int]  # the slots that outlive them
+    # Of given arrays, by slot, if they will always overlap the ones that are written as they do at these.
+    addresses: Mapping[int, int] = {}
+    in_loop: bool = False  # they are rounds of a loop, which will repay their planning
 
 
 class Device(ABC):
@@ -61,6 +70,10 @@ class Device(ABC):
     def expecting(self, launches: Sequence[Launch]) -> AbstractContextManager[None]:
         """Meanwhile these will be prepared, so their kernels may be compiled side by side."""
         return nullcontext()
+
+    def blocked(self, steps: Sequence[Any], surroundings: Surroundings) -> Sequence[Any]:
+        """A program's steps, with any chains of kernels that had better run tile by tile joined."""
+        return steps
 
     @abstractmethod
     def synchronize(self) -> None:

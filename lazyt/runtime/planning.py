@@ -46,7 +46,7 @@ def program_for(key: Key, fused: bool) -> Program:
     graph = graph_of(key)
     plan, forms = make_plan(graph, fused), graph.forms
     with forms[0].device.expecting(plan.launches):
-        steps = list(_steps(graph, plan))
+        steps = list(steps_of(graph, plan, forms[0].device.prepare))
     results = {slot: stored_form(forms[slot]) for slot in graph.roots if forms[slot].kind is not STORE}
     allocated = {step.slot for step in steps if isinstance(step, Allocate)}
     # Nothing writes to a result that is empty, in one sense or the other.
@@ -62,7 +62,7 @@ def program_for(key: Key, fused: bool) -> Program:
     return Program(graph, steps, inputs, results, computed, hazards_of(graph, plan), execute)
 
 
-def _steps(graph: Graph, plan: Plan) -> Iterator[Step]:
+def steps_of(graph: Graph, plan: Plan, prepare: Callable[[Launch], Any]) -> Iterator[Step]:
     forms, device = graph.forms, graph.forms[0].device
     for step in plan.steps:
         for slot in step.writes:
@@ -73,7 +73,7 @@ def _steps(graph: Graph, plan: Plan) -> Iterator[Step]:
                 *(Place(reference.slot) for reference in step.operands),
                 *map(_scalar_argument, step.scalars),
             )
-            yield Run(device.prepare(step), arguments, PlannedLaunch(graph, plan, step, device))
+            yield Run(prepare(step), arguments, PlannedLaunch(graph, plan, step, device))
         else:
             args = graph.args[step.slot]
             places = [Place(graph.owner(slot), forms[slot].offset) for slot in (step.slot, *args)]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from lazyt.ir.node import SCALAR, Form, Node
 from lazyt.runtime.counters import counters
-from lazyt.runtime.device import Device
-from lazyt.runtime.timing import PlannedLaunch, open_observers, timed
+from lazyt.runtime.device import Device, Surroundings
+from lazyt.runtime.timing import ChainedLaunches, PlannedLaunch, open_observers, timed
 
 
 class Place(NamedTuple):
@@ -40,6 +40,7 @@ class Run(NamedTuple):
     function: Callable[..., None]
     arguments: tuple[Argument, ...]
     launch: PlannedLaunch | None = None  # if it is a kernel
+    chain: ChainedLaunches | None = None  # if it is several, which take turns tile by tile
 
 
 class Call(NamedTuple):
@@ -82,7 +83,8 @@ class Emitter:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.scope: dict[str, Any] = {"Node": Node, "counters": counters}
-        self._launches: dict[str, PlannedLaunch] = {}  # by the name of the function that starts each
+        # By the name of the function that starts each.
+        self._launches: dict[str, PlannedLaunch | ChainedLaunches] = {}
 
     def name(self, value: Any) -> str:
         """A global that holds the value."""
@@ -95,9 +97,15 @@ class Emitter:
             return self.name(argument.value)
         return f"at{argument.slot} + {argument.offset}" if argument.offset else f"at{argument.slot}"
 
-    def add_steps(self, steps: Sequence[Step], kept: Iterable[int]) -> None:
-        """The memory that they make is freed after its last use, but for the slots in `kept`."""
-        last_uses, kept = slots_read(steps), set(kept)
+    def add_steps(self, steps: Sequence[Step], kept: Iterable[int], **known: Any) -> Sequence[Step]:
+        """The memory that they make is freed after its last use, but for the slots in `kept`.
+
+        Gives the steps as they will run. `known` has the rest of their `Surroundings`.
+        """
+        kept, launches = set(kept), [step.launch for step in steps if isinstance(step, Run) and step.launch]
+        if len(launches) > 1:
+            steps = launches[0].device.blocked(steps, Surroundings(kept, **known))
+        last_uses = slots_read(steps)
         releases: dict[int, list[str]] = {}
         for number, step in enumerate(steps):
             self.lines += self._lines(step)
@@ -106,10 +114,11 @@ class Emitter:
                 releases.setdefault(last_uses.get(slot, number), []).append(f"memory{slot}")
             if number in releases:
                 self.lines.append(f"del {', '.join(releases[number])}")
-        if launches := sum(isinstance(step, Run) and step.launch is not None for step in steps):
-            self.lines.append(f"counters.launches += {launches}")
+        if launches:
+            self.lines.append(f"counters.launches += {len(launches)}")
         if nbytes := sum(step.nbytes for step in steps if isinstance(step, Allocate)):
             self.lines.append(f"counters.bytes_allocated += {nbytes}")
+        return steps
 
     def _lines(self, step: Step) -> list[str]:
         if isinstance(step, Allocate):
@@ -127,8 +136,8 @@ class Emitter:
         call = f"{function}({', '.join(map(self.spelled, step.arguments))})"
         if isinstance(step, Calculate):
             return [f"at{step.slot} = {call}"]
-        if step.launch:
-            self._launches[function] = step.launch
+        if launch := step.launch or step.chain:
+            self._launches[function] = launch
         return [call]
 
     def _node(self, form: Form, argument: Argument) -> str:

@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import prod
 from time import perf_counter
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
@@ -19,7 +20,7 @@ from lazyt.runtime.context import active
 Result = TypeVar("Result")
 
 # Their variable `region` is read from the stack, so that regions do nothing for the sake of profiles.
-RUN_REGIONS = ("Site._again", "Site._computed")
+RUN_REGIONS = ("Site._again", "Site._computed", "TimeSteps._several")
 _LONGEST_LOG = 1 << 16
 _NOT_THE_USERS = (
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
@@ -36,6 +37,27 @@ class PlannedLaunch:
     plan: Plan
     launch: Launch
     device: Any
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class ChainedLaunches:
+    """Kernels that run as one step, so that only their time together is known."""
+
+    launches: tuple[PlannedLaunch, ...]
+    tiling: str  # in words
+
+    @property
+    def device(self) -> Any:
+        return self.launches[0].device
+
+    def spans(self, start: float, end: float, seconds: float) -> Iterator[tuple[Any, float, float, float]]:
+        """Each gets a share of the time, in proportion to its work."""
+        weights = [prod(each.launch.extents) * each.launch.kernel.cost for each in self.launches]
+        duration, total = end - start, sum(weights)
+        for launch, weight in zip(self.launches, weights, strict=True):
+            end = start + duration * weight / total
+            yield launch, start, end, seconds * weight / total
+            start = end
 
 
 class Work(NamedTuple):
@@ -132,7 +154,9 @@ def _place(observer: Observer) -> Extent | Forced:
     return Forced(frame.f_code.co_filename, frame.f_lineno, observer.users_line(frame))
 
 
-def timed(function: Callable[..., Result], work: PlannedLaunch | Work) -> Callable[..., Result]:
+def timed(
+    function: Callable[..., Result], work: PlannedLaunch | ChainedLaunches | Work
+) -> Callable[..., Result]:
     """`function`, reporting to any observers. It then waits for the device, as a GPU returns early."""
     if not open_observers:
         return function
@@ -157,7 +181,11 @@ def timed(function: Callable[..., Result], work: PlannedLaunch | Work) -> Callab
                 place = _place(observer)
                 region = place if isinstance(place, Extent) else None
             log = observer.log
-            log += work, place, clock, start, end, seconds
+            if type(work) is ChainedLaunches:
+                for launch, *times in work.spans(start, end, seconds):
+                    log += launch, place, clock, *times
+            else:
+                log += work, place, clock, start, end, seconds
             if len(log) > _LONGEST_LOG:
                 observer.empty_log()
         return result

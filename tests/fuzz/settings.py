@@ -16,6 +16,7 @@ from lazyt.runtime import planning, shortcuts
 from lazyt.runtime.buffers import Buffer
 from tests import harness
 from tests.fuzz.guards import Guarded
+from tests.fuzz.tiles import patches
 
 _X86 = ["sse4", "avx2", "avx512"] if target.host().x86 else []
 LEVELS = ["host", *(name for name in _X86 if target.level(name).vector_bytes != target.host().vector_bytes)]
@@ -34,7 +35,11 @@ _SMALL = [
     (batches, {"WORTH_SPLITTING": 64}),
 ]
 _CRAMPED = [(fusion, {"MAX_COST": 48, "MAX_ARRAYS": 6, "MAX_REDUCTIONS": 2, "STORE_COST": 2, "CUT_COST": 1})]
-THRESHOLDS = {"real": [], "small": _SMALL + _EAGER, "cramped": _CRAMPED + _EAGER}
+THRESHOLDS = {
+    "real": [],
+    "small": _SMALL + _EAGER + patches(bands=3, steps=4, strips=2),
+    "cramped": _CRAMPED + _EAGER + patches(bands=2, steps=7, strips=1),
+}
 # The call that is compared is a function's second; its third; or its third, after two with other integers.
 JIT_MODES = ["jit", "hot jit", "rival jit"]
 GUARDS = ["back", "back", "front", "front", "pool"]

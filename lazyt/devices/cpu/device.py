@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.devices.cpu import compiler, threads
+from lazyt.devices.cpu import blocking, compiler, threads
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node, data_form
@@ -19,7 +19,8 @@ from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.target import Target
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.counters import counters
-from lazyt.runtime.device import Device
+from lazyt.runtime.device import Device, Surroundings
+from lazyt.runtime.program import Run, Step
 from lazyt.runtime.scalar_parts import taking_parts
 
 # Each takes the packed arguments as bytes, which is quickest undeclared. The first releases the GIL.
@@ -118,6 +119,14 @@ class Cpu(Device):
             run = launcher(alone, pool, pack, address, _this_thread)
         run.owners = library, words  # the code and its settings live for as long as anyone can call it
         return taking_parts(run, launch)
+
+    def blocked(self, steps: Sequence[Step], surroundings: Surroundings) -> Sequence[Step]:
+        if not blocking.is_worth_a_look([step.launch for step in steps if type(step) is Run and step.launch]):
+            return steps
+        from lazyt.devices.cpu.blocking import launching
+
+        design, target = self.design or compiler.host(), self.target or compiler.host()
+        return launching.blocked(steps, surroundings, design, target)
 
     def from_host(self, array: np.ndarray, copy: bool = False) -> Node:
         dtype, swapped = dtypes.supported(array.dtype), not array.dtype.isnative

@@ -17,6 +17,7 @@ from lazyt.transforms.fused import fused, verdicts
 from lazyt.transforms.fused.regions import Region
 from lazyt.transforms.fused.sites import Obstacle, Site, watches
 from lazyt.transforms.fused.sizes import nearby_tensors
+from lazyt.transforms.fused.time_steps import tiling_of
 from lazyt.transforms.fused.variants import Variant, captured, python_function
 
 
@@ -99,6 +100,7 @@ def _reports(site: Site) -> Iterator[RegionReport]:
                 *_verdict(region),
                 stop.line.line,
                 stop.reason.text,
+                tiling_of(site, region),
             )
 
 

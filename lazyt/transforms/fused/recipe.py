@@ -88,6 +88,7 @@ class Recipe:
     numbers: list[int] = field(default_factory=list)
     settings: list[int] = field(default_factory=list)
     advances: list[Advance] = field(default_factory=list)  # of the generators that it draws from
+    pauses: list[int] = field(default_factory=list)  # the steps that begin another round of a loop
     _written_out: Callable[..., list[np.ndarray]] | None = None
 
     def memory_of(self, source: Source) -> Source:

@@ -139,6 +139,8 @@ class _Rehearsal:
         for number, (step, ends) in enumerate(
             zip(self.recipe.steps, self.recipe.last_uses(outputs), strict=True)
         ):
+            if number in self.recipe.pauses:
+                evaluate_pending([each._node for each in self.values.values() if type(each) is Tensor])
             operands = {source: self._operand(source, ends) for source in dict.fromkeys(step.sources)}
             if step.written:
                 # An index is read twice, so store now whatever will be stored anyway.
@@ -160,7 +162,7 @@ class _Rehearsal:
             del operands, result  # or a later write would compute them
         nodes = [self.values.pop(Result(number))._node for number in outputs]
         settle(checks, nodes)
-        evaluate_pending(nodes)
+        evaluate_pending([nodes[outputs.index(each)] for each in sorted(outputs)])  # as at a pause
         return list(map(materialized, nodes))
 
     def _keep_what_is_costly(self, operands: Iterable[Any]) -> None:
@@ -363,7 +365,8 @@ def _rehearsed(
         number = f"values[{place}]" if values[place].dtype.kind != "b" else f"bool(values[{place}])"
         emitter.lines.append(f"at{rehearsal.slots[place]} = {number}")
     emitter.lines += _overlap_guards(emitter, rehearsal, values)
-    emitter.add_steps(steps, kept=slots)
+    addresses = {rehearsal.slots[place]: values[place].ctypes.data for place in recipe.arrays}
+    blocked = emitter.add_steps(steps, slots, addresses=addresses, in_loop=bool(recipe.pauses))
     results = []
     for slot, spot, node in zip(slots, spots, nodes, strict=True):
         # A view, since NumPy lets `writeable` be set again only if the base is an array or a buffer.
@@ -372,4 +375,5 @@ def _rehearsed(
     emitter.lines.append(f"return ({''.join(f'{each}, ' for each in results)})")
     replay = emitter.function("region", ["values"])
     vars(replay)["launches"] = launches_of(steps, rehearsal.slots)
+    vars(replay)["steps"] = blocked
     return replay

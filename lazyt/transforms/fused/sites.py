@@ -15,6 +15,7 @@ from numpy._core.umath import _extobj_contextvar as _error_state
 
 from lazyt.runtime.context import active
 from lazyt.runtime.timing import SourceLine, open_observers, remark
+from lazyt.system.interrupts import uninterrupted
 from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.draws.states import while_unchanged
@@ -27,6 +28,7 @@ from lazyt.transforms.fused.renting import Account, brief_replay, first_call, re
 from lazyt.transforms.fused.rewriting import NULL, Entrance, packed, packed_call
 from lazyt.transforms.fused.rounds import Batch, Rounds
 from lazyt.transforms.fused.split_calls import split_call
+from lazyt.transforms.fused.time_steps import TimeSteps, time_steps_for
 from lazyt.transforms.fused.values import Path
 
 if TYPE_CHECKING:
@@ -125,6 +127,7 @@ class Site(list[bool]):
         self._warm: tuple[Region, Any, Replay] | None = None
         self._rounds: Rounds | None = None  # of its latest region
         self._skipped_loop, self._rounds_to_skip = None, 0  # of a batch that was left to NumPy
+        self.time_steps: TimeSteps | None = None
         self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
         # The arrays that it has had: for its own work, for its helpers, and from calls on the way.
         self._own_sizes: dict[Path, int] = {}
@@ -173,6 +176,9 @@ class Site(list[bool]):
         if self.skipped_in == id(frame):
             self.skipped_in = 0
             return None
+        if (steps := self.time_steps) and steps.is_due(loop) and _is_unobserved():  # noqa: SIM102
+            if way_on := uninterrupted(self._several_rounds, frame, steps, loop):
+                return way_on
         if self._rounds:
             if self._rounds_to_skip and loop is self._skipped_loop:
                 self._rounds_to_skip -= 1
@@ -218,6 +224,20 @@ class Site(list[bool]):
         if assigned and self.watch.alarms:
             self._check_alarms(assigned)
         return self._exit(region.position, stack)
+
+    def _several_rounds(self, frame: FrameType, steps: TimeSteps, loop: Any) -> Any:
+        """Ctrl-C must wait until the variables have caught up with the arrays."""
+        variables, assigned = frame.f_locals, None
+        try:
+            assigned = steps.run(frame.f_globals, variables, loop, _STRICT.copy().run)
+        finally:
+            if not self.flow.listing.is_module:
+                _leave(frame, variables, assigned)
+        if assigned is None:
+            return None
+        self.account.note_gain(0)
+        self._check_alarms(assigned)
+        return self._exit(steps.region.position, [])
 
     def _check_alarms(self, assigned: dict[str, Any]) -> None:
         for name, value in assigned.items():
@@ -293,6 +313,8 @@ class Site(list[bool]):
         if call is None:
             if position == self.position and (replay := brief_replay(region, key)):
                 self._warm = region, key, replay
+            if position == self.position and region.is_compiled and not stack:
+                self.time_steps = time_steps_for(self, region, key, values)
             return self._exit(region.position, stack)
         assert region.call
         function, args, callee = self.variant.redirected(*call)

@@ -10,7 +10,7 @@ from tests.fuzz.programs.shrinking import MOST_TRIES, STEPS
 from tests.fuzz.programs.writing import FAMILY, structure_of, write
 from tests.fuzz.shrinking import shortest
 
-_ROWS = ["calls", "kernels", "programs cut short"]
+_ROWS = ["calls", "kernels", "chains", "programs cut short"]
 
 
 class _ProgramChild(Child):

@@ -16,6 +16,7 @@ from tests.fuzz.programs.props import PROPS
 from tests.fuzz.reference import Mismatch
 from tests.fuzz.running import quietly
 from tests.fuzz.tally import tally
+from tests.fuzz.tiles import small_tiles
 
 _FILES = {f"<{name}>" for name in MODULES}
 
@@ -88,7 +89,7 @@ def _compare(main, calls, lib):
 
 @contextmanager
 def checking():
-    with quietly(), mock.patch.dict(os.environ, LAZYT_FUSE="always"):
+    with quietly(), mock.patch.dict(os.environ, LAZYT_FUSE="always"), small_tiles(2, 3, 1):
         try:
             yield lambda texts: _compare(*texts)
         finally:
