@@ -17,8 +17,8 @@ from lazyt.functions.rearranging import flip
 from lazyt.functions.reductions import checked_axes, checked_axis
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT64
-from lazyt.runtime.context import active
 from lazyt.tensor.assignment import assign, can_extend, destination
+from lazyt.tensor.checks import Check, require
 from lazyt.tensor.library import NoCounterpartError, tensor, tensors
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.tensor import Tensor, wrap
@@ -168,14 +168,16 @@ def select(condlist: Any, choicelist: Any, /, default: Any = 0) -> Tensor:
     return result.copy("C")
 
 
+def _refuse_zero_total(is_zero: np.ndarray) -> None:
+    if is_zero.any():
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+
+
 @fuses
 def average(a: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Tensor:
     axis = None if axis is None else layout.as_integers(axis)
     if weights is None:
         return tensor(a).mean(axis, keepdims=keepdims)
-    _only_if(
-        not active.get().recording
-    )  # `jit` can replay NumPy's check of the weights, but not the one below
     a, weights = tensors(a, weights)
     if weights.shape != a.shape:
         _only_if(axis is not None and len(axis) == 1)
@@ -183,9 +185,8 @@ def average(a: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool 
         _only_if(weights.shape == (a.shape[along],))
         weights = weights.reshape([-1 if each == along else 1 for each in range(a.ndim)])
     dtype = np.result_type(a.dtype, weights.dtype, *[FLOAT64] * (a.dtype.kind in "biu"))
-    total = weights.sum(axis, dtype, keepdims=keepdims).eval()
-    if (total == 0).any():
-        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    total = weights.sum(axis, dtype, keepdims=keepdims)
+    require(Check([(total == 0).any()._node], _refuse_zero_total, takes_batches=True), [total._node])
     return a.multiply(weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
 
 

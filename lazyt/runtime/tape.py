@@ -10,11 +10,11 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import ref
 
 from lazyt.ir.dtypes import DType, complex_of, part_of
-from lazyt.ir.graph import flatten, graph_of
+from lazyt.ir.graph import Key, flatten, graph_of
 from lazyt.ir.kinds import CallDetails, DifferentiationError, users_line
 from lazyt.ir.node import (
     DATA,
@@ -31,6 +31,10 @@ from lazyt.ir.node import (
 from lazyt.ir.views import copied
 from lazyt.runtime.buffers import Buffer
 from lazyt.runtime.context import active, open_traces
+from lazyt.runtime.planning import program_for
+from lazyt.runtime.program import Allocate
+
+LONG_GRAPH, FEW_STATES = 64, 4  # nodes, and those that are stored
 
 next_serial = itertools.count().__next__
 
@@ -46,6 +50,13 @@ class Memory:
     value: TapeValue | None = None
     low: int = 0  # the bytes that have been touched, from `address`
     high: int = 0
+
+
+class Stretch(NamedTuple):
+    """A long graph that ran, such as some rounds of a loop."""
+
+    serials: range  # of its values
+    states: dict[Node, None]  # the twins of what it stored on the way, and did not keep
 
 
 @dataclass(eq=False)
@@ -64,6 +75,7 @@ class TapeValue:
     details: CallDetails | None = None  # of that call
     memory: Memory | None = None  # of a store
     offset: int = 0
+    stretch: Stretch | None = None
     serial: int = field(default_factory=next_serial)
 
 
@@ -218,10 +230,10 @@ class Tape:
         self.held[copy] = None
         return copy
 
-    def follow(self, roots: Sequence[Node]) -> list[tuple[TapeValue | None, Node]]:
+    def follow(self, roots: Sequence[Node], will_run: bool = True) -> list[tuple[TapeValue | None, Node]]:
         """For each root, its value and a twin that no later evaluation or write can change."""
         nodes, key, _ = flatten(roots)
-        graph = graph_of(key)
+        graph, first_serial = graph_of(key), next_serial()
         values: dict[int, TapeValue | None] = {}
         order = graph.arguments_first()
         for slot in order:
@@ -239,6 +251,8 @@ class Tape:
         if not any(values[slot] for slot in range(len(roots))):
             return [(None, root) for root in roots]
         twins: dict[int, Node] = {}
+        stored = _temporaries(key) if will_run and len(nodes) >= LONG_GRAPH else []
+        stretch = Stretch(range(first_serial, next_serial()), {}) if len(stored) >= FEW_STATES else None
         for slot in order:
             form, args = graph.forms[slot], tuple(twins[arg] for arg in graph.args[slot])
             node = nodes[slot]
@@ -247,6 +261,9 @@ class Tape:
             )
             if args and (value := values[slot]):
                 value.args, value.node = args, twins[slot]
+                value.stretch = stretch if value.serial > first_serial else None
+        if stretch:
+            stretch.states.update(dict.fromkeys(twins[slot] for slot in stored if slot in twins))
         return [(values[slot], twins[slot]) for slot in range(len(roots))]
 
     def has_value_among(self, roots: Sequence[Node]) -> bool:
@@ -308,6 +325,14 @@ class Tape:
             elif args[0].value + args[0].form.span[0] < high and low < args[0].value + args[0].form.span[1]:
                 found.append(copy)
         return found
+
+
+def _temporaries(key: Key) -> list[int]:
+    """The slots that the graph's program stores, and does not keep."""
+    program = program_for(key, active.get().fusing)
+    return [
+        step.slot for step in program.steps if type(step) is Allocate and step.slot not in program.results
+    ]
 
 
 def _passes_derivatives(form: Form) -> bool:

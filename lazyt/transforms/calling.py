@@ -33,6 +33,17 @@ def refill(model: Any, items: Iterable[Any]) -> Any:
     return mapped(lambda _: next(remaining), model)
 
 
+def outline(value: Any) -> Any:
+    """Its containers, with `...` for each leaf but None."""
+    return mapped(lambda leaf: None if leaf is None else ..., value)
+
+
+def filled(model: Any, items: Iterable[Any]) -> Any:
+    """The containers of an outline, with the items in the places that do not have None."""
+    remaining = iter(items)
+    return mapped(lambda leaf: None if leaf is None else next(remaining), model)
+
+
 def leaves_like(model: Any, value: Any) -> list[Any] | None:
     """The leaves of `value` in the order of the model's, or None if its containers are not the same.
 

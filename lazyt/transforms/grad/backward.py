@@ -45,6 +45,7 @@ class Backward(Pass):
             if not value.parents or not (value in self.derivatives or value in self._of_results):
                 continue
             self.arrive_at(value)
+            self.pause_at(value)
             if value in self._selected or value.form.op in _SELECTING:
                 self._selected.update(parent for parent in value.parents if parent)
             if isinstance(value, CustomCall):
@@ -63,6 +64,7 @@ class Backward(Pass):
         form, flow = self.flow_of(value, self.derivatives[value], value in self._selected)
         for number, parent in enumerate(value.parents):
             if parent and (gradient := form.kind.derivative(form, number, flow)) is not None:
+                self.prepare(gradient)
                 self.add(parent, gradient)
 
     def _custom_result(self, value: CustomResult) -> None:

@@ -35,7 +35,7 @@ def _with_rule(
 ) -> list[Node]:
     """Copies of the outputs, whose derivatives by the inputs the tape takes from `pullback`."""
     roots = list(dict.fromkeys([*inputs, *residuals, *outputs]))
-    followed = dict(zip(roots, tape.follow(roots), strict=True))
+    followed = dict(zip(roots, tape.follow(roots, will_run=False), strict=True))
     results = [marked(views.copied(node)) for node in outputs]
     parents, twins = (
         tuple(followed[node][0] for node in inputs),

@@ -59,6 +59,7 @@ class Forward(Pass):
                 if parent and last_use[parent] is value:
                     tangents.pop(parent, None)
                     self._of_results.pop(parent, None)
+            self.pause_at(value)
 
     def _tangent(self, value: TapeValue, given: Tangents) -> Tensor | None:
         form = value.form
@@ -74,6 +75,8 @@ class Forward(Pass):
         else:
             parts = self._computed(value, given)
         found = [each for each in parts if each is not None]
+        for each in found:
+            self.prepare(each)
         return wrap(laid_out(reduce(add, found)._node, form, ())) if found else None
 
     def _computed(self, value: TapeValue, given: Tangents) -> list[Tensor | None]:

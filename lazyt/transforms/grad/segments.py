@@ -11,9 +11,8 @@ from lazyt.ir import views
 from lazyt.ir.node import Form, Node, derived
 from lazyt.runtime.context import active, tracing
 from lazyt.runtime.journals import OutsideWork
-from lazyt.runtime.tape import Tape, next_serial, twin_of
+from lazyt.runtime.tape import Tape, next_serial
 from lazyt.tensor.containers import leaves
-from lazyt.tensor.evaluation import eval
 from lazyt.tensor.tensor import Tensor, wrap
 from lazyt.transforms.journal import Block, Entry, Evaluation, Invoked, Journal, Read
 from lazyt.transforms.journal.replay import Replay, laid_out
@@ -131,9 +130,8 @@ class _Recomputation(Replay):
         self.wanted[entry] = wrap(self.node(read))
         return self._showing.setdefault(read.block, []).append(entry)
 
-    def evaluation(self, entry: Evaluation) -> None:
-        super().evaluation(entry)
-        eval(*(self.values[block] for block in entry.results.values()))  # as before, so by the same kernels
+    def runs_now(self, entry: Evaluation) -> bool:
+        return True  # as before, so by the same kernels
 
     def store(self, target: Read, args: list[Node], originals: list[Form]) -> None:
         block, showing = target.block, self._showing.pop(target.block, [])
@@ -144,40 +142,24 @@ class _Recomputation(Replay):
         super().store(target, args, originals)
 
 
-class Restoration:
-    """Gives a pass over a tape its data back, a segment at a time."""
+class SegmentData:
+    """What the segments that a pass is in have left out, computed again."""
 
     def __init__(self) -> None:
         self._data: dict[Segment, dict[Entry, Tensor]] = {}
-        self._twins: dict[Node, Node] = {}
 
-    def finished_by(self, serial: int) -> list[Segment]:
-        return [segment for segment in self._data if serial not in segment.serials]
+    def release_for(self, serial: int) -> bool:
+        """Lets go of the segments that do not have that value, and tells whether there were any."""
+        before = len(self._data)
+        self._data = {segment: data for segment, data in self._data.items() if serial in segment.serials}
+        return len(self._data) < before
 
-    def release(self, segments: list[Segment]) -> None:
-        for segment in segments:
-            del self._data[segment]
-        self._twins.clear()
-
-    def _data_for(self, placeholder: _Placeholder) -> Node:
+    def leaf(self, node: Node) -> Node:
+        """The data for a leaf of a twin."""
+        if not isinstance(placeholder := node.value, _Placeholder):
+            return node
         if (segment := placeholder.segment) not in self._data:
-            replay = _Recomputation(self.node)
+            replay = _Recomputation(self.leaf)
             replay.run(segment.entries)
             self._data[segment] = replay.wanted
         return self._data[segment][placeholder.entry]._node
-
-    def node(self, twin: Node) -> Node:
-        """The same expression, over data."""
-        known, stack = self._twins, [twin]
-        while stack:
-            node = stack[-1]
-            if node in known:
-                stack.pop()
-            elif isinstance(node.value, _Placeholder):
-                known[node] = self._data_for(node.value)
-            elif missing := [arg for arg in node.args if arg not in known]:
-                stack += missing
-            else:
-                args = tuple(known[arg] for arg in node.args)
-                known[node] = node if args == node.args else twin_of(node, node.form, args)
-        return known[twin]

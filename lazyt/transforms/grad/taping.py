@@ -12,19 +12,9 @@ from lazyt.runtime.tape import Tape, TapeValue
 from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.tensor import Tensor, wrap
-from lazyt.transforms.calling import leaves_like, refill, seen
+from lazyt.transforms.calling import filled, leaves_like, outline, seen
 from lazyt.transforms.grad.backward import Backward
 from lazyt.transforms.grad.passes import filled_like
-
-
-def _filled(model: Any, items: Sequence[Any]) -> Any:
-    """The model's containers, with the items in the places that do not have None."""
-    remaining = iter(items)
-    return refill(model, [None if leaf is None else next(remaining) for leaf in leaves(model)])
-
-
-def _outline(value: Any) -> Any:
-    return mapped(lambda leaf: None if leaf is None else ..., value)
 
 
 def _arrays(role: str, whose: str, model: Any, forms: list[Form], given: Any) -> list[Tensor | None]:
@@ -62,7 +52,7 @@ class Taped:
             return wrap(node)
 
         inputs = mapped(source, primals)
-        self._primals = _outline(inputs)
+        self._primals = outline(inputs)
         with closing(tape), tracing(tape, tapes=(*active.get().tapes, tape)):
             result, self.aux = function(*inputs), None
             if has_aux:
@@ -73,10 +63,10 @@ class Taped:
                 result, self.aux = result
             outputs: list[Node] = [array_node(each, device) for each in leaves(result) if each is not None]
             roots = list(dict.fromkeys(outputs))
-            followed = dict(zip(roots, tape.follow(roots), strict=True)) if roots else {}
+            followed = dict(zip(roots, tape.follow(roots, will_run=False), strict=True)) if roots else {}
         # From here on, what protects any pending tensor from later writes protects the tape's data.
         self._held = [wrap(node) for node in list(tape.held) if node.args]
-        self._result = _outline(result)
+        self._result = outline(result)
         self.outputs = [followed[node][0] for node in outputs]
         self.forms = [node.form for node in outputs]
         self._twins = [followed[node][1] for node in outputs]
@@ -87,10 +77,10 @@ class Taped:
         return self.like_result([wrap(views.copied(twin)) for twin in twins])
 
     def like_result(self, items: Sequence[Any]) -> Any:
-        return _filled(self._result, items)
+        return filled(self._result, items)
 
     def like_primals(self, items: Sequence[Any]) -> tuple[Any, ...]:
-        return _filled(self._primals, items)
+        return filled(self._primals, items)
 
     def cotangents(self, given: Any) -> list[Tensor | None]:
         return _arrays("cotangent", "result", self._result, self.forms, given)

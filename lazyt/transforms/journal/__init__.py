@@ -179,7 +179,7 @@ class Journal(Tape, ABC):
         entry.computed.reverse()
         return entry
 
-    def follow(self, roots: Sequence[Node]) -> list[tuple[Any, Node]]:
+    def follow(self, roots: Sequence[Node], will_run: bool = True) -> list[tuple[Any, Node]]:
         """Each root's value is its entry and its slot there, or None."""
         nodes, key, _ = flatten(roots)
         graph, order = _ordered(key)

@@ -11,8 +11,10 @@ from lazyt.ir import layout, views
 from lazyt.ir.layout import Shape
 from lazyt.ir.node import DATA, STORE, VIEW, Form, Node, scalar
 from lazyt.runtime.evaluate import materialized, owner
+from lazyt.runtime.pending import MAX_OPERATIONS
 from lazyt.runtime.tape import is_marked, mark_of, marked
 from lazyt.runtime.writes import write, write_scattered
+from lazyt.tensor.evaluation import eval
 from lazyt.tensor.tensor import Tensor, wrap
 from lazyt.transforms.journal import Adoption, Block, Entry, Evaluation, Invoked, Operand, Read
 
@@ -136,13 +138,22 @@ class Replay(ABC):
                 nodes[slot] = self.computed(form, args, [forms[arg] for arg in arguments[slot]])
             if slot in entry.marks:
                 marked(nodes[slot], entry.marks[slot])
+        runs_now = self.runs_now(entry)
         for slot, block in entry.results.items():
             node = nodes[slot]
+            if runs_now:  # or it might run alone, for being long
+                node.depth = 0
             if slot in entry.leaves:
                 node = laid_out(node, block.form, leading(node, block.form))
             self.fill(block, node if block.is_written else self._shared(node))
         for slot, target in entry.stores.items():
             self.store(target, [nodes[arg] for arg in arguments[slot]], [forms[a] for a in arguments[slot]])
+        if runs_now:
+            eval(*(self.values[block] for block in entry.results.values()))
+
+    def runs_now(self, entry: Evaluation) -> bool:
+        """Otherwise its results wait, and fuse with what reads them."""
+        return 2 * len(entry.computed) >= MAX_OPERATIONS
 
     def _shared(self, node: Node) -> Node:
         """A copy need not be made of data that will not change."""

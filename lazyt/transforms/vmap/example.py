@@ -12,7 +12,6 @@ from lazyt.ir.kinds import users_line
 from lazyt.ir.node import Form, Node, data_form, stored_form
 from lazyt.runtime.device import Device
 from lazyt.runtime.handles import references
-from lazyt.runtime.journals import OutsideWork
 from lazyt.runtime.recording import TracingError
 from lazyt.runtime.tape import marked
 from lazyt.transforms.journal import Block, Entry, Invoked, Journal
@@ -91,7 +90,8 @@ class ExampleJournal(Journal):
         for block in targets:
             block.is_written = True
         operands = list(map(self.operand, nodes))
-        return Invoked(operands, targets, isinstance(call, OutsideWork), call=call, line=users_line())
+        # Even if nothing reads its results, another example might fail, or give another shape.
+        return Invoked(operands, targets, is_effect=True, call=call, line=users_line())
 
     def end_call(self, entry: Invoked | None, nodes: Sequence[Node], results: Sequence[Any]) -> None:
         if entry and any(isinstance(each, Node) and each.form.swapped for each in results):

@@ -7,14 +7,13 @@ from typing import Any
 
 from lazyt.functions.views import moveaxis
 from lazyt.ir import layout, views
-from lazyt.ir.node import Node, scalar
+from lazyt.ir.node import Form, Node, scalar
 from lazyt.runtime.context import active, tracing
 from lazyt.runtime.evaluate import owner
 from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.operands import array_node, device_among
 from lazyt.tensor.tensor import Tensor, wrap
-from lazyt.transforms.calling import refill, seen
-from lazyt.transforms.journal import Block
+from lazyt.transforms.calling import filled, outline, refill, seen
 from lazyt.transforms.journal.replay import laid_out, leading
 from lazyt.transforms.vmap.example import ExampleJournal
 from lazyt.transforms.vmap.replay import BatchReplay
@@ -71,50 +70,52 @@ def _own(node: Node, taken: set[Any]) -> Node:
     return node
 
 
+def _result(node: Node, form: Form, axis: int | None, size: int, taken: set[Any]) -> Tensor:
+    """From its value for the batch, which has no first axis if the examples all give the same."""
+    varies = bool(leading(node, form))
+    if axis is None:
+        if varies:
+            raise ValueError(f"vmap: out_axes is None for a result that depends on the example ({form})")
+        return wrap(views.copied(node))
+    if not -len(form.shape) - 1 <= axis <= len(form.shape):
+        raise ValueError(f"vmap: cannot put the mapped axis at {axis} in a result of {form}")
+    result = wrap(_own(node, taken) if varies else laid_out(node, form, (size,)))
+    return moveaxis(result, 0, axis) if axis else result
+
+
 def mapped_call(function: Callable[..., Any], arguments: Any, in_axes: Any, out_axes: Any, size: Any) -> Any:
+    """`arguments` has the positional ones and the keywords."""
     given = list(leaves(arguments := seen(arguments)))
     axes = [*_spread("in_axes", in_axes, arguments[0]), *_spread("in_axes", 0, arguments[1])]
     device, journal = device_among(given), ExampleJournal()
-    batches = {
-        number: wrap(views.copied(_with_batch_first(array_node(given[number], device), axis)))
-        for number, axis in enumerate(axes)
-        if axis is not None
-    }
-    replay = BatchReplay(size := _common_size(list(batches.values()), size))
-    inputs: dict[Block, Tensor] = {}
+    nodes = {n: array_node(given[n], device) for n, axis in enumerate(axes) if axis is not None}
+    batches = {n: wrap(views.copied(_with_batch_first(node, axes[n] or 0))) for n, node in nodes.items()}
+    size, inputs = _common_size(list(batches.values()), size), {}
     for number, batch in batches.items():
         example = _first_example(batch._node)
         inputs[journal.stand_in(example)], given[number] = batch, wrap(example)
+
     with closing(journal), tracing(journal, tapes=(*active.get().tapes, journal)):
         args, keywords = refill(arguments, given)
         result = function(*args, **keywords)
-        outputs = [None if each is None else array_node(each, device) for each in leaves(result)]
-        blocks = journal.blocks_for([node for node in outputs if node])
-        result = mapped(lambda leaf: None if leaf is None else ..., result)
+        outputs = [array_node(each, device) for each in leaves(result) if each is not None]
+        blocks, varies = journal.blocks_for(outputs), [journal.depends_on_example([each]) for each in outputs]
+        result = outline(result)
         del args, keywords, given
-    placed = list(_spread("out_axes", out_axes, result))
+
     if size:
-        for block, batch in inputs.items():
-            replay.values[block] = wrap(laid_out(batch._node, block.form, (size,)))
+        replay = BatchReplay(size)
+        replay.values = {block: wrap(laid_out(x._node, block.form, (size,))) for block, x in inputs.items()}
         replay.run(journal.entries, blocks)
-    taken: set[Any] = {id(node.args[0].buffer) for node in journal.held if node.args}
-    taken |= {id(node.buffer) for node in journal.held}
-    made: list[Tensor | None] = []
-    remaining = iter(blocks)
-    for output, axis in zip(outputs, placed, strict=True):
-        if output is None:
-            made.append(None)
-            continue
-        form = (block := next(remaining)).form
-        node = replay.values[block]._node if size else output if axis is None else scalar(0, form.dtype)
-        if axis is None:
-            if leading(node, form):
-                raise ValueError(f"vmap: out_axes is None for a result that depends on the example ({form})")
-            made.append(wrap(views.copied(node)))
-            continue
-        if not -len(form.shape) - 1 <= axis <= len(form.shape):
-            raise ValueError(f"vmap: cannot put the mapped axis at {axis} in a result of {form}")
-        is_whole = size and leading(node, form)
-        tensor = wrap(_own(node, taken) if is_whole else laid_out(node, form, (size,)))
-        made.append(moveaxis(tensor, 0, axis) if axis else tensor)
-    return refill(result, made)
+        values = [replay.values[block] for block in blocks]
+    else:
+        pairs = zip(outputs, varies, strict=True)
+        values = [wrap(laid_out(scalar(0, n.form.dtype), n.form, (0,)) if v else n) for n, v in pairs]
+    sources = [*nodes.values(), *(copy.args[0] if copy.args else copy for copy in journal.held)]
+    taken = {id(owner(node).buffer) for node in sources}
+    placed = zip(_spread("out_axes", out_axes, result), leaves(result), strict=True)
+    axes = [axis for axis, leaf in placed if leaf is not None]
+    made = zip(values, blocks, axes, strict=True)
+    return filled(
+        result, [_result(value._node, block.form, axis, size, taken) for value, block, axis in made]
+    )

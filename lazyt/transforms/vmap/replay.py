@@ -9,7 +9,7 @@ from lazyt.functions.joining import stack
 from lazyt.functions.pointwise import where
 from lazyt.functions.products import matmul
 from lazyt.ir import layout, views
-from lazyt.ir.node import CALL, Form, Node, computed_form, derived
+from lazyt.ir.node import CALL, DATA, Form, Node, computed_form, derived
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.journals import OutsideWork
 from lazyt.runtime.recording import outside_kernels
@@ -76,11 +76,8 @@ class Arguments:
             node = self.nodes[number]
             if not self.varies(number):
                 return node
-            part = views.indexed(node, (index, ...))[0]
-            original = self._originals[number]
-            return views.converted(
-                part, original.dtype, original.shape, layout.memory_order(original.strides)
-            )
+            part, original = views.indexed(node, (index, ...))[0], self._originals[number]
+            return materialized(part) if original.kind is DATA else laid_out(part, original, ())
 
         numbers = range(len(self.nodes))
         results = [derived(form, *(example(index, n) for n in numbers)) for index in range(self.size)]
