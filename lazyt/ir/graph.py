@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
+from lazyt.ir.atomic import atomic
 from lazyt.ir.node import CALL, VIEW, Form, Node
 
 Key: TypeAlias = tuple[Form | int, ...]
@@ -42,6 +43,7 @@ class Graph(NamedTuple):
         return order
 
 
+@atomic
 def flatten(roots: Sequence[Node]) -> tuple[list[Node], Key, int]:
     """The nodes by slot, the graph's key, and the cost already spent on computing those nodes.
 

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -113,10 +114,14 @@ def object_codes(
 ) -> list[bytes]:
     """Compile with no IR passes: the IR is already vector code, and passes double the time."""
     codes: dict[int, bytes] = {}
-    longest_first = iter(sorted(range(len(sources)), key=lambda number: -len(sources[number])))
+    longest_first = deque(sorted(range(len(sources)), key=lambda number: -len(sources[number])))
 
     def work(machine: Any) -> None:
-        for number in longest_first:
+        while True:
+            try:
+                number = longest_first.popleft()  # to share an iterator, threads would need the GIL
+            except IndexError:
+                return
             codes[number] = _emitted(machine, modules[number])
 
     with _with_our_options(), ExitStack() as stack:

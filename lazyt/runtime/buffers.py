@@ -24,7 +24,7 @@ _BLOCK_OVERHEAD = 384  # of its Python objects, so that the cap bounds many tiny
 _GROWTH = 1 << 18  # bytes of room that a shelf of small blocks gains at a time
 _MAX_REQUESTS = 4096
 _PAGE = 4096
-_shifts = itertools.cycle(range(0, _PAGE, _PAGE // 4))
+_shifts = itertools.count(0, _PAGE // 4)  # which, unlike `cycle`, threads may share without the GIL
 _clock = itertools.count()
 
 Block = tuple[int, int, np.ndarray]  # the first aligned address, the size, and the memory

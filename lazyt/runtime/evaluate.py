@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
+from lazyt.ir.atomic import atomic
 from lazyt.ir.graph import graph_of
 from lazyt.ir.node import STORE, VIEW, Node, data_form
 from lazyt.runtime import retention
@@ -101,6 +103,11 @@ def run(program: Program, nodes: list[Node], tapes: Sequence[Tape] | None = None
                 tape.note_result(Node(program.results[slot], value=buffer.address, buffer=buffer), value)
             else:
                 tape.note_store(nodes[slot], value)
+    _keep(program, nodes, results)
+
+
+@atomic
+def _keep(program: Program, nodes: list[Node], results: dict[int, Any]) -> None:
     for slot in program.computed:
         nodes[slot].runs += 1
     for slot, buffer in results.items():

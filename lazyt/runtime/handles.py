@@ -3,6 +3,7 @@
 import threading
 from weakref import ref
 
+from lazyt.ir.atomic import node_lock
 from lazyt.ir.node import VIEW, Node
 from lazyt.system import native
 
@@ -45,4 +46,5 @@ class _Registry:
 
 registry = _Registry()
 native.register_at_fork(after_in_child=registry.new_lock)
+native.register_at_fork(after_in_child=lambda: node_lock._at_fork_reinit())  # type: ignore[attr-defined]
 references = registry.references

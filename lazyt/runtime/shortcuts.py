@@ -5,9 +5,10 @@ cost several times as much as the kernel.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from weakref import ref
 
+from lazyt.ir.atomic import HAS_GIL, node_lock
 from lazyt.ir.graph import Graph
 from lazyt.ir.node import SCALAR, Form, Node
 from lazyt.runtime.hazards import is_real
@@ -44,8 +45,9 @@ def _written(program: Program) -> Shortcut:
     """In the source, slot 3 has the node `n3` and the form `f3`."""
     emitter = Emitter()
     emitter.scope.update({f"f{slot}": form for slot, form in enumerate(program.graph.forms)}, is_real=is_real)
+    emitter.scope["node_lock"] = node_lock
     lines = emitter.lines
-    lines += _matching(program.graph)
+    lines += _atomic(_matching(program.graph))
     lines += [f"at{slot} = n{slot}.value" for slot in program.inputs]
     for hazard in program.hazards:
         gap = f"at{hazard.used.slot} - at{hazard.written.slot}"
@@ -53,11 +55,17 @@ def _written(program: Program) -> Shortcut:
         lines.append(f"if {is_near} and is_real({emitter.name(hazard)}, gap): return False")
     emitter.add_steps(program.steps, kept=program.results)
     lines += [f"n{slot}.runs += 1" for slot in program.computed]
+    kept = []
     for slot, form in program.results.items():
         fields = ", ".join(f"n{slot}.{name}" for name in ("value", "buffer", "depth", "form", "args"))
-        lines.append(f"if n{slot}.args: {fields} = at{slot}, memory{slot}, 0, {emitter.name(form)}, ()")
-    lines.append("return True")
+        kept.append(f"if n{slot}.args: {fields} = at{slot}, memory{slot}, 0, {emitter.name(form)}, ()")
+    lines += [*_atomic(kept), "return True"]
     return emitter.function("shortcut", ["roots"], can_profile=False)
+
+
+def _atomic(lines: Iterable[str]) -> list[str]:
+    inside = list(lines)
+    return inside if HAS_GIL or not inside else ["with node_lock:", *(f"    {line}" for line in inside)]
 
 
 def _matching(graph: Graph) -> Iterator[str]:

@@ -6,6 +6,7 @@ To the pool this is a launch like any other, whose code happens to call back int
 import ctypes
 import struct
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -25,13 +26,15 @@ class Round(NamedTuple):
 
 class _Job:
     def __init__(self, work: Round) -> None:
-        self.function, self.waiting = work.function, iter(work.items)
+        self.function, self.waiting = work.function, deque(work.items)  # an iterator would need the GIL
         self.errors: list[BaseException] = []
 
     def take_part(self) -> None:
         try:
-            for item in self.waiting:
-                if self.errors:
+            while not self.errors:
+                try:
+                    item = self.waiting.popleft()
+                except IndexError:
                     break
                 self.function(item)
         except BaseException as error:  # which could not pass through compiled code
