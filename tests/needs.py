@@ -38,3 +38,7 @@ def package(name):
     if importlib.util.find_spec(name) is None:
         _lacking(f"the package {name}")
     return importlib.import_module(name)
+
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork, or Unix's files")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

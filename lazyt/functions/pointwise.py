@@ -10,11 +10,12 @@ import numpy as np
 
 from lazyt.ir import dtypes, layout, views
 from lazyt.ir.dtypes import BOOL, FLOAT16
-from lazyt.ir.node import Node, derived, scalar
+from lazyt.ir.node import Node, computed_form, derived, scalar
 from lazyt.ir.ops import OPS, UFUNC_OPS, Op
 from lazyt.ir.promotion import result_form, retyped_rule
 from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.handles import Handle
+from lazyt.system import supported
 from lazyt.tensor.assignment import check_result_dtype, destination, runs_now, store_result, with_out
 from lazyt.tensor.operands import (
     Operand,
@@ -31,6 +32,9 @@ from lazyt.tensor.pointwise import apply, common_dtype, select
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.selections import Selection, on_wholes
 from lazyt.tensor.tensor import Function, Tensor, attribute, method, wrap
+
+# On ARM, `maximum` takes 0.0 for more than -0.0, but NumPy's `clip` does not.
+_ORDERS_ZEROS = supported.processor() != "x86_64"
 
 
 def _keeping_selections(function: Callable[..., Tensor], *args: Any) -> Tensor:
@@ -167,9 +171,17 @@ def clip(
     forms = [each.form for each in (node, *bounds.values()) if isinstance(each, Node)]
     for op, bound in bounds.items():
         node = apply(op, *((bound, node) if keeps_value else (node, bound)), dtype=dtype)
+        if _ORDERS_ZEROS and len(bounds) == 2 and dtype in (dtypes.FLOAT32, dtypes.FLOAT64):
+            node = _with_op(node, "at_least" if op.name == "maximum" else "at_most")
     if len(forms) == 3 and len(node.form.shape) > 1:  # all three decide the layout together
         node = _laid_out(node, node.form.dtype, layout.result_order(*forms))
     return with_out("clip", node if bounds else apply(OPS["positive"], node), out)
+
+
+def _with_op(node: Node, name: str) -> Node:
+    form = node.form
+    typed = form.operand_dtypes, form.dtype, form.shape, form.order(), form.device, form.is_scalar
+    return derived(computed_form(form.kind, name, *typed), *node.args)
 
 
 def _laid_out(node: Node, dtype: dtypes.DType, order: layout.Order) -> Node:

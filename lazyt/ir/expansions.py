@@ -125,6 +125,15 @@ def ignoring_nan(name: str) -> Expansion:
     return expand
 
 
+def second_on_tie(beats: str) -> Expansion:
+    """An extremum that is the same on every processor. NaN wins."""
+
+    def expand(k: Body, a: Term, b: Term) -> Term:
+        return k("where", k("bitwise_or", k("isnan", a), k(beats, a, b)), a, b)
+
+    return expand
+
+
 def logaddexp(k: Body, a: Term, b: Term) -> Term:
     # Equal infinities have no difference.
     rest = k("log1p", k("exp", k("negative", k("abs", k("subtract", a, b)))))

@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from lazyt.ir import expansions
 from lazyt.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, supported
 from lazyt.ir.ops import OPS
@@ -20,6 +22,11 @@ if TYPE_CHECKING:
 
 _BITS = supported("int16")
 _SIGN, _MAGNITUDE = -0x8000, 0x7FFF
+with np.errstate(invalid="ignore"):
+    _NEGATIVES_BECOME_ZERO = not np.array(-1, FLOAT16).astype(
+        np.uint8
+    )  # on ARM, unlike those of wider floats
+_STEPS_BETWEEN_ZEROS = bool(np.signbit(np.nextafter(np.float16(0.0), np.float16(-0.0))))
 
 
 def constant(k: Body, op: str, detail: Hashable, dtype: DType) -> Term:
@@ -29,7 +36,10 @@ def constant(k: Body, op: str, detail: Hashable, dtype: DType) -> Term:
 def cast(k: Body, x: Term, dtype: DType) -> Term:
     """To float16 or from it."""
     if x.dtype is FLOAT16:
-        return k.cast(k.add("cast", FLOAT32, [x]), dtype)
+        wide = k.add("cast", FLOAT32, [x])
+        if dtype.kind == "u" and dtype.itemsize < 4 and _NEGATIVES_BECOME_ZERO:
+            wide = k.cast(wide, supported("uint32"))
+        return k.cast(wide, dtype)
     # An integer that float32 rounds is infinite in float16, so only a float64 could be rounded twice.
     return k.add("cast", FLOAT16, [x if x.dtype is FLOAT64 else k.cast(x, FLOAT32)])
 
@@ -84,6 +94,12 @@ def _copysign(k: Body, a: Term, b: Term) -> Term:
     return _from_bits(k, k("bitwise_or", magnitude, sign))
 
 
+def _nextafter(k: Body, a: Term, b: Term) -> Term:
+    """From one zero to the other, NumPy gave the first until version 2.5."""
+    result = expansions.nextafter(k, a, b)
+    return result if _STEPS_BETWEEN_ZEROS else k("where", k("equal", a, b), a, result)
+
+
 _SPECIAL: dict[str, Callable[..., Term]] = {
     # These move bits, as a conversion could change a NaN's.
     "where": lambda k, condition, a, b: _from_bits(k, k("where", condition, _bits(k, a), _bits(k, b))),
@@ -92,10 +108,10 @@ _SPECIAL: dict[str, Callable[..., Term]] = {
     "fabs": _absolute,
     "copysign": _copysign,
     "signbit": lambda k, x: k("less", _bits(k, x), 0),
-    # Of two zeros NumPy keeps the first in float16, and the second in wider floats.
-    "minimum": lambda k, a, b: _through_float32(k, "minimum", b, a),
-    "maximum": lambda k, a, b: _through_float32(k, "maximum", b, a),
+    # Of two zeros NumPy keeps the first in float16, on every processor.
+    "minimum": lambda k, a, b: _through_float32(k, "at_most", b, a),
+    "maximum": lambda k, a, b: _through_float32(k, "at_least", b, a),
     "fmin": expansions.ignoring_nan("minimum"),
     "fmax": expansions.ignoring_nan("maximum"),
-    "nextafter": lambda k, a, b: k("where", k("equal", a, b), a, expansions.nextafter(k, a, b)),
+    "nextafter": _nextafter,
 }

@@ -195,6 +195,8 @@ _define(
     lambda g, *_: -g.imag,
     expand=lambda k, real, imag: k.add("complex", complex_of(real.dtype), [real, imag]),
 )
+_define("at_least", 3, *d.EXTREMUM, expand=expansions.second_on_tie("greater"))
+_define("at_most", 3, *d.EXTREMUM, expand=expansions.second_on_tie("less"))
 _define("round_away", 7, flat=True, expand=expansions.round_away)
 _define("cube", 2, lambda g, y, x: g * x * x * 3, expand=expansions.cube)
 _define("fourth_power", 2, lambda g, y, x: g * x * x * x * 4, expand=lambda k, x: k("square", k("square", x)))

@@ -159,6 +159,11 @@ class ComplexProduct(InOrder):
 
     def merge(self, first: State, second: State) -> State:
         a, b, c, d = (pairs.part(z, number) for z in (*first, *second) for number in (0, 1))
+        builder = a.builder
+        if builder.target.windows and builder.target.fma:  # there, NumPy's loop fuses its multiplications
+            return [
+                pairs.joined(builder.intrinsic("fma", c, a, -(d * b)), builder.intrinsic("fma", c, b, d * a))
+            ]
         return [pairs.joined(a * c - b * d, a * d + b * c)]
 
 

@@ -211,11 +211,12 @@ class Builder:
         condition = self.mask_for(model.type, condition)
         return self.pure(model.type, f"select {condition}, {model.like(chosen)}, {model.like(otherwise)}")
 
-    def call(self, name: str, result: Type | None, *arguments: Value) -> Value:
+    def call(self, name: str, result: Type | None, *arguments: Value, convention: str = "") -> Value:
         """Call an intrinsic, or a function of the process such as one of libm's."""
         types = ", ".join(str(argument.type) for argument in arguments)
-        self.declare(name, f"declare {result or 'void'} @{name}({types})")
-        text = f"call {result or 'void'} @{name}({', '.join(map(str, arguments))})"
+        returning = f"{convention} {result or 'void'}".lstrip()
+        self.declare(name, f"declare {returning} @{name}({types})")
+        text = f"call {returning} @{name}({', '.join(map(str, arguments))})"
         if result:
             return self.emit(result, text)
         self.do(text)
@@ -334,7 +335,7 @@ class Builder:
             self.do("ret void")
         # Without these two attributes LLVM splits 512-bit vectors in halves on some processors.
         wide = '"prefer-vector-width"="512" "min-legal-vector-width"="512"' if self.target.avx512 else ""
-        attributes = f"nounwind {wide}{' noinline optnone' * is_trivial}"
+        attributes = f"nounwind {wide}{' noinline optnone' * is_trivial}{' noredzone' * self.target.windows}"
         header = f"define {result} @{name}({', '.join(map(str, arguments))}) {attributes} {{"
         self._definitions.append("\n".join([header, "entry:", *self._allocas, *self._lines, "}", ""]))
 

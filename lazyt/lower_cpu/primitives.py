@@ -26,10 +26,12 @@ def _compare(for_floats: str, signed: str, unsigned: str) -> Callable[[DType, Va
 
 
 def extremum(dtype: DType, a: Value, b: Value, largest: bool) -> Value:
-    """NaN wins, and of two equal values the second does."""
+    """NaN wins. Of two zeros x86 gives the second, and ARM takes -0.0 for the smaller, as NumPy does."""
     builder = a.builder
     if dtype.kind != "f":
         return builder.intrinsic(("s" if dtype.kind == "i" else "u") + ("max" if largest else "min"), a, b)
+    if not builder.target.x86:
+        return builder.intrinsic("maximum" if largest else "minimum", a, b)
     return builder.select(a.is_nan(), a, builder.select(a > b if largest else a < b, a, b))
 
 
@@ -134,9 +136,23 @@ def _from_int64_by_halves(n: Value) -> Value:
     return (high - (2.0**84 + 2.0**63 + 2.0**52)) + low
 
 
+def _saturated(value: Value, dtype: DType) -> Value:
+    """ARM's conversions stop at the ends of 32 or 64 bits, and give 0 for NaN. NumPy keeps the low bits.
+
+    Its vector loops convert to an integer as wide as the float, which is signed if that is wider than needed.
+    """
+    bits = max(value.type.bits, 8 * dtype.itemsize)
+    is_signed = dtype.kind == "i" or 8 * dtype.itemsize < bits
+    wide = value.type.of(f"i{bits}")
+    name = f"llvm.fpto{'s' if is_signed else 'u'}i.sat.{wide.suffix}.{value.type.suffix}"
+    return value.builder.call(name, wide, value).cast("trunc", register_element(dtype))
+
+
 def _float_to_integer(value: Value, dtype: DType) -> Value:
-    """C leaves values out of range undefined. These are x86's answers, which NumPy gives there."""
+    """C leaves values out of range undefined. These are NumPy's answers on each system."""
     builder = value.builder
+    if not builder.target.x86:
+        return _saturated(value, dtype)
     bits = 32 if dtype.itemsize < 4 or dtype.str[1:] == "i4" else 64
 
     def signed(x: Value) -> Value:
@@ -145,7 +161,7 @@ def _float_to_integer(value: Value, dtype: DType) -> Value:
         return builder.select(abs(x) < 2.0 ** (bits - 1), whole, -(1 << bits - 1))
 
     if dtype.str[1:] == "u8":
-        high = value >= 2.0**63
+        high = (value >= 2.0**63) & (value < 2.0**64) if builder.target.windows else value >= 2.0**63
         low = signed(builder.select(high, value - 2.0**63, value))
         return builder.select(high, low ^ (1 << 63), low)
     return signed(value).cast("trunc", register_element(dtype))

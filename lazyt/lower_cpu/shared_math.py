@@ -12,6 +12,11 @@ from lazyt.lower_cpu.primitives import register_element
 from lazyt.lower_cpu.target import Target
 
 
+def _convention(target: Target) -> str:
+    """That of Windows would pass vectors in memory."""
+    return "x86_64_sysvcc" if target.windows else ""
+
+
 class MathFunction(NamedTuple):
     name: str
     arity: int
@@ -22,11 +27,13 @@ class MathFunction(NamedTuple):
         return f"lazyt_{self.name}_{self.type.suffix}"
 
     def call(self, *arguments: Value) -> Value:
-        return arguments[0].builder.call(self.symbol, self.type, *arguments)
+        builder = arguments[0].builder
+        return builder.call(self.symbol, self.type, *arguments, convention=_convention(builder.target))
 
     def source(self, target: Target) -> str:
         builder = Builder(target)
-        with builder.function(self.symbol, [self.type] * self.arity, str(self.type)) as arguments:
+        result = f"{_convention(target)} {self.type}".lstrip()
+        with builder.function(self.symbol, [self.type] * self.arity, result) as arguments:
             builder.do(f"ret {vecmath.FUNCTIONS[self.name](*arguments)}")
         return builder.source()
 

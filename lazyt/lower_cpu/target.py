@@ -22,9 +22,13 @@ class Target:
         return self.triple.startswith("x86_64")
 
     @cached_property
+    def windows(self) -> bool:
+        return "windows" in self.triple
+
+    @cached_property
     def has_long_double(self) -> bool:
-        """Whether the C library computes with x86's 80-bit floats."""
-        return self.x86 and "windows" not in self.triple
+        """Whether C's long double is wider than double: 80 bits on x86, and 128 on ARM."""
+        return not self.windows if self.x86 else "linux" in self.triple
 
     @cached_property
     def avx512(self) -> bool:

@@ -3,12 +3,14 @@
 import contextlib
 import ctypes
 import os
+import struct
 import sys
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 PROCESSORS = "/sys/devices/system/cpu"
+_INSTRUCTIONS = 1  # on Windows, what a cache may hold
 
 
 class Cache(NamedTuple):
@@ -53,11 +55,24 @@ def _of_macos() -> list[Cache]:
     return [level for level in levels if level.nbytes]
 
 
+def _of_windows() -> list[Cache]:
+    """From records of the processors concerned, a kind (2 is a cache), a level, a size and what it holds."""
+    records, size = ctypes.create_string_buffer(1 << 16), ctypes.c_uint32(1 << 16)
+    if not ctypes.CDLL("kernel32").GetLogicalProcessorInformation(records, ctypes.byref(size)):
+        return []
+    levels = {
+        level: Cache(nbytes, mask.bit_count())
+        for mask, kind, level, nbytes, holds in struct.iter_unpack("<QI4xB3xII4x", records.raw[: size.value])
+        if kind == 2 and mask & 1 and holds != _INSTRUCTIONS
+    }
+    return [levels[level] for level in sorted(levels)]
+
+
 @cache
 def data_caches() -> tuple[Cache, ...]:
     """Of one core, from the first level to the last. There are at least two."""
     with contextlib.suppress(OSError, ValueError, AttributeError):
-        levels = _of_macos() if sys.platform == "darwin" else _of_linux()
+        levels = {"linux": _of_linux, "darwin": _of_macos, "win32": _of_windows}[sys.platform]()
         if len(levels) >= 2:
             return tuple(levels)
     return _USUAL

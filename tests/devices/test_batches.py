@@ -10,6 +10,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.devices.cpu import batches, sharing
+from tests import needs
 from tests.support import assert_same, random_array
 
 pytestmark = pytest.mark.cpu_only
@@ -174,6 +175,7 @@ def test_ctrl_c_waits_for_every_piece():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@needs.posix
 def test_a_forked_child_starts_its_own_workers():
     x = layouts("float64")[0]
     want = split(np.sort, x)

@@ -14,8 +14,8 @@ from lazyt.__main__ import main
 from lazyt.devices.cpu import compiler
 from lazyt.lower_cpu import target
 from lazyt.runtime import planning
-from lazyt.system import disk_cache
-from tests import children
+from lazyt.system import disk_cache, native
+from tests import children, needs
 from tests.support import assert_same, counted
 
 pytestmark = pytest.mark.cpu_only
@@ -39,7 +39,9 @@ def compiles_after_restart():
 
 def test_a_kernel_is_compiled_once_and_kept_private(folder):
     assert [compiles_after_restart() for _ in range(2)] == [1, 0]
-    assert all(path.stat().st_mode & 0o077 == 0 for path in [folder, *folder.iterdir()])
+    assert native.is_private_folder(str(folder), follow_link=False)
+    if os.name == "posix":
+        assert all(path.stat().st_mode & 0o077 == 0 for path in [folder, *folder.iterdir()])
 
 
 @pytest.mark.parametrize(
@@ -83,6 +85,7 @@ def test_an_entry_under_another_name_is_not_used(folder):
 @pytest.mark.parametrize(
     "kind", ["pipe", "folder", "link", "dangling link", "endless link", "writable", "huge"]
 )
+@needs.posix
 def test_only_a_private_plain_file_is_read_and_nothing_else_can_hang_us(folder, tmp_path, kind):
     path = entry(folder)
     elsewhere = path.rename(tmp_path / "elsewhere")
@@ -102,6 +105,7 @@ def test_only_a_private_plain_file_is_read_and_nothing_else_can_hang_us(folder, 
     assert elsewhere.read_bytes() == content and not (tmp_path / "new").exists()
 
 
+@needs.posix
 def test_an_entry_of_another_user_is_not_run(folder, monkeypatch):
     entry(folder)
     real = os.fstat
@@ -110,6 +114,7 @@ def test_an_entry_of_another_user_is_not_run(folder, monkeypatch):
 
 
 @pytest.mark.parametrize("mode", [0o755, 0o775, 0o1777])
+@needs.posix
 def test_the_cache_is_private_in_a_folder_that_is_not(folder, mode):
     folder.mkdir()
     folder.chmod(mode)
@@ -123,6 +128,7 @@ def test_the_cache_is_private_in_a_folder_that_is_not(folder, mode):
 
 
 @pytest.mark.parametrize("kind", ["link", "writable"])
+@needs.posix
 def test_a_shared_folder_whose_private_part_is_not_ours_is_not_used(folder, tmp_path, kind):
     folder.mkdir()
     folder.chmod(0o777)
@@ -139,14 +145,15 @@ def test_a_read_only_cache_is_read_and_costs_a_recompile_otherwise(folder, monke
             raise OSError(errno.EROFS, "Read-only file system")
         return real(path, flags, *rest)
 
-    real = os.open
+    real = native.open_safely
     compiles_after_restart()
-    monkeypatch.setattr(os, "open", refusing)
+    monkeypatch.setattr(native, "open_safely", refusing)
     assert compiles_after_restart() == 0
     disk_cache.clear()
     assert [compiles_after_restart() for _ in range(2)] == [1, 1]
 
 
+@needs.posix
 def test_a_full_disk_costs_a_recompile_and_leaves_no_partial_entry(folder):
     code = """
         import resource
@@ -228,7 +235,7 @@ def test_processors_are_told_apart_by_their_features_and_not_their_speed(system)
 
 
 def test_code_from_a_generator_that_was_edited_after_import_is_not_kept(folder, tmp_path, monkeypatch):
-    copy = shutil.copytree(ir.__path__[0], tmp_path / "ir")
+    copy = shutil.copytree(ir.__path__[0], tmp_path / "ir", copy_function=shutil.copy)
     monkeypatch.setattr(ir, "__path__", [str(copy)])
     assert compiler._generator_version() == compiler._GENERATOR
     (copy / "ops.py").write_text("edited")

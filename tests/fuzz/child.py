@@ -2,8 +2,8 @@
 
 import faulthandler
 import multiprocessing
-import resource
 import signal
+import sys
 import traceback
 from collections import Counter
 from contextlib import ExitStack, contextmanager
@@ -19,7 +19,8 @@ from tests.fuzz.tally import counting_plans, counting_shortcuts, tally
 PATIENCE = 300  # seconds for one case
 _MOST_KEPT = 20_000  # compiled kernels
 
-forking = multiprocessing.get_context("fork")  # so that a child has the faults that a test has planted
+# A forked child has the faults that a test has planted.
+forking = multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork")
 
 
 class Verdict(NamedTuple):
@@ -40,7 +41,10 @@ def _isolate():
     disk_cache.read, disk_cache.write = kept.get, write
     compiler.load_kernel.cache_clear()
     faulthandler.disable()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -11,21 +12,30 @@ RUBBISH = 0xCD
 _WIDEST_ELEMENT = 16  # bytes
 _KEPT_PAGES = 256  # larger regions go back to the system
 
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+_library = ctypes.CDLL("kernel32" if sys.platform == "win32" else None)
 _free = defaultdict(list)
 
 overruns = []  # the sizes of the buffers that were written to beyond their unguarded end
+
+
+def forbid(address):
+    """Make that page one that cannot be touched."""
+    page = ctypes.c_void_p(address), ctypes.c_size_t(PAGE)
+    if sys.platform == "win32":
+        is_done = _library.VirtualProtect(*page, 1, ctypes.byref(ctypes.c_uint32()))
+    else:
+        is_done = not _library.mprotect(*page, 0)
+    if not is_done:
+        raise MemoryError("cannot protect a guard page")
 
 
 def _region(pages):
     """Bytes between two forbidden pages, and their address."""
     if _free[pages]:
         return _free[pages].pop()
-    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * PAGE, mmap.MAP_PRIVATE), np.uint8)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * PAGE, access=mmap.ACCESS_COPY), np.uint8)
     for page in (0, pages + 1):
-        if _mprotect(memory.ctypes.data + page * PAGE, PAGE, 0):
-            raise MemoryError("cannot protect a guard page")
+        forbid(memory.ctypes.data + page * PAGE)
     return memory[PAGE:-PAGE], memory.ctypes.data + PAGE
 
 

@@ -32,7 +32,8 @@ def test_no_kernel_computes_in_float16():
 def test_copies_and_sign_operations_keep_every_bit():
     def program(xp, x):
         chosen = xp.where(xp.signbit(x), x[::-1], x)
-        return +x, x.copy(), xp.conj(x), -x, abs(x), xp.fabs(x), xp.copysign(x, x[::-1]), chosen
+        fabs = abs if xp is np else xp.fabs  # on ARM, NumPy's makes a signalling NaN quiet
+        return +x, x.copy(), xp.conj(x), -x, abs(x), fabs(x), xp.copysign(x, x[::-1]), chosen
 
     results = lt.eval(*program(lt, lt.asarray(EVERY_VALUE)))
     for got, want in zip(results, program(np, EVERY_VALUE), strict=True):

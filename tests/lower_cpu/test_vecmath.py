@@ -14,6 +14,7 @@ from lazyt.lower_cpu import llvm
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type
 from lazyt.lower_cpu.target import host, level
 from lazyt.lower_cpu.vecmath import FUNCTIONS, half_to_float, to_half
+from lazyt.system import linker
 from tools.accuracy_samples import (
     BINARY,
     BY_MPMATH,
@@ -65,7 +66,8 @@ def source(name, dtype, target, lanes):
 
 @cache
 def library(name, dtype, target, lanes):
-    return llvm.link(llvm.object_code(source(name, dtype, target, lanes), target), "apply")
+    link = linker.link if host().windows else llvm.link  # llvmlite has no linker there
+    return link(llvm.object_code(source(name, dtype, target, lanes), target), "apply")
 
 
 def run(name, target, *columns, lanes=8):

@@ -129,7 +129,9 @@ def test_planning_compiling_and_caching_can_be_interrupted(check_locks, tmp_path
     assert moment > 1000
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGALRM])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGBREAK if sys.platform == "win32" else signal.SIGALRM]
+)
 def test_a_signal_that_was_held_back_reaches_its_own_handler(number):
     order = []
 
@@ -156,7 +158,11 @@ def test_real_signals_during_a_long_loop():
         def press_ctrl_c():
             while True:
                 time.sleep(go.get())
-                os.kill(os.getpid(), signal.SIGINT)
+                # Windows handles Ctrl-C on a thread of its own, and its `kill` ends the process.
+                if sys.platform == "win32":
+                    signal.raise_signal(signal.SIGINT)
+                else:
+                    os.kill(os.getpid(), signal.SIGINT)
 
         threading.Thread(target=press_ctrl_c, daemon=True).start()
         for turn in range(80):

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,5 +65,7 @@ def test_code_is_never_writable_and_is_unmapped_with_its_library():
     ],
 )
 def test_what_it_cannot_link_is_refused(source, level):
+    design = target.level(level)
+    design = replace(design, triple="x86_64-unknown-linux-gnu") if design.x86 else design
     with pytest.raises(linker.UnsupportedObjectError):
-        linker.link(llvm.object_code(source, target.level(level)), "f")
+        linker.link(llvm.object_code(source, design), "f")

@@ -1,17 +1,16 @@
 """Fork, multiprocessing, exit and idleness."""
 
+import multiprocessing
 import os
-import sys
 
 import pytest
 
-from tests import children
+from tests import children, needs
 
 pytestmark = pytest.mark.cpu_only
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
-
+@needs.posix
 def test_fork_while_other_threads_compile_evaluate_and_write(tmp_path):
     code = """
         import faulthandler, itertools, signal
@@ -50,6 +49,7 @@ def test_fork_while_other_threads_compile_evaluate_and_write(tmp_path):
     assert children.run(code, LAZYT_NUM_THREADS="3", LAZYT_CACHE_DIR=str(tmp_path)) == "{0}"
 
 
+@needs.posix
 def test_a_forked_child_has_its_own_workers_and_memory():
     code = """
         x = lt.arange(3_000_000).eval()
@@ -62,6 +62,7 @@ def test_a_forked_child_has_its_own_workers_and_memory():
     assert children.run(code, LAZYT_NUM_THREADS="4") == "0 4499998500000"
 
 
+@needs.posix
 def test_a_fork_does_not_wait_for_ever_for_an_evaluation():
     code = """
         import signal
@@ -86,7 +87,7 @@ def test_a_fork_does_not_wait_for_ever_for_an_evaluation():
     assert children.run(code) == "0"
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_multiprocessing_takes_and_returns_tensors(method):
     code = f"""
         import multiprocessing
@@ -118,7 +119,7 @@ def test_exit_with_live_tensors_and_a_thread_inside_a_kernel():
     assert children.run(code, LAZYT_NUM_THREADS="3") == "3999998.0"
 
 
-@linux_only
+@needs.linux
 def test_an_idle_process_uses_no_cpu():
     """Every worker is asleep, and is not switched to again."""
     code = """
@@ -139,7 +140,7 @@ def test_an_idle_process_uses_no_cpu():
     assert children.run(code, LAZYT_NUM_THREADS="4") == "3 True True"
 
 
-@linux_only
+@needs.linux
 def test_the_thread_count_honours_affinity():
     code = f"""
         os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])

@@ -8,6 +8,9 @@ import pytest
 import lazyt as lt
 from lazyt.devices.cpu import threads
 from lazyt.system import resources
+from tests import needs
+
+pytestmark = needs.linux
 
 VERSION_2 = {
     "proc/self/cgroup": "0::/pod/box",

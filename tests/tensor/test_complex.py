@@ -1,5 +1,7 @@
 """Complex numbers in kernels: NumPy's bits for arithmetic, and its special values for functions."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -111,6 +113,9 @@ def test_functions_have_numpys_special_values_and_cuts(name):
     if name == "pow":
         arguments = [each.ravel() for each in np.meshgrid(z, [0.3 + 0j, -1.7, 0.2 + 0.4j, np.nan])]
     got, want = getattr(lt, name)(*map(lt.asarray, arguments)).numpy(), getattr(np, name)(*arguments)
+    if sys.platform == "win32":  # where NumPy's own functions do not have C's special values
+        is_plain = np.isfinite([*arguments, want]).all(axis=0)
+        got, want = (each[is_plain] + 0j if name == "pow" else each[is_plain] for each in (got, want))
     for ours, theirs in ((got.real, want.real), (got.imag, want.imag)):
         is_special = ~np.isfinite(theirs) | (theirs == 0)
         assert_same(ours[is_special], theirs[is_special])
@@ -133,6 +138,7 @@ def test_the_accuracy_table_lists_every_function():
     assert all(f"`{name}`" in table for name in FUNCTIONS)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="NumPy's own `exp` overflows there")
 def test_a_small_part_survives_the_overflow_of_the_other():
     z = np.array([800 + 1e-300j, 1400 - 5e-324j, 710 + 0.8j])
     assert_same_parts(lt.exp(lt.asarray(z)), np.exp(z), rtol=1e-15)

@@ -118,6 +118,7 @@ def test_casts(source):
     values = np.append(special_values(source), random_array(40, source))
     if source in FLOATS:
         values = np.append(values, np.array([65519.9, 65520, 2049.0001, 3e9, 1e19, -200.5]).astype(source))
+        values = np.append(values, np.arange(18, dtype=source))  # for the scalar end of NumPy's loop
 
     def defined(dtype):
         """C leaves the others undefined, and NumPy's answers differ among its own loops."""

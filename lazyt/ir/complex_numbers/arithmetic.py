@@ -15,6 +15,12 @@ def numpy_uses_fma() -> bool:
     return bool((z * z)[0].real)
 
 
+@cache
+def prod_uses_fma() -> bool:
+    """On Windows it does, with each element as the first operand."""
+    return bool(np.full(2, (1 + 2.0**-30) * (1 + 1j)).prod().real)
+
+
 def _multiply_add(a: Real, b: Real, c: Real | float) -> Real:
     return fma(a, b, c) if numpy_uses_fma() else a * b + c
 

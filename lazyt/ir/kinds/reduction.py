@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from lazyt.ir import phrases
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term
+from lazyt.ir.complex_numbers.arithmetic import prod_uses_fma
 from lazyt.ir.dtypes import INT64
 from lazyt.ir.float16 import accumulated_in
 from lazyt.ir.kinds import Batch, Flow, Kind
@@ -48,6 +49,8 @@ class Reduce(Kind):
         combine = reduction.combine
         if form.dtype.kind == "c" and combine == "multiply":  # as in a loop, where a first 1 can change bits
             combine, terms = "multiply_without_fma", [k.literal(1, form.dtype), *terms]
+            if prod_uses_fma():
+                return reduce(lambda total, term: k("multiply", term, total), terms)
         total = reduce(lambda a, b: k(combine, a, b), terms)
         if reduction.combine == "add" and form.dtype.kind in "fc":
             total = k("add", total, 0)  # NumPy starts from 0.0, so a sum is never -0.0

@@ -184,10 +184,31 @@ def register_by_register(function: Callable[[Value], Value], x: Value) -> Value:
     return builder.load(x.type, memory)
 
 
+# ARM's long double is software, and a process need not export its conversions. So these move the bits, which
+# is right for arguments from the smallest subnormal to 2**900 in size, and for normal results.
+_MORE_FRACTION, _MORE_BIAS = 112 - 52, 16383 - 1023
+
+
+def _to_long_double(x: Value) -> Value:
+    if x.builder.target.x86:
+        return x.cast("fpext", "x86_fp80")
+    size = (abs(x) * 2.0**64).as_bits().cast("zext", "i128")
+    sign = (x.as_bits() & 1 << 63).cast("zext", "i128") << 64
+    return (((size << _MORE_FRACTION) + (_MORE_BIAS - 64 << 112)) | sign).cast("bitcast", "fp128")
+
+
+def _from_long_double(x: Value) -> Value:
+    if x.builder.target.x86:
+        return x.cast("fptrunc", "double")
+    bits = x.cast("bitcast", "i128")
+    size = ((bits & (1 << 127) - 1) - (_MORE_BIAS << 112) + (1 << _MORE_FRACTION - 1)) >> _MORE_FRACTION
+    return (size | (bits >> 64) & 1 << 63).cast("trunc", "i64").as_float()
+
+
 def libm(name: str, wanted: Value, *arguments: Value, is_extended: bool = False) -> Value:
     """The C library's float64 function in the wanted lanes; the others keep the first argument.
 
-    `is_extended` asks for its long double function instead, on x86.
+    `is_extended` asks for its long double function instead.
     """
     builder, lanes = wanted.builder, wanted.type.lanes
     flags, buffers = builder.stack(lanes), [builder.stack(8 * lanes) for _ in arguments]
@@ -195,12 +216,14 @@ def libm(name: str, wanted: Value, *arguments: Value, is_extended: bool = False)
     for argument, buffer in zip(arguments, buffers, strict=True):
         builder.store(widen(argument), buffer)
     double = Type("double")
-    name, precise = (f"{name}l", "x86_fp80") if is_extended else (name, "double")
     with (
         builder.loop(0, lanes) as loop,
         builder.when(builder.load(I8, builder.offset(flags, loop.index)).ne(0)),
     ):
         places = [builder.offset(buffer, loop.index * 8) for buffer in buffers]
-        given = [builder.load(double, at).cast("fpext", precise) for at in places]
-        builder.store(builder.call(name, Type(precise), *given).cast("fptrunc", "double"), places[0])
+        given = [builder.load(double, at) for at in places]
+        if is_extended:
+            given = [_to_long_double(each) for each in given]
+        result = builder.call(name + "l" * is_extended, given[0].type, *given)
+        builder.store(_from_long_double(result) if is_extended else result, places[0])
     return builder.load(Type("double", lanes), buffers[0]).cast("fptrunc", arguments[0].type.element)
