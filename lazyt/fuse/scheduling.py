@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lazyt.fuse import thresholds
 from lazyt.fuse.loop import Loop
-from lazyt.fuse.unrolling import unrolled
+from lazyt.fuse.unrolling import unrolled, with_fewer_rows
 from lazyt.ir.body import Instruction, needed, pruned
 from lazyt.ir.graph import Graph
 from lazyt.ir.kernel import Kernel, KernelOperand, Launch, Reference, Schedule, StrideClass
@@ -45,17 +45,19 @@ def schedule(graph: Graph, loop: Loop, wanted: set[int]) -> Launch:
     forms = [graph.forms[reference.slot] for reference in references]
     sizes = [form.dtype.itemsize for form in forms]
     kept, reduced = (_joined_axes(loop, references, reduced) for reduced in (False, True))
+    is_worth_it = loop.size * len(body) >= thresholds.WORTH_UNROLLING
     if loop.scatterings:
         choice = ScheduleChoice(Schedule.SCATTER, [], reduced, len(reduced) - 1)
     elif reduced:
         choice = _for_reduction(
             loop, kept, reduced, sizes, [n for n in _index_sources(body) if forms[n].kind is not INDEX]
         )
+        if is_worth_it and _interleaves_rows(choice) and (fewer := with_fewer_rows(loop)):
+            return schedule(graph, fewer, wanted)
     else:
         # With one element any strides will do, so take those of the commonest kernel.
         can_stage = [number for number in range(len(details["load"])) if number not in gathered]
         choice = _for_map(kept or [JoinedAxis(1, tuple(sizes))], sizes, can_stage)
-        is_worth_it = loop.size * len(body) >= thresholds.WORTH_UNROLLING
         if is_worth_it and _wastes_lanes(choice) and (longer := unrolled(loop)):
             return schedule(graph, longer, wanted)
 
@@ -161,6 +163,11 @@ def _wastes_lanes(choice: ScheduleChoice) -> bool:
     """Whether a map's lines are short even when folded, or folding them takes many copies."""
     line = prod(axis.extent for axis in choice.kept[-1 - choice.folded :])
     return line <= thresholds.SHORT_AXIS or (choice.folded and len(choice.staged) > thresholds.FEW_STAGED)
+
+
+def _interleaves_rows(choice: ScheduleChoice) -> bool:
+    """Whether whole rows take turns at the same memory, so that each would read it all again."""
+    return choice.schedule is Schedule.ROW and len(choice.kept) > 1
 
 
 def _index_sources(body: list[Instruction]) -> list[int]:

@@ -168,3 +168,15 @@ def test_an_empty_tensor_may_be_evaluated_with_its_reader():
     x = lt.empty(50, "int32")
     x, twice = lt.eval(x, x * 2)
     assert_same(twice, x.numpy() * 2)
+
+
+@pytest.mark.parametrize(("centres", "dimensions"), [(8, 2), (6, 3)])
+def test_totals_for_a_few_short_vectors_share_one_pass(centres, dimensions):
+    def moments(xp, points, means):
+        offsets = points[:, None, :] - means
+        return (offsets * offsets).sum(0) + offsets.max(0)
+
+    arrays = random_array((1501, dimensions), "float64"), random_array((centres, dimensions), "float64", 1)
+    (kernel,) = lt.explain(moments(lt, *map(lt.asarray, arrays))).kernels
+    assert kernel.extents == (centres, 1501)
+    check(moments, *arrays, rtol=1e-12)
