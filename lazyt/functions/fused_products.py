@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from lazyt.ir import layout
 from lazyt.ir.contractions import BLAS_DTYPES, Aligned, Contraction, Labels, contraction
-from lazyt.ir.node import FORM_CACHE_SIZE, Form
+from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node
 from lazyt.runtime.context import active
+from lazyt.runtime.journals import is_batched
 from lazyt.tensor.library import tensors
 from lazyt.tensor.operands import is_large_and_bare, may_borrow
 from lazyt.tensor.tensor import Tensor, wrap
@@ -123,6 +124,11 @@ def _chosen(rule: Rule, is_needed: bool, options: tuple[Hashable, ...], *forms: 
     return Choice(candidate.contraction) if is_needed else _weighed(candidate, device.name.startswith("gpu"))
 
 
+def _is_read_once(node: Node, operands: Sequence[Node]) -> bool:
+    """A matrix that serves all the examples of a `vmap` is not: their vectors make a matrix too."""
+    return node.form.device.is_fresh(node) and (is_batched(node) or not any(map(is_batched, operands)))
+
+
 def fused(
     rule: Rule, values: Sequence[Any], operands: Sequence[Tensor], *options: Hashable, has_rule: bool = False
 ) -> Tensor | None:
@@ -135,7 +141,7 @@ def fused(
     choice = _chosen(rule, is_needed, options, *[node.form for node in nodes])
     if not (choice and (is_needed or active.get().fusing)):
         return None
-    if choice.if_pending and not any(nodes[n].form.device.is_fresh(nodes[n]) for n in choice.if_pending):
+    if choice.if_pending and not any(_is_read_once(nodes[n], nodes) for n in choice.if_pending):
         return None
     runs_now = any(map(is_large_and_bare, values))
     if not runs_now and any(each is not value for each, value in zip(operands, values, strict=True)):

@@ -143,3 +143,12 @@ def test_one_examples_values_never_leak():
 def test_bad_axes(options, args, message):
     with pytest.raises(ValueError, match=message):
         lt.vmap(lambda a, b: a + b, **options)(*args)
+
+
+@pytest.mark.cpu_only
+def test_a_pending_matrix_that_serves_all_examples_makes_one_product_of_matrices():
+    weights, vectors = map(lt.asarray, np.random.default_rng(0).normal(size=(2, 64, 64)))
+    with counted() as work:
+        found = lt.vmap(lambda x: x @ (2 * weights))(vectors).eval()
+    assert work.fallbacks == 2  # the other call is for the first example
+    np.testing.assert_allclose(found.numpy(), vectors.numpy() @ (2 * weights.numpy()), atol=1e-12)
