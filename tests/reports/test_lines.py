@@ -2,6 +2,7 @@
 
 import cProfile
 import dataclasses
+import gc
 import os
 import sys
 import threading
@@ -23,6 +24,14 @@ from tests.transforms.fused_support import LARGE, fused, ramp
 pytestmark = pytest.mark.cpu_only
 
 NAP = 0.1
+
+
+@pytest.fixture(autouse=True)
+def no_collections():
+    """One over all that other tests have left takes longer than a nap, and falls on any line."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def line_of(p, source):
