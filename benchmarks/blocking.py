@@ -118,6 +118,8 @@ def main():
     print(f"{'ms':22}{'blocked':>10}{'other':>10}{'gain':>8}{'first call':>12}{'other':>10}")
     for name in options.names or PROGRAMS:
         compare(name, pipes)
+    for pipe in pipes:
+        pipe.send(None)
 
 
 if __name__ == "__main__":

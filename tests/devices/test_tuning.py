@@ -61,3 +61,12 @@ def test_threads_get_even_shares(settings, threads):
         tasks = geometry.ceil_div(found.units, found.units_per_task)
         longest = geometry.ceil_div(tasks, threads) * found.units_per_task
         assert longest <= 1.05 * found.units / threads
+
+
+def test_a_launch_gets_the_tuned_settings(monkeypatch):
+    monkeypatch.setattr(tuning, "get_num_threads", lambda: 2)
+    (launch,) = make_plan(graph_of(flatten([(lt.asarray(np.empty(MIB // 4)) * 3)._node])[1])).launches
+    for caches, prefetching in (LAPTOP[:2], True), (SERVER, False):
+        monkeypatch.setattr(tuning, "data_caches", lambda caches=caches: caches)
+        _, words = lt.cpu.prepare(launch).owners
+        assert geometry.Settings(*words[: len(geometry.Settings._fields)]).prefetching == prefetching

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.devices.cpu import blocking, compiler, threads
+from lazyt.devices.cpu import blocking, compiler, threads, tuning
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node, data_form
@@ -102,6 +102,7 @@ class Cpu(Device):
         design = self.design or compiler.host()
         library = compiler.load_kernel(launch.kernel, design, self.target or compiler.host())
         settings, scratch_bytes = geometry.settings(launch, design, library["units"], library["finish"])
+        settings = tuning.tuned(settings, launch, design)
         words = np.array(geometry.settings_words(launch, settings), np.int64)
         address, pack = words.ctypes.data, struct.Struct(geometry.argument_format(launch.kernel)).pack
         alone = None
