@@ -26,10 +26,11 @@ from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
 from lazyt.tensor.checks import Check, postponed, settle
 from lazyt.tensor.tensor import Tensor, wrap
-from lazyt.transforms.fused.addresses import ADDRESS, WORDS
+from lazyt.transforms.fused.addresses import ADDRESS, WORDS, bounds
 from lazyt.transforms.fused.costs import POOLED_BYTES, Work, cannot_wait, is_long_reduction, stays_numpys
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
 from lazyt.transforms.fused.rounds import launches_of
+from lazyt.transforms.fused.shared_loads import SharedLoads
 from lazyt.transforms.fused.sketching import NoValues, Nowhere, Sketch
 from lazyt.transforms.fused.unsized import on_tensors
 from lazyt.transforms.fused.values import BadValues, Boundary
@@ -323,20 +324,21 @@ def _is_numpys_on_tensors(work: Work, math: Math) -> bool:
 
 
 def replay_of(
-    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math
+    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math, is_steady: bool
 ) -> Replay:
+    """`is_steady` expects views of one grid to keep their distances. Where they do not, it gives None."""
     if math is Math.NUMPYS and cannot_wait(sketch.work):
         raise Boundary("its bits would change")
     if recipe.is_unsized:
         return on_tensors(recipe, outputs, [_is_numpys_on_tensors(each, math) for each in sketch.work])
     if not (copied := _small_overlapping(recipe, values)):
-        return _rehearsed(recipe, values, sketch, outputs, math)
-    replay = _rehearsed(recipe, _with_copies(copied, values), sketch, outputs, math)
+        return _rehearsed(recipe, values, sketch, outputs, math, is_steady)
+    replay = _rehearsed(recipe, _with_copies(copied, values), sketch, outputs, math, is_steady)
     return lambda values: replay(_with_copies(copied, values))
 
 
 def _rehearsed(
-    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math
+    recipe: Recipe, values: tuple[Any, ...], sketch: Sketch, outputs: list[int], math: Math, is_steady: bool
 ) -> Replay:
     rehearsal = _Rehearsal(recipe, values, sketch, sums_in_order=math is Math.NUMPYS)
     left_to_numpy = [
@@ -346,8 +348,12 @@ def _rehearsed(
     with tracing(recording, recording=recording):
         nodes = rehearsal.run(outputs, left_to_numpy)
     spots = list(map(recording.argument, nodes))
-    with cpu.expecting([step.launch.launch for step in recording.steps if type(step) is Run and step.launch]):
-        steps = list(map(_on_cpu, recording.steps))
+    addresses = {rehearsal.slots[place]: values[place].ctypes.data for place in recipe.arrays}
+    grids = [place for place in recipe.arrays if is_steady and values[place].ndim > 1]
+    shared = SharedLoads({rehearsal.slots[place]: bounds(values[place]) for place in grids}, addresses)
+    steps = list(map(shared.merged, recording.steps))
+    with cpu.expecting([step.launch.launch for step in steps if type(step) is Run and step.launch]):
+        steps = list(map(_on_cpu, steps))
     sizes = {step.slot: step.nbytes for step in steps if isinstance(step, Allocate)}
     slots = [recording.memory(node).slot for node in nodes]
     if recording.captured or len(set(slots) & sizes.keys()) < len(nodes):
@@ -365,7 +371,7 @@ def _rehearsed(
         number = f"values[{place}]" if values[place].dtype.kind != "b" else f"bool(values[{place}])"
         emitter.lines.append(f"at{rehearsal.slots[place]} = {number}")
     emitter.lines += _overlap_guards(emitter, rehearsal, values)
-    addresses = {rehearsal.slots[place]: values[place].ctypes.data for place in recipe.arrays}
+    emitter.lines += [f"if at{b} - at{a} != {gap}: return None" for (a, b), gap in shared.gaps.items()]
     blocked = emitter.add_steps(steps, slots, addresses=addresses, in_loop=bool(recipe.pauses))
     results = []
     for slot, spot, node in zip(slots, spots, nodes, strict=True):

@@ -191,7 +191,9 @@ def _bought(region: Region, signature: _Signature, values: tuple[Any, ...], alwa
     try:
         sketch: Sketch = sketched(region.recipe, values)
         math = Math.ALL_OURS if always else Math.OURS if signature.has_own_math else Math.NUMPYS
-        replay = replay_of(region.recipe, values, sketch, region.outputs, math)
+        # A batch moves views without their guards. And a second replay is for views that have moved.
+        is_steady = not (signature.replays or (region.rounds and region.rounds.plan.arrays))
+        replay = replay_of(region.recipe, values, sketch, region.outputs, math, is_steady)
     except MemoryError:
         return None
     except Exception:  # as written, it will raise too, or do what we cannot

@@ -167,7 +167,8 @@ class TimeSteps:
         try:
             region, tracer, taken = strictly(finder.rounds, self.region, count)
             key, values = strictly(region.prologue, variables, upcoming)
-            replay = replay_of(region.recipe, values, tracer.arrays.sketch, region.outputs, self.math)
+            sketch, is_first = tracer.arrays.sketch, not self.unrolled[count]
+            replay = replay_of(region.recipe, values, sketch, region.outputs, self.math, is_first)
         except Exception:
             return []
         runs = [step for step in vars(replay).get("steps", ()) if not isinstance(step, Allocate)]
