@@ -30,7 +30,7 @@ def _norm(sizes: Tensor, p: float, axis: Axis, keepdims: bool) -> Tensor:
     if p == 0:
         return (sizes != 0).sum(axis, keepdims=keepdims).astype(sizes.dtype)
     value = (sizes**p).sum(axis, keepdims=keepdims) ** (1 / p)
-    return as_norm(value, sizes, p, axis) if not 0 < p <= 1 and needs_slopes(sizes) else value
+    return as_norm(value, sizes, p, axis) if p != 1 and needs_slopes(sizes) else value
 
 
 @fuses
