@@ -3,6 +3,7 @@
 They are in the form of the op table's. None stands for an operand by which there is no rule.
 """
 
+from collections.abc import Callable
 from math import log, pi, sqrt
 from typing import Any
 
@@ -10,18 +11,9 @@ import numpy as np
 
 from lazyt.ir import derivatives as d
 from lazyt.ir.derivatives import Derivative, only, where
+from lazyt.ir.rules import tails
+from lazyt.ir.rules.scipys import sp
 
-
-class _Special:
-    """`scipy.special`, which is imported already if one of its rules is wanted."""
-
-    def __getattr__(self, name: str) -> Any:
-        from scipy import special
-
-        return getattr(special._ufuncs, name)
-
-
-sp = _Special()
 _LOG_ROOT_TWO_PI = 0.5 * log(2 * pi)
 
 
@@ -37,16 +29,19 @@ def _log_beta(g: Any, own: Any, other: Any) -> Any:
     return g * (sp.psi(own) - sp.psi(own + other))
 
 
-def _gamma_density(a: Any, x: Any) -> Any:
-    return (sp.xlogy(a - 1, x) - x - sp.gammaln(a)).exp()
+def _with_inverse(name: str, inverse: str, *slopes: Callable[..., Any]) -> dict[str, tuple[Derivative, ...]]:
+    """A distribution function with these slopes, of which the last is the density, and its quantiles."""
 
+    def rule(slope: Callable[..., Any]) -> Derivative:
+        return lambda g, y, *args: g * slope(*args)
 
-def _beta_density(a: Any, b: Any, x: Any) -> Any:
-    return (sp.xlogy(a - 1, x) + sp.xlog1py(b - 1, -x) - sp.betaln(a, b)).exp()
+    def by_shape(slope: Callable[..., Any]) -> Derivative:
+        return lambda g, y, *args: -g * slope(*args[:-1], y) / slopes[-1](*args[:-1], y)
 
-
-def _t_density(df: Any, t: Any) -> Any:
-    return (-0.5 * (df + 1) * (t * t / df).log1p() - sp.betaln(0.5 * df, 0.5)).exp() / df.sqrt()
+    return {
+        name: tuple(map(rule, slopes)),
+        inverse: (*map(by_shape, slopes[:-1]), lambda g, y, *args: g / slopes[-1](*args[:-1], y)),
+    }
 
 
 def _log_ndtr(g: Any, y: Any, x: Any) -> Any:
@@ -105,10 +100,15 @@ SCIPYS: dict[str, tuple[Derivative | None, ...]] = {
     "_zeta": (None, lambda g, y, s, q: -g * s * sp._zeta(s + 1, q)),
     "betaln": (lambda g, y, a, b: _log_beta(g, a, b), lambda g, y, a, b: _log_beta(g, b, a)),
     "beta": (lambda g, y, a, b: _log_beta(g * y, a, b), lambda g, y, a, b: _log_beta(g * y, b, a)),
-    "gammainc": (None, lambda g, y, a, x: g * _gamma_density(a, x)),
-    "gammaincc": (None, lambda g, y, a, x: -g * _gamma_density(a, x)),
-    "betainc": (None, None, lambda g, y, a, b, x: g * _beta_density(a, b, x)),
-    "stdtr": (None, lambda g, y, df, t: g * _t_density(df, t)),
+    **_with_inverse("gammainc", "gammaincinv", tails.gamma_by_shape, tails.gamma_density),
+    **_with_inverse(
+        "gammaincc",
+        "gammainccinv",
+        lambda a, x: -tails.gamma_by_shape(a, x),
+        lambda a, x: -tails.gamma_density(a, x),
+    ),
+    **_with_inverse("betainc", "betaincinv", tails.beta_by_a, tails.beta_by_b, tails.beta_density),
+    **_with_inverse("stdtr", "stdtrit", tails.t_by_freedom, tails.t_density),
     "log_ndtr": (_log_ndtr,),
     "ndtri": (lambda g, y, x: g * (0.5 * y * y + _LOG_ROOT_TWO_PI).exp(),),
     "erfinv": (lambda g, y, x: g * (sqrt(pi) / 2) * (y * y).exp(),),
@@ -124,8 +124,7 @@ SCIPYS: dict[str, tuple[Derivative | None, ...]] = {
     "kv": _by_neighbours("kv", -0.5, -0.5),
     "j0": (lambda g, y, x: -g * sp.j1(x),),
     "j1": (lambda g, y, x: 0.5 * g * (sp.j0(x) - sp.jv(2, x)),),
-    "i0": (lambda g, y, x: g * sp.i1(x),),
-    "i1": (lambda g, y, x: 0.5 * g * (sp.i0(x) + sp.iv(2, x)),),
+    "i1": (lambda g, y, x: 0.5 * g * (sp.iv(0, x) + sp.iv(2, x)),),
     "i0e": (lambda g, y, x: g * (sp.i1e(x) - x.sign() * y),),
     "i1e": (lambda g, y, x: g * (0.5 * (sp.i0e(x) + sp.ive(2, x)) - x.sign() * y),),
     "ive": (None, lambda g, y, v, x: g * (0.5 * (sp.ive(v - 1, x) + sp.ive(v + 1, x)) - x.sign() * y)),
