@@ -13,7 +13,15 @@ from lazyt.ir.layout import Order, Shape
 from lazyt.ir.node import POINTWISE, computed_form, derived
 from lazyt.runtime.context import active
 from lazyt.runtime.device import Device
-from lazyt.tensor.operands import array_node, array_operand, chosen_device, gpu_array, host_array, is_chunked
+from lazyt.tensor.operands import (
+    array_node,
+    array_operand,
+    chosen_device,
+    gpu_array,
+    host_array,
+    is_chunked,
+    stacked,
+)
 from lazyt.tensor.registry import fuses, is_view
 from lazyt.tensor.tensor import Tensor, method, wrap
 
@@ -40,7 +48,7 @@ def asarray(
         return _laid_out(obj, dtype, order, device, copy)
     if dtype is not None:
         dtypes.supported(dtype)
-    if not isinstance(obj, Tensor):
+    if not isinstance(obj := stacked(obj), Tensor):
         node = gpu_array(obj)
         if node is None:
             place = chosen_device(device) if type(obj) is np.ndarray else _place_for(obj, device)

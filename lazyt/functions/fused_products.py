@@ -77,15 +77,18 @@ def for_inner(a: Form, b: Form) -> Candidate | None:
     return for_tensordot((len(a.shape) - 1,), (len(b.shape) - 1,), a, b) if a.shape and b.shape else None
 
 
-def for_einsum(subscripts: str, *forms: Form) -> Candidate | None:
+def einsum_labels(
+    subscripts: str, ranks: Sequence[int]
+) -> tuple[list[list[Hashable]], list[Hashable]] | None:
+    """Those of each operand's axes, and of the result's. None if the subscripts are wrong."""
     given, arrow, wanted = subscripts.partition("->")
     terms = [_TERM.fullmatch(term.replace(" ", "")) for term in (*given.split(","), wanted)]
-    if len(terms) != len(forms) + 1 or not all(terms) or subscripts.count(".") != 3 * subscripts.count("..."):
+    if len(terms) != len(ranks) + 1 or not all(terms) or subscripts.count(".") != 3 * subscripts.count("..."):
         return None
     *spelled, (before, dots, after) = (term.groups() for term in terms if term)
     inputs: list[list[Hashable]] = []
-    for (first, has_dots, last), form in zip(spelled, forms, strict=True):
-        unnamed = len(form.shape) - len(first + last)
+    for (first, has_dots, last), rank in zip(spelled, ranks, strict=True):
+        unnamed = rank - len(first + last)
         if unnamed < 0 or (unnamed and not has_dots):
             return None
         inputs.append([*first, *range(-unnamed, 0), *last])
@@ -93,10 +96,17 @@ def for_einsum(subscripts: str, *forms: Form) -> Candidate | None:
     broadcast = sorted(label for label in counts if isinstance(label, int))
     if not arrow:
         after = "".join(sorted(label for label in counts if isinstance(label, str) and counts[label] == 1))
-    output = [*before, *broadcast, *after]
+    output: list[Hashable] = [*before, *broadcast, *after]
     is_wrong = len(counts.keys() & output) < len(output) or (arrow and broadcast and not dots)
-    is_view = len(forms) == 1 and len(output) == len(counts)
-    found = None if is_wrong or is_view else contraction(forms, inputs, output)
+    return None if is_wrong else (inputs, output)
+
+
+def for_einsum(subscripts: str, *forms: Form) -> Candidate | None:
+    if not (labels := einsum_labels(subscripts, [len(form.shape) for form in forms])):
+        return None
+    inputs, output = labels
+    is_view = len(forms) == 1 and len(output) == len(set(inputs[0]))
+    found = None if is_view else contraction(forms, inputs, output)
     return Candidate(found, has_blas=False) if found else None
 
 
@@ -121,7 +131,9 @@ def _chosen(rule: Rule, is_needed: bool, options: tuple[Hashable, ...], *forms: 
         return None
     if not (candidate := rule(*options, *forms)):
         return None
-    return Choice(candidate.contraction) if is_needed else _weighed(candidate, device.name.startswith("gpu"))
+    if is_needed:
+        return Choice(candidate.contraction) if candidate.contraction.reuse <= MOST_REUSE else None
+    return _weighed(candidate, device.name.startswith("gpu"))
 
 
 def _is_read_once(node: Node, operands: Sequence[Node]) -> bool:
@@ -134,7 +146,8 @@ def fused(
 ) -> Tensor | None:
     """The product of `values`, which `operands` borrow, or None if it is one for the library.
 
-    `has_rule` says that the library's call can be differentiated. If not, a gradient needs the reduction.
+    `has_rule` says that the library's call has a derivative rule. If not, a gradient needs the reduction,
+    unless the product is large enough to be taken apart into products of matrices.
     """
     is_needed = not (has_rule or may_borrow(operands))
     nodes = [each._node for each in operands]

@@ -16,7 +16,7 @@ from lazyt.runtime.pending import track
 from lazyt.runtime.recording import Variable
 from lazyt.runtime.tape import refuse_export
 from lazyt.runtime.writes import write
-from lazyt.tensor.operands import Operand, array_operand, host_array, is_large_and_bare, may_borrow
+from lazyt.tensor.operands import Operand, array_operand, host_array, is_large_and_bare, may_borrow, stacked
 from lazyt.tensor.pointwise import promoted
 from lazyt.tensor.tensor import Tensor, wrap
 
@@ -125,7 +125,7 @@ def assigned_node(target: Form, value: Any, borrow: bool = False) -> Node:
     """The right side of an assignment. Python's numbers are converted and checked as NumPy does."""
     if isinstance(value, Variable):
         return scalar(value.mapped(partial(_assigned_number, target.dtype)), target.dtype)
-    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+    if hasattr(value := stacked(value), "__array__") and not isinstance(value, np.generic):
         node = array_operand(value, target.device, borrow)
         common_device("assignment", [target, node.form], None)
         return node

@@ -83,7 +83,7 @@ def library_call(
     if place.is_remote:
         raise place.lacks(described(name, *tensors))
     eval(*tensors)
-    if open_traces and any(is_differentiated(tensor._node) for tensor in tensors):
+    if open_traces and any(is_differentiated(tensor.eval()._node) for tensor in tensors):
         again = partial(library_call, name, find=find, writes=writes, device=device, as_given=as_given)
         for differentiated in gradient_hooks:
             result = differentiated(name if as_given is None else as_given, again, *arguments)
@@ -135,7 +135,7 @@ def _note_for_gradients(name: str, nodes: list[Node], options: Any, result: Any,
     if not any(map(is_differentiated, nodes)):
         return
     made = list(leaves(result))
-    if writes or not all(isinstance(each, Tensor | int | None) for each in made):
+    if writes or not all(isinstance(each, Tensor | int | type | None) for each in made):
         raise no_rule(name)
     note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)], options)
 

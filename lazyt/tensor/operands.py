@@ -21,6 +21,7 @@ from lazyt.runtime.evaluate import materialized
 from lazyt.runtime.handles import Handle
 from lazyt.runtime.recording import Variable, current
 from lazyt.runtime.tape import refuse_export, tapes_over
+from lazyt.tensor.containers import leaves
 
 # A Python int, float or complex stays as it is, since it takes its dtype from the other operands.
 Operand: TypeAlias = Node | complex | Variable
@@ -90,12 +91,22 @@ def _python_number(value: Any) -> Any:
     return np.asarray(value).item()
 
 
+def stacked(value: Any) -> Any:
+    """Under `grad`, nested lists that hold tensors become one. NumPy would read their values."""
+    if type(value) not in (list, tuple) or not active.get().tapes:
+        return value
+    first: Any = next((each for each in leaves(value) if isinstance(each, Handle)), None)
+    return value if first is None else first.__array_namespace__().stack([stacked(each) for each in value])
+
+
 def array_operand(value: Any, device: Device, borrow: bool = False) -> Node:
     """`borrow` is for an operation that runs at once. Otherwise an array is copied: it was never lent."""
     if isinstance(value, Handle):
         return value._node
     if isinstance(value, Variable):
         return scalar(value.mapped(_python_number), dtypes.supported(np.asarray(value.value).dtype))
+    if open_traces and isinstance(value := stacked(value), Handle):
+        return value._node
     if node := gpu_array(value):
         return node if borrow else materialized(views.copied(node))
     if device.is_remote and is_chunked(value):

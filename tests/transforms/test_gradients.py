@@ -62,6 +62,8 @@ INTERNAL = {
     "cast": lambda x: x.copy() * x.astype("int64"),
     "cube": lambda x: x**3,
     "fourth_power": lambda x: x**4,
+    "at_least": lambda x: x._applied("at_least", x * x - 0.5),
+    "at_most": lambda x: x._applied("at_most", x * x - 0.5),
     "round_away": lambda x: x.round(ties="away") * x,
     "power_by_number": lambda x: abs(x) ** x[0, 0],
     "gammaln": lt.special.gammaln,
@@ -274,7 +276,7 @@ def test_across_devices(device):
         (lambda x: np.spacing(x).sum(), "spacing has no derivative rule"),
         (lambda x: lt.asarray((x * 2).numpy()).sum(), "exporting"),
         (lambda x: float(x[0]) * x.sum(), "exporting"),
-        (lambda x: lt.asarray([x[0], x[1]]).sum(), "exporting"),
+        (lambda x: lt.asarray(x.tolist()).sum(), "exporting"),
         (lambda x: x * 2, r"scalar result, not float64\[2\]"),
         (lambda x: x.argmax(), "floating scalar"),
     ],
@@ -301,7 +303,7 @@ def test_an_integer_argument():
 @pytest.mark.parametrize(
     "statements",
     [
-        "y = x * 2; np.rot90(y)[0] = 0",
+        "y = lt.zeros((2, 2)); np.rot90(y)[0] = x[0]",
         "y = lt.zeros((2, 2)); np.einsum('ii->i', y)[:] = x[0]",
         "lt.asarray(plain)[...] = x; y = lt.asarray(plain[1:])",
         "lt.asarray(plain)[...] = x; y = x + plain",

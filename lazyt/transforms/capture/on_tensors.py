@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import matmul
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,16 @@ from lazyt.tensor.containers import leaves
 from lazyt.tensor.library import library_call
 from lazyt.tensor.operands import device_among
 from lazyt.tensor.tensor import Tensor
-from lazyt.transforms.capture.following import Follower, Keywords, Prepared, followed, is_followed, unchanged
+from lazyt.transforms.capture import for_gradients
+from lazyt.transforms.capture.following import (
+    Follower,
+    Keywords,
+    Prepared,
+    completed,
+    followed,
+    is_followed,
+    unchanged,
+)
 from lazyt.transforms.capture.purity import is_constant, is_plain_array, module_of
 
 CREATORS: dict[Any, Callable[..., Tensor] | None] = {
@@ -34,13 +44,6 @@ CONVERTERS: dict[Any, Callable[..., Tensor]] = {
     np.ascontiguousarray: creation.ascontiguousarray,
     np.asfortranarray: partial(creation.array, copy=None, order="F", ndmin=1),
 }
-# Their first argument is a sequence of arrays. For all others, a list there stands for one array.
-_TAKE_SEQUENCES = frozenset(
-    """
-    concatenate stack hstack vstack dstack column_stack block select lexsort multi_dot histogramdd
-    ravel_multi_index
-    """.split()  # noqa: SIM905
-)
 _NEVER_SHARED = (list, tuple, range, int, float, complex, np.generic)
 
 
@@ -130,7 +133,7 @@ def for_tensors(function: Any, args: tuple[Any, ...]) -> tuple[Callable[..., Any
     if getattr(function, "__objclass__", None) is np.ufunc:
         return function, (args[0], *map(_stacked, args[1:2]), *args[2:])
     record = record_of(function) if args and type(args[0]) in (list, tuple) else None
-    if record and function.__name__ not in _TAKE_SEQUENCES and not record.writes:
+    if record and function.__name__ not in for_gradients.TAKE_SEQUENCES and not record.writes:
         return function, (_stacked(args[0]), *args[1:])
     return function, args
 
@@ -166,7 +169,23 @@ def with_callbacks_followed(function: Any, args: Any, keywords: Keywords) -> tup
     return tuple(map(seen, args)), {name: seen(each) for name, each in keywords.items()}
 
 
+def _adopted(given: Any, result: Any) -> Any:
+    return _new_tensor(result) if for_gradients.is_new_array_of_floats(result, given) else result
+
+
 class OnTensors(Follower):
+    def prepared(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
+        if not active.get().tapes:
+            return super().prepared(function, args, keywords)
+        as_usual = partial(super().prepared, function, args, keywords)
+        return for_gradients.by_stand_in(self, function, args, keywords, as_usual)
+
+    def _users_operator(self, name: str, operands: tuple[Any, ...]) -> Any:
+        as_usual = partial(super()._users_operator, name, operands)
+        if name != "__matmul__" or not active.get().tapes:
+            return as_usual()
+        return completed(for_gradients.by_stand_in(self, matmul, operands, {}, lambda: (as_usual, unchanged)))
+
     def type_of(self, value: Any) -> type:
         if isinstance(value, Tensor):
             return value.dtype.type if value._node.form.is_scalar else np.ndarray
@@ -174,13 +193,19 @@ class OnTensors(Follower):
 
     def understood(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
         args, keywords = with_callbacks_followed(function, args, keywords)
+        finish: Callable[[Any], Any] = unchanged
+        if active.get().tapes:
+            args, keywords = for_gradients.with_lists_stacked(function, args, keywords)
+            finish = unchanged if active.get().recording else partial(_adopted, (args, keywords))
         function, args = for_tensors(function, args)
-        return partial(function, *args, **keywords), unchanged
+        return partial(function, *args, **keywords), finish
 
     def foreign(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
         is_random = args and isinstance(args[0], np.random.Generator | np.random.RandomState)
         if is_random and module_of(function).startswith("numpy.random.") and has_tensors((args, keywords)):
             function = partial(_drawn, function)
+        elif active.get().tapes and for_gradients.is_compiled(function):
+            function = partial(for_gradients.with_real_arrays, function)
         return partial(function, *args, **keywords), unchanged
 
 
