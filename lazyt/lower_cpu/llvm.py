@@ -3,10 +3,10 @@
 import ctypes
 import itertools
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from queue import PriorityQueue
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -83,56 +83,60 @@ def _emitted(machine: Any, module: Any) -> bytes:
         ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
 
 
-def _side_by_side(work: Callable[[Any], None], arguments: Sequence[Any]) -> None:
-    """The caller takes the first argument. The others get threads, as far as the system gives any."""
-    started, errors = [], []
-
-    def guarded(argument: Any) -> None:
-        try:
-            work(argument)
-        except Exception as error:
-            errors.append(error)
-
-    try:
-        for argument in arguments[1:]:
-            thread = threading.Thread(target=guarded, args=(argument,), name="lazyt compiler")
-            chosen = threading.stack_size(_STACK_BYTES)
-            with suppress(RuntimeError):
-                thread.start()
-                started.append(thread)
-            threading.stack_size(chosen)
-        work(arguments[0])
-    finally:
-        for thread in started:
-            thread.join()
-    if errors:
-        raise errors[0]
+def _started(work: Callable[[Any], None], arguments: Sequence[Any]) -> list[threading.Thread]:
+    """A thread for each argument, as far as the system gives any."""
+    started = []
+    for argument in arguments:
+        thread = threading.Thread(target=work, args=(argument,), name="lazyt compiler")
+        chosen = threading.stack_size(_STACK_BYTES)
+        with suppress(RuntimeError):
+            thread.start()
+            started.append(thread)
+        threading.stack_size(chosen)
+    return started
 
 
 def object_codes(
-    sources: Sequence[str], target: Target, is_optimised: bool = True, threads: int = 1
+    sources: Sequence[Callable[[], str]], target: Target, is_optimised: bool = True, threads: int = 1
 ) -> list[bytes]:
-    """Compile with no IR passes: the IR is already vector code, and passes double the time."""
+    """Compile with no IR passes: the IR is already vector code, and passes double the time.
+
+    Other threads compile each source while this one writes the next.
+    """
     codes: dict[int, bytes] = {}
-    longest_first = deque(sorted(range(len(sources)), key=lambda number: -len(sources[number])))
+    modules: list[Any] = []
+    errors: list[Exception] = []
+    longest_first: PriorityQueue[tuple[int, int]] = PriorityQueue()
 
     def work(machine: Any) -> None:
-        while True:
+        while (number := longest_first.get()[1]) < len(sources):
             try:
-                number = longest_first.popleft()  # to share an iterator, threads would need the GIL
-            except IndexError:
-                return
-            codes[number] = _emitted(machine, modules[number])
+                codes[number] = _emitted(machine, modules[number])
+            except Exception as error:
+                errors.append(error)
 
     with _with_our_options(), ExitStack() as stack:
-        modules = [stack.enter_context(_parsed(source, target)) for source in sources]
-        level, count = 2 * is_optimised, min(threads, len(sources))
-        _side_by_side(work, [_target_machine(target, level, thread) for thread in range(count)])
+        own, *machines = (
+            _target_machine(target, 2 * is_optimised, thread) for thread in range(min(threads, len(sources)))
+        )
+        others = _started(work, machines)
+        try:
+            for number, source in enumerate(sources):
+                modules.append(stack.enter_context(_parsed(text := source(), target)))
+                longest_first.put((-len(text), number))
+        finally:
+            for _ in range(len(others) + 1):
+                longest_first.put((0, len(sources)))  # which ends a thread's work
+            work(own)
+            for thread in others:
+                thread.join()
+    if errors:
+        raise errors[0]
     return [codes[number] for number in range(len(sources))]
 
 
 def object_code(source: str, target: Target, is_optimised: bool = True) -> bytes:
-    return object_codes([source], target, is_optimised)[0]
+    return object_codes([lambda: source], target, is_optimised)[0]
 
 
 def assembly(source: str, target: Target) -> str:

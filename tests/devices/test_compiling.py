@@ -30,7 +30,12 @@ def batches(tmp_path, monkeypatch):
     compiler.host()
     monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(threads, "get_num_threads", lambda: 3)
-    monkeypatch.setattr(llvm, "object_codes", lambda *args: found.append(args[0]) or real(*args))
+
+    def noting(sources, *rest):
+        found.append(texts := [source() for source in sources])
+        return real([text.strip for text in texts], *rest)
+
+    monkeypatch.setattr(llvm, "object_codes", noting)
     forget()
     return found
 
@@ -83,6 +88,7 @@ def test_a_system_with_no_threads_to_give_still_compiles(batches, monkeypatch):
 def test_code_is_the_same_from_any_number_of_threads_and_bad_ir_is_an_error():
     sources = [f"define i64 @f(i64 %x) {{ %y = udiv i64 %x, {n}\nret i64 %y }}" for n in range(3, 15)]
     host = target.host()
-    assert llvm.object_codes(sources, host, threads=4) == [llvm.object_code(each, host) for each in sources]
+    writers = [each.strip for each in sources]
+    assert llvm.object_codes(writers, host, threads=4) == [llvm.object_code(each, host) for each in sources]
     with pytest.raises(RuntimeError, match="parsing"):
-        llvm.object_codes([*sources, "define nonsense"], host, threads=4)
+        llvm.object_codes([*writers, lambda: "define nonsense"], host, threads=4)

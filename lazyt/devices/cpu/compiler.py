@@ -193,7 +193,7 @@ def _generator_is_unchanged(modules_loaded: int) -> bool:
 def _compile(modules: list[_Module], is_optimised: bool, threads: int) -> list[bytes]:
     from lazyt.lower_cpu import llvm
 
-    return llvm.object_codes([each.source() for each in modules], modules[0].target, is_optimised, threads)
+    return llvm.object_codes([each.source for each in modules], modules[0].target, is_optimised, threads)
 
 
 def _link_with_llvm(code: bytes, symbols: Sequence[str], imports: dict[str, int]) -> Any:
