@@ -77,7 +77,8 @@ def steps_of(graph: Graph, plan: Plan, prepare: Callable[[Launch], Any]) -> Iter
         else:
             args = graph.args[step.slot]
             places = [Place(graph.owner(slot), forms[slot].offset) for slot in (step.slot, *args)]
-            yield Run(calls.prepare(forms[step.slot], [forms[arg] for arg in args]), tuple(places))
+            call = calls.prepare(forms[step.slot], [forms[arg] for arg in args])
+            yield Run(call, tuple(places), fills_first=True)
 
 
 def _scalar_argument(scalar: int | ScalarPart | LaunchConstant) -> Argument:

@@ -41,6 +41,7 @@ class Run(NamedTuple):
     arguments: tuple[Argument, ...]
     launch: PlannedLaunch | None = None  # if it is a kernel
     chain: ChainedLaunches | None = None  # if it is several, which take turns tile by tile
+    fills_first: bool = False  # if it is a library call that does nothing but fill its first argument
 
 
 class Call(NamedTuple):

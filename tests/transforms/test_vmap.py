@@ -152,3 +152,13 @@ def test_a_pending_matrix_that_serves_all_examples_makes_one_product_of_matrices
         found = lt.vmap(lambda x: x @ (2 * weights))(vectors).eval()
     assert work.fallbacks == 2  # the other call is for the first example
     np.testing.assert_allclose(found.numpy(), vectors.numpy() @ (2 * weights.numpy()), atol=1e-12)
+
+
+@pytest.mark.cpu_only
+def test_a_replay_leaves_out_the_first_example():
+    mapped, matrix = lt.jit(lt.vmap(lambda x, matrix: (x + 1) @ matrix, (0, None))), X.T @ X
+    mapped(X, matrix)
+    with counted() as work:
+        found = mapped(2 * X, matrix)
+    assert (work.launches, work.fallbacks) == (1, 1)
+    np.testing.assert_allclose(found, (2 * X + 1) @ matrix)

@@ -11,6 +11,7 @@ from lazyt.runtime.program import Calculate, Call
 from lazyt.runtime.readers import addresses, protect
 from lazyt.runtime.recording import ShapeChangedError, Variable, current
 from lazyt.runtime.tape import tapes_over
+from lazyt.runtime.unused_steps import without_unused
 from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
 from lazyt.tensor.operands import chosen_device
@@ -108,7 +109,7 @@ class Invocation:
             if id(tracer.given_for(each)) in given
         }
         returned = source(results, recording, names, kept)
-        emitter.add_steps(recording.steps, kept)
+        emitter.add_steps(without_unused(recording.steps, kept), kept)
         steps = emitter.lines
 
         nodes, targets = (
