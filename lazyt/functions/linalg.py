@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazyt.functions import norms, products, views
+from lazyt.functions import triangular as triangular  # which adds a method
 from lazyt.functions.inspection import broadcast_shapes, ndim
 from lazyt.functions.reductions import checked_axes, checked_axis
 from lazyt.tensor.library import call, described, tensor, tensors

@@ -82,6 +82,8 @@ class AttachedMethods(Handle):
     def __xor__(self, other: Any) -> Tensor: ...
     def _applied(self, name: str, *others: Tensor) -> Tensor:
         """One of the ops that have no public function, in this tensor's dtype."""
+    def _solved_by_triangle(self, b: Tensor, lower: bool) -> Tensor:
+        """Like `linalg.solve`, with zeros in place of the other triangle."""
     def _summed_at(self, places: Tensor, size: int) -> Tensor:
         """The transpose of a gather: for each of `size` places, the sum of the elements that belong there."""
     def _with_imag(self, imag: Tensor) -> Tensor:

@@ -69,6 +69,17 @@ def _solve(linalg: Any, number: int, g: Any, flow: Flow) -> Any:
     return -by_b * _h(x) if x.shape[-1] == 1 else -by_b @ _h(x)
 
 
+@_adjoint("solve_triangular")
+def _solve_triangular(linalg: Any, number: int, g: Any, flow: Flow) -> Any:
+    a, x, shared, is_lower = flow.arguments[0], flow.result, flow.call.shared, flow.call.options["lower"]
+    if "by_b" not in shared:
+        shared["by_b"] = _h(a)._solved_by_triangle(g, not is_lower)
+    if number:
+        return shared["by_b"]
+    by_a, below = shared["by_b"] * _h(x) if x.shape[-1] == 1 else shared["by_b"] @ _h(x), _below_diagonal(a)
+    return only(below >= 0 if is_lower else below <= 0, -by_a)
+
+
 @_adjoint("inv")
 def _inv(linalg: Any, number: int, g: Any, flow: Flow) -> Any:
     return -(_h(flow.result) @ g @ _h(flow.result))
@@ -131,9 +142,10 @@ def _slogdet(linalg: Any, number: int, g: Any, flow: Flow) -> Any:
 def _cholesky(linalg: Any, number: int, g: Any, flow: Flow) -> Any:
     is_upper = flow.call.options["upper"]
     factor, g = (_h(each) if is_upper else each for each in (flow.result, g))
-    below, inner, inverse = _below_diagonal(g), _h(factor) @ g, linalg.inv(factor)
+    below, inner = _below_diagonal(g), _h(factor) @ g
     halved = where(below == 0, 0.5 * inner, only(below > 0, inner))
-    return _by_triangle(_h(inverse) @ halved @ inverse, not is_upper)
+    from_left = _h(factor)._solved_by_triangle(halved, False)
+    return _by_triangle(_h(factor)._solved_by_triangle(_h(from_left), False), not is_upper)
 
 
 @_adjoint("eigh", "eigvalsh")

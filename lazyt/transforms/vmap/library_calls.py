@@ -116,7 +116,8 @@ def _einsum(call: CallTemplate, args: Sequence[Any], keywords: Keywords) -> Any:
     pairs = zip(given.split(","), operands, strict=True)
     terms = ",".join(unused[0] * isinstance(operand, Mapped) + term for term, operand in pairs)
     tensors = [each.tensor if isinstance(each, Mapped) else each for each in operands]
-    return einsum(f"{terms}->{unused[0]}{wanted}", *tensors, **keywords).copy("K")
+    options = keywords | {"optimize": keywords.get("optimize") or len(tensors) == 2}  # which reaches BLAS
+    return einsum(f"{terms}->{unused[0]}{wanted}", *tensors, **options).copy("K")
 
 
 # Linear algebra
@@ -232,6 +233,7 @@ RULES: dict[str, Rule] = {
     **{f"fft.{name}": _along_axes for name in _TRANSFORMS.split()},
     **dict.fromkeys(_ALONG_AXES.split(), _along_axes),
     "linalg.solve": _solve,
+    "linalg.solve_triangular": _solve,
     "matmul": _matmul,
     "dot": _dot,
     "inner": _dot,

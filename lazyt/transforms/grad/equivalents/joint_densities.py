@@ -24,7 +24,8 @@ def _multivariate_normal(x: Any, mean: Any = None, cov: Any = 1, allow_singular:
     cov = cov if cov.ndim == 2 else cov * lt.eye(size, device=x.device)
     errors = (x[..., None] if size == 1 and x.ndim < 2 else x) - centre.reshape(-1)
     factor = lt.linalg.cholesky(cov)
-    distances = lt.linalg.solve(factor, errors.reshape(-1, size).T).square().sum(0).reshape(errors.shape[:-1])
+    whitened = factor._solved_by_triangle(errors.reshape(-1, size).T, True)
+    distances = whitened.square().sum(0).reshape(errors.shape[:-1])
     return (-0.5 * (distances + size * log(2 * pi)) - factor.diagonal().log().sum()).squeeze()
 
 

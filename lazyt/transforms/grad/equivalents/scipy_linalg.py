@@ -36,9 +36,10 @@ def _solve_triangular(
 ) -> Tensor:
     _ignored(hints)
     a, b = tensors(a, b)
-    a = lt.tril(a, -unit_diagonal) if lower else lt.triu(a, +unit_diagonal)
-    a = a + lt.eye(a.shape[-1], dtype=a.dtype, device=a.device) if unit_diagonal else a
-    return lt.linalg.solve(a if trans in (0, "N") else a.mT if trans in (1, "T") else a.conj().mT, b)
+    a = lt.where(lt.eye(a.shape[-1], dtype=bool, device=a.device), 1, a) if unit_diagonal else a
+    if trans in (0, "N"):
+        return a._solved_by_triangle(b, bool(lower))
+    return (a if trans in (1, "T") or a.dtype.kind != "c" else a.conj()).mT._solved_by_triangle(b, not lower)
 
 
 @_linalg("cho_solve")
