@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from lazyt.ir import layout
 from lazyt.ir.contractions import BLAS_DTYPES, Aligned, Contraction, Labels, contraction
 from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node
-from lazyt.runtime.context import active
+from lazyt.runtime.context import active, open_traces
 from lazyt.runtime.journals import is_batched
 from lazyt.tensor.library import tensors
 from lazyt.tensor.operands import is_large_and_bare, may_borrow
@@ -136,9 +136,12 @@ def _chosen(rule: Rule, is_needed: bool, options: tuple[Hashable, ...], *forms: 
     return _weighed(candidate, device.name.startswith("gpu"))
 
 
-def _is_read_once(node: Node, operands: Sequence[Node]) -> bool:
-    """A matrix that serves all the examples of a `vmap` is not: their vectors make a matrix too."""
-    return node.form.device.is_fresh(node) and (is_batched(node) or not any(map(is_batched, operands)))
+def _shares_a_matrix(found: Contraction, nodes: Sequence[Node]) -> bool:
+    """Whether one serves all the examples of a `vmap`. Their vectors then make a matrix too."""
+    if not (open_traces and len(nodes) == 2 and found.length > SHORT_SUM and found.dtype in BLAS_DTYPES):
+        return False
+    shared = [node for node in nodes if not is_batched(node)]
+    return len(shared) == 1 and shared[0].form.size >= SHORT_SUM * found.length
 
 
 def fused(
@@ -154,7 +157,9 @@ def fused(
     choice = _chosen(rule, is_needed, options, *[node.form for node in nodes])
     if not (choice and (is_needed or active.get().fusing)):
         return None
-    if choice.if_pending and not any(_is_read_once(nodes[n], nodes) for n in choice.if_pending):
+    if choice.if_pending and not any(nodes[n].form.device.is_fresh(nodes[n]) for n in choice.if_pending):
+        return None
+    if _shares_a_matrix(choice.contraction, nodes):
         return None
     runs_now = any(map(is_large_and_bare, values))
     if not runs_now and any(each is not value for each, value in zip(operands, values, strict=True)):

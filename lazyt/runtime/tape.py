@@ -291,6 +291,9 @@ class Tape:
                 "pass the value through lt.stop_gradient"
             )
 
+    def note_draw(self) -> None:
+        """The function draws random numbers, which are constants like any others."""
+
     def note_result(self, data: Node, value: TapeValue | None) -> None:
         if value and data.form.size:
             self._remember(data, True, value)

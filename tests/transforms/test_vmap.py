@@ -1,7 +1,10 @@
 """`vmap`'s arguments, its refusals, and what it must not share."""
 
+import random
+
 import numpy as np
 import pytest
+from scipy import stats
 
 import lazyt as lt
 from tests.support import counted, fused_result
@@ -108,6 +111,11 @@ def test_the_indices_of_every_example_are_checked_at_once():
         (lambda x: np.array_equal(x, x), "reads a mapped value"),
         (lambda x: x[: x.argmax()], "reads a mapped value"),
         (lambda x: x[x > 1.2], "shape or dtype depends"),
+        (lambda x: x + np.random.default_rng().normal(size=3), "draws random numbers"),
+        (lambda x: x + np.random.rand(), "draws random numbers"),
+        (lambda x: x + random.gauss(0, 1), "draws random numbers"),
+        (lambda x: x + random.random(), "draws random numbers"),
+        (lambda x: x + stats.norm(1, 2).rvs(), "draws random numbers"),
     ],
 )
 def test_what_needs_an_examples_values_is_refused_with_its_line(function, message):
@@ -146,10 +154,11 @@ def test_bad_axes(options, args, message):
 
 
 @pytest.mark.cpu_only
-def test_a_pending_matrix_that_serves_all_examples_makes_one_product_of_matrices():
+@pytest.mark.parametrize("product", [np.matmul, lambda x, matrix: np.einsum("i,ij", x, matrix)])
+def test_a_pending_matrix_that_serves_all_examples_makes_one_product_of_matrices(product):
     weights, vectors = map(lt.asarray, np.random.default_rng(0).normal(size=(2, 64, 64)))
     with counted() as work:
-        found = lt.vmap(lambda x: x @ (2 * weights))(vectors).eval()
+        found = lt.vmap(lambda x: product(x, 2 * weights))(vectors).eval()
     assert work.fallbacks == 2  # the other call is for the first example
     np.testing.assert_allclose(found.numpy(), vectors.numpy() @ (2 * weights.numpy()), atol=1e-12)
 
@@ -162,3 +171,10 @@ def test_a_replay_leaves_out_the_first_example():
         found = mapped(2 * X, matrix)
     assert (work.launches, work.fallbacks) == (1, 1)
     np.testing.assert_allclose(found, (2 * X + 1) @ matrix)
+
+
+def test_scipy_is_mapped_as_it_is_differentiated():
+    def density(x):
+        return stats.norm.logpdf(X[0], x[0], x[1]).sum()
+
+    np.testing.assert_allclose(lt.vmap(density)(X), list(map(density, X)))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from operator import matmul
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -138,6 +139,10 @@ def for_tensors(function: Any, args: tuple[Any, ...]) -> tuple[Callable[..., Any
     return function, args
 
 
+def _is_scipys_draw(function: Any) -> bool:
+    return module_of(function).startswith("scipy.stats.") and getattr(function, "__name__", None) == "rvs"
+
+
 def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     """Random generators take anything but an ndarray for a list, and then shuffle it wrongly."""
     target: Any = keywords.get(
@@ -202,6 +207,9 @@ class OnTensors(Follower):
 
     def foreign(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
         is_random = args and isinstance(args[0], np.random.Generator | np.random.RandomState)
+        if is_random or (args and isinstance(args[0], Random)) or _is_scipys_draw(function):
+            for tape in active.get().tapes:
+                tape.note_draw()
         if is_random and module_of(function).startswith("numpy.random.") and has_tensors((args, keywords)):
             function = partial(_drawn, function)
         elif active.get().tapes and for_gradients.is_compiled(function):

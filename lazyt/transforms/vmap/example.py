@@ -105,6 +105,9 @@ class ExampleJournal(Journal):
                 "use lt.where and other tensor code"
             )
 
+    def note_draw(self) -> None:
+        raise cannot_map("draws random numbers, which all examples would share; pass them as an argument")
+
     def close(self) -> None:
         """A tensor that the function has left behind would pass for a result, with one example's values."""
         for reference in (*self._pending_before, *references.copy()):
