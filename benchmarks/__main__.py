@@ -1,10 +1,11 @@
 """Time lazyt beside the installed peers, print the tables as Markdown, save the figures and draw the chart.
 
 parts:
-  speed      every workload in every engine, each checked against NumPy first
-  bandwidth  memory-bound kernels beside a hand-written loop
-  startup    the import, first calls, and kernels from the disk cache
-  scaling    time and peak memory up to ten times the size (Linux only)
+  speed        every workload in every engine, each checked against NumPy first
+  bandwidth    memory-bound kernels beside a hand-written loop
+  startup      the import, first calls, and kernels from the disk cache
+  scaling      time and peak memory up to ten times the size (Linux only)
+  derivatives  four models' gradients under lt.jit, beside jitted JAX
 """
 
 import argparse
@@ -20,11 +21,12 @@ from unittest.mock import patch
 from tqdm import tqdm
 
 import lazyt as lt
-from benchmarks import bandwidth, chart, engines, report, results, scaling, speed, startup
+from benchmarks import bandwidth, chart, derivatives, engines, report, results, scaling, speed, startup
+from benchmarks.models import MODELS
 from benchmarks.workloads import SETS, WORKLOADS
 
 ROOT = Path(__file__).parent.parent
-PARTS = ("speed", "bandwidth", "startup", "scaling")
+PARTS = ("speed", "bandwidth", "startup", "derivatives", "scaling")
 DEFAULT_SIZE = {"cpu": 24, "gpu": 26}
 
 
@@ -47,6 +49,7 @@ def _parser():
     add("--size", type=int, help="log2 of the elements, from 10 (default: 24, or 26 on a GPU)")
     add("--set", choices=SETS, help="one set of workloads (default: both)")
     add("--workloads", **_names(WORKLOADS), help="only these")
+    add("--models", **_names(MODELS), help="only these, in the part on derivatives")
     add("--engines", **_names(engines.ENGINES), help=f"of {', '.join(engines.ENGINES)} (default: all here)")
     add("--device", choices=DEFAULT_SIZE, default="cpu")
     add("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
@@ -61,7 +64,11 @@ def _settle(options, refuse):
     device, available = options.device, engines.available(options.device)
     possible = PARTS[:1] if device == "gpu" else PARTS if sys.platform == "linux" else PARTS[:-1]
     options.size = DEFAULT_SIZE[device] if options.size is None else options.size
-    options.parts, options.engines = options.parts or possible, options.engines or available
+    if options.workloads or options.set:  # which the models are not among
+        usual = [part for part in possible if part != "derivatives"]
+    else:
+        usual = ["derivatives"] if options.models else possible
+    options.parts, options.engines = options.parts or usual, options.engines or available
     if missing := {*options.parts, *options.engines} - {*possible, *available}:
         refuse(f"not available on this {device}: {', '.join(sorted(missing))}")
     if options.size < 10 or options.rounds < 1:
@@ -99,6 +106,10 @@ def _steps(options):
             yield "bandwidth", *entry(kernel, bandwidth.measure, kernel, elements)
     if "startup" in options.parts and (workloads := _chosen(options, SETS["standard"].WORKLOADS)):
         yield "startup", "", partial(startup.measure, workloads, "jax" in options.engines, rounds)
+    if "derivatives" in options.parts:
+        scale, with_jax = elements / 2 ** DEFAULT_SIZE["cpu"], "jax" in options.engines
+        for name in options.models or MODELS:
+            yield "derivatives", *entry(name, derivatives.measure, MODELS[name], scale, with_jax)
     if "scaling" in options.parts:
         for workload in _chosen(options, scaling.USUAL_WORKLOADS):
             yield "scaling", *entry(workload.name, scaling.measure, workload, elements)

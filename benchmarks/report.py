@@ -109,6 +109,30 @@ def _startup(record):
     yield _table(["Wait", "ms"], rows)
 
 
+def _derivatives(record):
+    scale = 2 ** (record["setup"]["size"] - 24)
+    yield (
+        "Milliseconds for a call, and seconds for the first. The lead is JAX's time over lazyt's. The models"
+        f" are those of `benchmarks/models.py`{f', at {scale:g} times their size' * (scale != 1)}."
+    )
+    rows, leads = [], {}
+    for name, row in record["derivatives"].items():
+        theirs, ours = (results.seconds(row, engine) for engine in ("jax", "lazyt"))
+        if theirs:
+            leads[name] = theirs / ours
+        times = (
+            [f"{theirs * 1e3:.1f}", f"{ours * 1e3:.1f}", f"{leads[name]:.2f}"]
+            if theirs
+            else ["", f"{ours * 1e3:.1f}", ""]
+        )
+        firsts = [f"{row[engine]['first']:.2f}" if engine in row else "" for engine in ("jax", "lazyt")]
+        rows.append([f"`{name}`", *times, *firsts])
+    yield _table(["Model", "JAX", "`lt.jit`", "Lead", "JAX's first", "lazyt's first"], rows)
+    if leads:
+        mean, least = results.mean_lead(leads), min(leads.values())
+        yield f"The geometric mean of the leads is {mean:.2f}, and the least is {least:.2f}."
+
+
 def _scaling(record):
     yield (
         f"Multiples of 2^{record['setup']['size']} elements. The time per element is relative to the first"
@@ -134,6 +158,7 @@ _SECTIONS = {
     "speed": ("Against other engines", _speed),
     "bandwidth": ("Memory bandwidth", _bandwidth),
     "startup": ("Starting up", _startup),
+    "derivatives": ("Derivatives", _derivatives),
     "scaling": ("Larger arrays", _scaling),
 }
 
@@ -141,6 +166,6 @@ _SECTIONS = {
 def markdown(record):
     paragraphs = list(_setup(record))
     for part, (title, section) in _SECTIONS.items():
-        if record[part]:
+        if record.get(part):
             paragraphs += [f"## {title}", *section(record)]
     return "\n\n".join(paragraphs)

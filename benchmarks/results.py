@@ -37,7 +37,8 @@ def new_record(size, device, rounds, engine_names):
         "threads": lt.get_num_threads(),
         "system": platform.system(),
     }
-    return {"setup": setup, "versions": versions, "speed": {}, "bandwidth": {}, "startup": {}, "scaling": {}}
+    parts = {part: {} for part in ("speed", "bandwidth", "startup", "derivatives", "scaling")}
+    return {"setup": setup, "versions": versions, **parts}
 
 
 def load(paths):
@@ -47,7 +48,7 @@ def load(paths):
         if other["setup"] != record["setup"]:
             raise ValueError(f"{path} was measured with {other['setup']}, not {record['setup']}")
         for part, rows in other.items():
-            record[part] |= rows
+            record[part] = record.get(part, {}) | rows
     return record
 
 

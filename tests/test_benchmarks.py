@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import chart, engines, report, results, scaling, speed, streaming
+from benchmarks import chart, derivatives, engines, report, results, scaling, speed, streaming
 from benchmarks.__main__ import main
+from benchmarks.models import MODELS
 from benchmarks.workloads import WORKLOADS, agree
 from lazyt.runtime import buffers
 
@@ -81,6 +82,26 @@ def test_the_lead_is_over_the_fastest_peer_and_losses_show(tmp_path):
     chart.draw(record, tmp_path / "speed.svg")
     lines = (tmp_path / "speed.svg").read_text().splitlines()
     assert any(">0.50</text>" in line and chart.BEHIND in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    "model", ["mixture", *(pytest.param(n, marks=pytest.mark.slow) for n in [*MODELS][1:])]
+)
+def test_a_models_derivatives_are_measured_and_reported(model, tmp_path, capsys):
+    options = ["--size=10", "--rounds=1", f"--models={model}", "--engines=lazyt"]
+    assert main([*options, f"--json={tmp_path / 'run.json'}"]) is None
+    assert f"`{model}`" in capsys.readouterr().out
+    record = results.load([tmp_path / "run.json"])
+    record["derivatives"][model] = {
+        name: {"first": 1, "samples": [t]} for name, t in (("jax", 3), ("lazyt", 2))
+    }
+    assert "mean of the leads is 1.50" in report.markdown(record)
+
+
+def test_derivatives_that_differ_are_noticed():
+    assert derivatives.agree([np.ones(3), (np.ones(2),)], [np.ones(3), (np.ones(2) + 1e-12,)])
+    assert not derivatives.agree([np.ones(3), (np.ones(2),)], [np.ones(3), (np.array([1, 1.0001]),)])
+    assert not derivatives.agree([np.array([np.nan])], [np.ones(1)])
 
 
 @pytest.mark.parametrize("streams", [1, 2, 4])
