@@ -119,12 +119,18 @@ def test_smaller_arrays_are_not_traced_again(monkeypatch):
         ("for _ in range(rounds // 100):", False),
         ("for _ in range(rounds):\n  if x is None: break", False),
         ("for _ in range(rounds):\n  if rounds:", False),
+        ("while rounds > 0:\n  rounds -= 1", True),
+        ("t = 0.0\n while t < rounds / 1000:\n  t += 0.001", True),
+        ("while rounds > 0:\n  rounds -= 1000", False),
+        ("while rounds > 0:\n  rounds += 1", False),
+        ("while rounds < np.inf:\n  rounds += 1", False),
+        ("while rounds > 0:\n  rounds -= 1\n  if x is None: break", False),
     ],
 )
 def test_first_call_buys_early_for_a_loop_that_will_repay_it(loop, is_bought):
     indent = "   " if loop.endswith(":") else "  "
     source = f"def f(x, rounds, seen):\n {loop}\n{indent}y = {LONG}\n{indent}seen()"
-    before, visits = lt.stats().launches, iter(range(9))
+    before, visits = lt.stats().launches, iter(range(20))
     with pytest.raises(StopIteration):
         by_default(defined(source).f)(ramp(16000), 100_000, visits.__next__)
     assert (lt.stats().launches > before) == is_bought

@@ -30,6 +30,7 @@ _MANY_SHAPES = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _SAVED = 0.75  # of NumPy's time, by a kernel
+_UNDERRATED = 2  # NumPy's time in a single run, whose temporaries all come as fresh pages
 _FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
 _ADVANCE = costs.COMPILING + 12 * costs.COMPILING_PER_STEP + costs.PLANNING + costs.LOADING_LLVM
 _BACKWARD_JUMPS = {number for name, number in opmap.items() if "BACKWARD" in name and "INTERRUPT" not in name}
@@ -78,7 +79,8 @@ class Account:
     allowance: float = 5e6
     good_visits: int = 0
     rent_of_updates: float = 0  # whose lengths will share a replay
-    rounds_left: int | None = None  # of the loops around it, in a first call
+    rounds_left: int = 0  # of the loops around it, in a first call
+    runs_once: bool = False  # in a script, which then has to gain by that one run
     _asked_at: int = 0
 
     @property
@@ -163,6 +165,8 @@ def _price(region: Region) -> float:
 
 
 def _is_due(region: Region, signature: _Signature, account: Account, visit: _Visit) -> bool:
+    if account.runs_once:  # by shapes alone, as the choice can change its last bits
+        return _UNDERRATED * signature.saving >= region.compiling + costs.LOADING_LLVM
     price, purse = _price(region), first_call.get()
     is_urgent = signature.rent and not region.is_compiled and signature.numpy >= costs.WORTH_COMPILING_AT_ONCE
     is_large = signature.is_large or bool(is_urgent)

@@ -21,7 +21,7 @@ from lazyt.transforms.fused.tracing_time import tracing_time
 
 VISITS = 64  # after which a statement is traced whatever it has, if there is time for that
 _LONGEST_WAIT = 2 * VISITS  # for time to trace a statement on small arrays
-_WORTH_COMPILING_FOR_ONE_RUN = 1 << 23  # elements, times operations
+_WORTH_TRACING_FOR_ONE_RUN = 1 << 23  # elements, times operations
 
 _PREDICTABLE = NUMPY_NAMES | {*dir(math), *dir(builtins), "append", "format"}  # give no array from nothing
 _SPREADING = {"newaxis", "outer", "reshape", "expand_dims", "meshgrid", "kron", "tile", "repeat"}
@@ -78,7 +78,8 @@ class Scout(list[bool]):
         is_unknown = not self._statement.callees <= _PREDICTABLE
         if size < costs.FEW_ELEMENTS and not (is_unknown or self._visits >= VISITS or open_traces):
             return True
-        if size * self._statement.computations < _WORTH_COMPILING_FOR_ONE_RUN and self._runs_once():
+        site.account.runs_once = self._runs_once()
+        if site.account.runs_once and size * self._statement.computations < _WORTH_TRACING_FOR_ONE_RUN:
             if open_traces:  # so that a profile can say why
                 self._with_variables(frame, lambda each: site._region_for(frame, site.position, each, []))
             site.clear()

@@ -20,7 +20,7 @@ from lazyt.transforms.capture.bytecode import VALUE, VERSION
 from lazyt.transforms.fused import costs
 from lazyt.transforms.fused.draws.states import while_unchanged
 from lazyt.transforms.fused.flow import Group
-from lazyt.transforms.fused.forecast import rounds_around
+from lazyt.transforms.fused.forecast import Forecast
 from lazyt.transforms.fused.labelled.kinds import size_of
 from lazyt.transforms.fused.regions import Region, RegionFinder
 from lazyt.transforms.fused.rehearsal import Replay
@@ -121,7 +121,7 @@ class Site(list[bool]):
         super().__init__([True])
         self.watch, self.variant, self.flow, self.position = watch, watch.variant, watch.flow, position
         self.group: Group = self.flow.group_at[position]
-        self.account = Account()
+        self.account, self._forecast = Account(), Forecast(self.flow, position)
         self.region: Region | None = None  # the latest that was left to NumPy
         self.covered: list[Site] = []  # by that one
         self._warm: tuple[Region, Any, Replay] | None = None
@@ -295,10 +295,9 @@ class Site(list[bool]):
                 if region is not self.region or not self.covered:
                     self.region, self.covered = region, [self.watch.sites[each] for each in region.covered]
                     self._note_sizes(region)
-                if self.account.rounds_left is None and self.account.shows_promise and first_call.get():
-                    self.account.rounds_left = _STRICT.copy().run(
-                        rounds_around, self.flow, self.position, frame.f_globals, variables
-                    )
+                if self._forecast.is_open and self.account.shows_promise and first_call.get():
+                    rounds = _STRICT.copy().run(self._forecast.rounds, frame.f_globals, variables)
+                    self.account.rounds_left = max(self.account.rounds_left, rounds)
                 if batch:
                     self._skipped_loop, self._rounds_to_skip = loop, len(batch.ahead)
                 return self._leave_to_numpy(frame)

@@ -61,6 +61,8 @@ def why_no_gain(region: Region, size: int) -> str | None:
 
 def _why_not_compiled(site: Site, region: Region, fused: set[Extent], remarks: set[Any]) -> str | None:
     """For a region that is worth it. None if NumPy was not seen to run it."""
+    if site.account.runs_once and region.extent not in fused:
+        return "it runs once, and compiling it would take longer"
     if not site:
         return "its shapes change too often to repay compiling" if len(region.shapes) > 1 else RENTING
     if region.extent not in remarks:

@@ -202,6 +202,14 @@ def test_what_surely_runs_once_is_not_compiled_for_a_small_saving(tmp_path, call
     assert work.launches == is_compiled * calls.count("f(x)")
 
 
+@pytest.mark.parametrize(("size", "launches"), [(1 << 18, 0), (1 << 23, 1)])
+def test_a_single_run_must_repay_its_own_compiling(size, launches):
+    source = "y = np.exp(np.sin(np.ones(size) * 2) + 1)"  # only tracing can tell the size of this
+    with counted() as work:
+        captured(source, "auto", size=size)
+    assert work.launches == launches
+
+
 def test_a_sleeping_statement_is_jumped_over(monkeypatch):
     tests = []
     monkeypatch.setattr(Site, "__bool__", lambda self: tests.append(1) or len(self) > 0, raising=False)
