@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lazyt.ir import phrases
 from lazyt.ir.access import Read, Visit
 from lazyt.ir.body import Body, Term, cost
+from lazyt.ir.derivatives import negated
 from lazyt.ir.dtypes import DType
 from lazyt.ir.kinds import Batch, Flow, Kind, no_rule
 from lazyt.ir.ops import OPS
@@ -44,7 +45,8 @@ class Pointwise(Kind):
             raise no_rule(form.op)
         if not rules:
             return None
-        return flow.if_taken(flow.gradient, rules[number](flow.gradient, flow.result, *flow.arguments))
+        found = rules[number](flow.gradient, flow.result, *flow.arguments)
+        return found if rules[number] is negated else flow.if_taken(flow.gradient, found)  # -0 is no NaN
 
     def batched(self, form: Form, batch: Batch) -> Node:
         return batch.node(form, [batch.aligned(n, len(form.shape)) for n in range(len(batch.nodes))])
