@@ -6,6 +6,7 @@ the choice is made between recomputing it at each read and storing it once.
 
 from collections import defaultdict
 from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
@@ -42,33 +43,33 @@ class Weight(NamedTuple):
     parts: Mapping[int, int] = {}  # the cost by slot, while it is low enough for a shared part to matter
 
 
+@dataclass
+class _Findings:
+    """Of earlier attempts, by slot."""
+
+    finer_axes: dict[int, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
+    too_wide: set[int] = field(default_factory=set)  # its loop came to read too many arrays
+    costly: set[int] | None = None  # once known, all that is stored to save recomputing it
+
+
 class _Restart(Exception):
     pass
 
 
 def partition(graph: Graph, fused: bool, states: Container[int]) -> tuple[list[Unscheduled], dict[int, str]]:
     """The steps, each after those whose results it reads, and why each stored node is stored."""
-    finer_axes: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    too_wide: set[int] = set()
+    findings = _Findings()
     while True:
         try:
-            return _Partition(graph, fused, states, finer_axes, too_wide).run()
+            return _Partition(graph, fused, states, findings).run()
         except _Restart:
             continue
 
 
 class _Partition:
-    def __init__(
-        self,
-        graph: Graph,
-        fused: bool,
-        states: Container[int],
-        finer_axes: dict[int, list[tuple[int, int]]],
-        too_wide: set[int],
-    ) -> None:
-        """The last two are what earlier attempts have found out about the loops of some slots."""
-        self.graph, self.forms, self.fused = graph, graph.forms, fused
-        self.finer_axes, self.too_wide = finer_axes, too_wide
+    def __init__(self, graph: Graph, fused: bool, states: Container[int], findings: _Findings) -> None:
+        self.graph, self.forms, self.fused, self.findings = graph, graph.forms, fused, findings
+        self.costly: set[int] = set()
         self.order = graph.arguments_first()
         self.uses: dict[int, dict[Use, None]] = defaultdict(dict)  # ordered sets
         self.in_memory: dict[int, str] = {}  # the slots that their readers need in memory, and why
@@ -98,6 +99,8 @@ class _Partition:
             elif reason := "it is a result" if is_root else self.reason_to_store(slot) or self.inline(slot):
                 reasons[slot] = reason
                 drafts.append(self.start_draft(slot))
+        if self.findings.costly is None and self.costly:
+            self.reconsider(reasons)
         steps: list[Unscheduled] = []
         wanted = set(self.graph.roots)
         for draft in drafts:
@@ -108,7 +111,7 @@ class _Partition:
             step for step in steps if isinstance(step, Loop) and len(step.reads) >= thresholds.MAX_ARRAYS
         )
         if wide := {slot for loop in loops for slot in loop.writes if self.may_narrow(slot)}:
-            self.too_wide |= wide
+            self.findings.too_wide |= wide
             raise _Restart
         return steps[::-1], reasons
 
@@ -187,13 +190,32 @@ class _Partition:
             return f"it is a reduction, and {why}"
         if form.dtype.kind in "ib" and not weight.arrays:  # arithmetic on positions is part of an index map
             return None
-        saved = weight.cost * (sum(map(_evaluations, uses)) - form.size)
-        # A table that is larger than its inputs may not even fit in memory.
-        price = thresholds.STORE_COST * form.size * (8 if form.size > 4 * weight.largest_array else 1)
-        if saved >= price + thresholds.CUT_COST * max(prod(use.draft.axes.extents) for use in uses):
+        if self.is_costly(slot) if self.findings.costly is None else slot in self.findings.costly:
+            self.costly.add(slot)
             how = "under a broadcast" if self.is_broadcast(slot) else "at several places"
             return f"it is costly, and is read {how}"
         return None
+
+    def is_costly(self, slot: int) -> bool:
+        form, uses, weight = self.forms[slot], self.uses[slot], self.weights[slot]
+        saved = weight.cost * (sum(map(_evaluations, uses)) - form.size)
+        # A table that is larger than its inputs may not even fit in memory.
+        price = thresholds.STORE_COST * form.size * (8 if form.size > 4 * weight.largest_array else 1)
+        return saved >= price + thresholds.CUT_COST * max(prod(use.draft.axes.extents) for use in uses)
+
+    def reconsider(self, stored: Container[int]) -> None:
+        """From the leaves up. A value that seemed costly may be cheap, now that parts of it are stored."""
+        cheap, first_weights, self.weights = set(), self.weights, {}
+        for slot in self.order:
+            self.weights[slot] = self.weigh(slot)
+            if slot in self.costly and not self.is_costly(slot):
+                cheap.add(slot)
+            elif slot in stored:
+                self.weights[slot] = Weight(1, frozenset([slot]), self.forms[slot].size)
+        if cheap:
+            self.findings.costly = self.costly - cheap
+            raise _Restart
+        self.weights = first_weights
 
     # What is possible
 
@@ -205,7 +227,7 @@ class _Partition:
                 expansions[use.draft][Read(slot, use.access)] = self.argument_reads(slot, use)
             except CannotFollow as error:
                 if isinstance(error, NeedsFinerAxis) and error.axis < len(use.draft.axes.extents):
-                    self.finer_axes[use.draft.slot].append((error.axis, error.inner))
+                    self.findings.finer_axes[use.draft.slot].append((error.axis, error.inner))
                     raise _Restart from None
                 return "it is reshaped across axes that its operands do not keep together"
         fits = (draft.has_room(each, not self.may_narrow(draft.slot)) for draft, each in expansions.items())
@@ -218,7 +240,7 @@ class _Partition:
     def may_narrow(self, slot: int) -> bool:
         """Whether a loop's inputs are few, so that on the way to them it may await many more values."""
         arrays = sum(len(self.weights[arg].arrays) for arg in self.graph.args[slot])
-        return arrays < thresholds.MAX_ARRAYS and slot not in self.too_wide
+        return arrays < thresholds.MAX_ARRAYS and slot not in self.findings.too_wide
 
     def expand(self, draft: Draft, expansions: dict[Read, list[Read]]) -> None:
         draft.expand(expansions)
@@ -276,7 +298,7 @@ class _Partition:
     def pieces(self, slot: int, extents: list[int]) -> list[Shape]:
         """Each axis of a draft, divided as earlier attempts found necessary."""
         axes = list(enumerate(extents))
-        for axis, inner in self.finer_axes[slot]:
+        for axis, inner in self.findings.finer_axes[slot]:
             origin, extent = axes[axis]
             axes[axis : axis + 1] = [(origin, extent // inner), (origin, inner)]
         return [tuple(extent for origin, extent in axes if origin == n) for n in range(len(extents))]

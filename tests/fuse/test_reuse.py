@@ -53,3 +53,16 @@ def test_a_value_that_is_used_twice_at_one_place_is_not_taken_for_twice_as_costl
     result = limited_flux(lt, lt.asarray(a))
     assert len(kernels_of(result)) == 1
     assert_same(result, limited_flux(np, a))
+
+
+def test_what_is_cheap_once_its_costly_part_is_stored_is_not_stored_too():
+    def divergence(xp, u):
+        pressure = xp.sqrt(u) / (u + 1) / xp.sqrt(u + 2) / (u + 3)
+        jump = pressure[1:] - pressure[:-1]
+        flux = pressure[1:-1] + 0.25 * (jump[1:] + jump[:-1])
+        return flux[1:] - flux[:-1]
+
+    a = np.random.default_rng(3).random(500)
+    result = divergence(lt, lt.asarray(a))
+    assert len(kernels_of(result)) == 2
+    assert_same(result, divergence(np, a))
