@@ -1,5 +1,7 @@
 """Settings follow the caches and the threads of machines that are described, not present."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -19,16 +21,21 @@ CHIPLETS = (FIRST, Cache(MIB, 1), Cache(32 * MIB, 8))
 SERVER = (FIRST, Cache(2 * MIB, 1), Cache(300 * MIB, 56))
 
 
+def launch_of(nbytes, count):
+    """Of a sum of so many arrays."""
+    first, *others = (lt.asarray(np.empty(nbytes // 8)) for _ in range(count))
+    (launch,) = make_plan(graph_of(flatten([sum(others, 2 * first)._node])[1])).launches
+    return launch
+
+
 @pytest.fixture
 def settings(monkeypatch):
-    """Of `2 * a + 3 * b`, where each array has so many bytes."""
-
-    def find(nbytes, caches, threads):
+    def find(nbytes, caches, threads, count=2):
         monkeypatch.setattr(tuning, "data_caches", lambda: caches)
         monkeypatch.setattr(tuning, "get_num_threads", lambda: threads)
-        a, b = (lt.asarray(np.empty(nbytes // 8)) for _ in range(2))
-        (launch,) = make_plan(graph_of(flatten([(2 * a + 3 * b)._node])[1])).launches
-        return tuning.tuned(geometry.settings(launch, compiler.host(), 0, 0)[0], launch, compiler.host())
+        target = replace(compiler.host(), cpu="znver4" if caches is CHIPLETS else "icelake-server")
+        launch = launch_of(nbytes, count)
+        return tuning.tuned(geometry.settings(launch, target, 0, 0)[0], launch, target)
 
     return find
 
@@ -40,18 +47,22 @@ def settings(monkeypatch):
         (2 * MIB, LAPTOP, 4, True, False),
         (8 * MIB, LAPTOP, 4, True, True),
         (2 * MIB, SERVER, 2, False, False),
-        (8 * MIB, SERVER, 2, True, False),
+        (8 * MIB, SERVER, 2, True, True),
         (8 * MIB, SERVER, 16, False, False),
         (64 * MIB, SERVER, 16, True, True),
         (8 * MIB, CHIPLETS, 8, True, False),
-        (8 * MIB, CHIPLETS, 16, False, False),
+        (4 * MIB, CHIPLETS, 16, False, False),
     ],
 )
-def test_arrays_in_the_cache_are_neither_prefetched_nor_streamed(
+def test_many_arrays_in_the_cache_are_neither_prefetched_nor_streamed(
     settings, nbytes, caches, threads, prefetching, streaming
 ):
-    found = settings(nbytes, caches, threads)
+    found = settings(nbytes, caches, threads, count=4)
     assert (found.prefetching, found.streaming) == (prefetching, streaming)
+
+
+def test_few_arrays_are_prefetched_from_the_cache_too(settings):
+    assert settings(2 * MIB, SERVER, 2).prefetching
 
 
 @pytest.mark.parametrize("threads", [2, 6, 16, 48])
@@ -65,7 +76,7 @@ def test_threads_get_even_shares(settings, threads):
 
 def test_a_launch_gets_the_tuned_settings(monkeypatch):
     monkeypatch.setattr(tuning, "get_num_threads", lambda: 2)
-    (launch,) = make_plan(graph_of(flatten([(lt.asarray(np.empty(MIB // 4)) * 3)._node])[1])).launches
+    launch = launch_of(2 * MIB, 4)
     for caches, prefetching in (LAPTOP[:2], True), (SERVER, False):
         monkeypatch.setattr(tuning, "data_caches", lambda caches=caches: caches)
         _, words = lt.cpu.prepare(launch).owners

@@ -11,6 +11,7 @@ from lazyt.system.caches import data_caches
 
 _MOST_PER_THREAD = 16 << 20  # of the last cache; a guest is told of all of it, and has neighbours
 _LEAST_STREAMED = 8 << 20  # bytes; streaming what would have stayed in the cache loses more than it can gain
+_FEW_STREAMS = 3  # more are mostly shifted views of one array, whose prefetches repeat each other
 _MANY_TASKS = 16  # for each thread; from here on, an odd one out does not show
 
 
@@ -38,10 +39,12 @@ def tuned(settings: Settings, launch: Launch, target: Target) -> Settings:
     if threads < tasks < _MANY_TASKS * threads:  # with 17 tasks, 16 threads would take as long as for 32
         per_task = geometry.units_per_task(launch, target, settings.units, ceil_div(tasks, threads) * threads)
     reach = _reach(min(tasks, threads))
+    # Its inputs are at least as large, as a rule, so the first results would be gone by the end.
+    # Only Zen's last cache is so much quicker than memory that it is worth filling to the brim.
+    least_streamed = max(reach // (2 if target.is_zen else 4), _LEAST_STREAMED)
+    has_few_streams = len(geometry.read_ahead(launch.kernel, target)) <= _FEW_STREAMS
     return settings._replace(
         units_per_task=per_task,
-        # Its inputs are at least as large, as a rule, so the first results would be gone by the end.
-        streaming=settings.streaming or geometry.streamable_bytes(launch) >= max(reach // 2, _LEAST_STREAMED),
-        # From any cache the processor's own prefetcher keeps up, and ours takes the loads' slots and buffers.
-        prefetching=_bytes_used(launch) > reach // 2,
+        streaming=settings.streaming or geometry.streamable_bytes(launch) >= least_streamed,
+        prefetching=has_few_streams or _bytes_used(launch) > reach // 2,
     )
