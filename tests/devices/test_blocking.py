@@ -83,8 +83,10 @@ def test_tiles_follow_the_caches(machine):
     u = lt.asarray(np.empty((2048, 4096)))
     machine(512 << 10, 32 << 20)
     first, *others = tilings(smoothed(lt, u))
-    assert "next 3 kernels in tiles of 5 x 4094, down 4 bands; 3 temporaries stay in scratch" in first
+    assert "next 3 kernels in tiles of 1 x 4094, down 4 bands; 3 temporaries stay in scratch" in first
     assert others == ["runs in the same tiles"] * 3
+    machine(2 << 20, 32 << 20)
+    assert "in tiles of 5 x 4094, down 4 bands" in tilings(smoothed(lt, u))[0]
     machine(2 << 20, 64 << 20, count=16)
     assert "in tiles of 1 x 4094, down 16 bands" in tilings(smoothed(lt, u))[0]
 

@@ -6,6 +6,7 @@ from unittest import mock
 from lazyt.devices.cpu import blocking
 from lazyt.devices.cpu.blocking import costs, grid, launching
 from lazyt.runtime import planning
+from lazyt.transforms.fused import shared_loads
 from tests.fuzz.tally import tally
 
 
@@ -22,6 +23,7 @@ def _counting(runner):
 def patches(bands, steps, strips, cell=8, most_cells=grid.MAX_CELLS):
     return [
         (blocking, {"MIN_ELEMENTS": 1}),
+        (shared_loads, {"MIN_ELEMENTS": 1}),
         (grid, {"MIN_CELL": cell, "MAX_CELLS": most_cells}),
         (costs, {"forced": costs.Tiles(bands, steps, strips)}),
         (launching, {"_runner": _counting(launching._runner)}),

@@ -143,6 +143,7 @@ def test_large_grids_are_blocked_by_default_and_explain_says_so(monkeypatch, tog
     monkeypatch.setattr(costs, "data_caches", lambda: levels)
     monkeypatch.setattr(threads, "get_num_threads", lambda: 2)
     monkeypatch.setattr(TimeSteps, "_is_repaid", lambda *args: True)
+    (lt.ones(2) + 1).eval()  # until a kernel has run, regions first have to pay for loading LLVM
     run, shape = looping(), (1024, 512)
     decorated = by_default(run)
     for _ in range(2):
@@ -151,4 +152,4 @@ def test_large_grids_are_blocked_by_default_and_explain_says_so(monkeypatch, tog
     assert together[-1] == 16
     monkeypatch.delenv("LAZYT_FUSE", raising=False)
     explained = " ".join(str(lt.explain(decorated, *grids(shape), 17, [])).split())
-    assert "runs 16 rounds at once, with 16 kernels in tiles of 16 x 510, down 2 bands" in explained
+    assert "runs 16 rounds at once, with 16 kernels in tiles of 13 x 510, down 2 bands" in explained

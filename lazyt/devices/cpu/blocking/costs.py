@@ -16,8 +16,8 @@ from lazyt.system.caches import data_caches
 
 MAX_STAGES = 64
 LARGE_STAGES = 16  # in a chain of rounds; by then little of the traffic is left to save
-# For one thread to move a byte to or from memory, or the last cache.
-_FROM_MEMORY, _FROM_LAST_CACHE = 0.016, 0.008
+# For one thread to move a byte to or from memory, or the last cache. A Xeon takes about this, and Zen less.
+_FROM_MEMORY, _FROM_LAST_CACHE = 0.05, 0.012
 _SATURATING = 6  # threads; more get no more from memory
 _PER_OPERATION = 0.005  # for each byte of an element, and each unit of the op table
 _LEAST_GAIN = 0.03  # of the arithmetic's time
@@ -94,11 +94,13 @@ def _main_memory(grid: Grid) -> Memory:
 
 
 def first_tiles(grid: Grid) -> Tiles:
-    """A step of one stage takes a fair part of the second cache, so calling its kernel costs nothing."""
+    """What a stage uses in one step fits well in the second cache, where the next stage finds it."""
     if forced:
         return forced._replace(strips=1)
     memory, count = _main_memory(grid), threads.get_num_threads()
-    height = max(1, int(min(_share(1) / 4, _room() / (3 * len(grid.memories)))) // memory.pitch)
+    widest = max(sum(_traffic(grid, stage).values()) for stage in grid.stages)
+    whole = sum(each.nbytes for each in grid.memories)
+    height = max(1, int(memory.rows * min(_share(1) / (2.5 * widest), _room() / (3 * whole))))
     # Spare bands let a quick thread take over from a slow one, but each adds a wedge.
     has_room = memory.rows >= 64 * count * len(grid.stages)
     return Tiles(max(2, count * (2 if has_room else 1)), max(1, memory.rows // height))

@@ -92,7 +92,7 @@ def _runner(chain: Chain, design: Target, target: Target) -> Callable[..., None]
         settings, _ = geometry.settings(launch, design, library["units"], library["finish"])
         settings = settings._replace(
             streaming=settings.streaming and chain.may_stream(stage),
-            prefetching=number == 0,
+            prefetching=chain.fetches(number),
             aligning=costs.is_worth_aligning(launch),
         )
         words = np.array(geometry.settings_words(launch, settings), np.int64)
