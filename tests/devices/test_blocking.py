@@ -10,6 +10,7 @@ from lazyt.fuse import thresholds
 from lazyt.runtime import planning
 from lazyt.system.caches import Cache
 from tests.fuzz import stencils
+from tests.fuzz.guards import Guarded
 from tests.fuzz.tiles import small_tiles
 from tests.support import assert_same, counted
 
@@ -65,6 +66,20 @@ def test_temporaries_take_only_scratch_memory(every_step_stored):
         smoothed(lt, lt.asarray(u)).eval()
     assert work.launches == 4
     assert work.bytes_allocated < 1.25 * u.nbytes
+
+
+def test_a_rolled_vector_is_not_read_outside_its_memory(every_step_stored, monkeypatch):
+    def rolled(xp, u):
+        for _ in range(3):
+            u = 0.5 * (xp.roll(u, 1) + xp.roll(u, -3))
+        return u
+
+    monkeypatch.setattr(lt.cpu, "allocate", lambda nbytes: Guarded(nbytes, at_back=False))
+    u = np.random.default_rng(0).random(464)
+    with small_tiles(3, 8, 1):
+        result = rolled(lt, lt.asarray(u))
+        assert all(tilings(result))
+        assert_same(result.numpy(), rolled(np, u))
 
 
 def test_a_profile_shows_each_kernel_of_a_chain(every_step_stored):

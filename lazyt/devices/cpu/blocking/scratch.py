@@ -58,8 +58,9 @@ def _stays_near(footprint: Footprint) -> bool:
     assert footprint.axes
     low, high = (footprint.offset + sum(each) for each in zip(*map(bounds, footprint.axes), strict=True))
     is_inside = footprint.span[0] <= low and high < footprint.span[1]
-    lines = [pieces for pieces in footprint.axes if pieces[-1].stop > 1][-1:]
-    return is_inside and all(abs(piece.slope) <= footprint.itemsize for line in lines for piece in line)
+    # Lanes that ran along the first axis could pass into another piece, whose rows lie anywhere.
+    lines = [pieces for pieces in footprint.axes[1:] if pieces[-1].stop > 1]
+    return is_inside and bool(lines) and all(abs(piece.slope) <= footprint.itemsize for piece in lines[-1])
 
 
 def folded(grid: Grid, memory: Memory, uses: Lifetimes) -> Folding:
