@@ -69,7 +69,7 @@ class Scout(list[bool]):
 
     def __call__(self) -> bool:
         """Whether the statement is to run as written this time."""
-        site, frame = self._site, sys._getframe(1)
+        site, frame, spent = self._site, sys._getframe(1), tracing_time.spent
         try:
             size = self._size(frame)
         except Exception:  # the stack is full, or another thread changed what we were looking at
@@ -85,7 +85,9 @@ class Scout(list[bool]):
             site.clear()
             return True
         if size < site.flow.many_elements and not (tracing_time.is_left or open_traces):
-            if size < costs.FEW_ELEMENTS and self._visits >= _LONGEST_WAIT:  # looking costs more than it runs
+            if size >= costs.FEW_ELEMENTS:
+                tracing_time.note_waiting(size * self._statement.computations, spent)
+            elif self._visits >= _LONGEST_WAIT:  # looking costs more than it runs
                 self._visits = 0
                 site.watch.put_to_sleep_untraced(
                     site, self._statement.variables | self._statement.names, size

@@ -341,7 +341,7 @@ class Site(list[bool]):
         try:
             finder = RegionFinder(self.flow, self.group, frame.f_globals, position, variables, stack)
             if not self.variant.always and finder.must_wait:
-                is_worth_waiting = finder.nearby_size >= costs.MANY_ELEMENTS
+                is_worth_waiting = finder.nearby_size >= costs.FEW_ELEMENTS
                 self.account.idle_visits -= is_worth_waiting
                 self.account.waste += -costs.ENTERING / 2 if is_worth_waiting else self.account.allowance
                 return None, None, None

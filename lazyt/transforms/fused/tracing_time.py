@@ -11,6 +11,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _ADVANCE, _SHARE = 0.025, 0.04  # seconds, and a share of the time so far
+_EARNED = 1.5e-10  # seconds for each element of an operation that waits, a fifth or so of NumPy's time
 _AS_SLOW_AS_TRACING = 1 << 18  # elements, on which NumPy takes as long for a cheap step as tracing it does
 # Our versions of these gain so much that it shows on smaller arrays.
 _COSTLY_FUNCTIONS = {
@@ -32,6 +33,10 @@ class TracingTime:
     @property
     def is_left(self) -> bool:
         return self.spent < _ADVANCE + _SHARE * (perf_counter() - self.began)
+
+    def note_waiting(self, elements: int, spent_before: float) -> None:
+        """Work that waits brings its turn nearer. To charge for looking at it would put that off for ever."""
+        self.spent = spent_before - _EARNED * elements
 
     def charged(self, function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
         @wraps(function)

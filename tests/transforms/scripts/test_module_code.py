@@ -191,6 +191,18 @@ for round in range(2):
     assert before == without_time < with_time
 
 
+def test_work_that_waits_to_be_traced_earns_the_time_for_that(monkeypatch):
+    monkeypatch.setattr(f"{type(tracing_time).__module__}._SHARE", 0)  # the clock brings none
+    monkeypatch.setattr(tracing_time, "spent", 0.25)
+    traced, find = [], RegionFinder.region
+    monkeypatch.setattr(RegionFinder, "region", lambda *args: traced.append(1) or find(*args))
+    monkeypatch.setattr(f"{type(tracing_time).__module__}._EARNED", 1e-8)
+    source = "for _ in steps:\n    y = (x * x * 0.5 + x) * (x - 3) / (x + 4)"
+    for rounds, is_traced in [(50, False), (1000, True)]:
+        captured(source, "auto", x=np.ones(20_000), steps=[0] * rounds)
+        assert bool(traced) == is_traced
+
+
 @pytest.mark.parametrize(
     ("calls", "is_compiled"), [("f(x)", False), ("f(x), f(x)", True), ("[f(x) for _ in 'a']", True)]
 )
