@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 from weakref import ref
 
 from lazyt.ir.dtypes import DType, complex_of, part_of
@@ -137,6 +137,11 @@ class Tape:
         self._foreign: dict[int, Memory] = {}  # those that the pool did not give, which may overlap any other
         self.stand_in_for: Callable[[Node], Node] | None = None  # what `hold` comes to inside a checkpoint
         self.has_segments = False  # it has been inside one
+        self.refusals: list[DifferentiationError] = []  # which the function may have caught
+
+    def refuse(self, error: DifferentiationError) -> NoReturn:
+        self.refusals.append(error)
+        raise error
 
     def source(self, node: Node) -> TapeValue:
         """Makes a pending node stand for an argument."""
@@ -183,10 +188,12 @@ class Tape:
 
     def _refuse_alias(self, data: Node) -> None:
         if self._is_alias(data):
-            raise DifferentiationError(
-                f"a differentiated value ({data.form}) is used through a view that NumPy made, which has no "
-                f"derivative rule, at {users_line()}; use lazyt's indexing, reshape and transpose, or give "
-                "the function a rule with lt.custom_vjp"
+            self.refuse(
+                DifferentiationError(
+                    f"a differentiated value ({data.form}) is used through a view that NumPy made, which has "
+                    f"no derivative rule, at {users_line()}; use lazyt's indexing, reshape and transpose, or "
+                    "give the function a rule with lt.custom_vjp"
+                )
             )
 
     def _remember(self, data: Node, is_result: bool, value: TapeValue | None = None) -> Memory:
@@ -215,6 +222,7 @@ class Tape:
         """A memory and its last store refer to each other, which would keep both until a collection."""
         for memory in list(self._memories.values()):
             memory.value = None
+        self.refusals.clear()
 
     def _touch(self, memory: Memory, data: Node) -> int:
         offset, (low, high) = data.value - memory.address, data.form.span
@@ -285,10 +293,12 @@ class Tape:
 
     def note_export(self, data: Node) -> None:
         if self.value_of(data):
-            raise DifferentiationError(
-                f"exporting a differentiated value ({data.form}) to NumPy or Python would cut its gradient, "
-                f"at {users_line()}; use lazyt's operations, give the function a rule with lt.custom_vjp, or "
-                "pass the value through lt.stop_gradient"
+            self.refuse(
+                DifferentiationError(
+                    f"exporting a differentiated value ({data.form}) to NumPy or Python would cut its "
+                    f"gradient, at {users_line()}; use lazyt's operations, give the function a rule with "
+                    "lt.custom_vjp, or pass the value through lt.stop_gradient"
+                )
             )
 
     def note_draw(self) -> None:

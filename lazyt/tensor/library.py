@@ -19,7 +19,7 @@ from lazyt.runtime.device import Device
 from lazyt.runtime.journals import journals_over, noting_call
 from lazyt.runtime.readers import protect
 from lazyt.runtime.recording import Recording, Variable
-from lazyt.runtime.tape import is_differentiated, note_call
+from lazyt.runtime.tape import is_differentiated, note_call, tapes_over
 from lazyt.tensor.assignment import with_out
 from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.evaluation import eval
@@ -136,7 +136,7 @@ def _note_for_gradients(name: str, nodes: list[Node], options: Any, result: Any,
         return
     made = list(leaves(result))
     if writes or not all(isinstance(each, Tensor | int | type | None) for each in made):
-        raise no_rule(name)
+        next(tape for tape in tapes_over(*nodes) if any(map(tape.value_of, nodes))).refuse(no_rule(name))
     note_call(name, nodes, [each._node for each in made if isinstance(each, Tensor)], options)
 
 

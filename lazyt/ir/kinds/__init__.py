@@ -23,7 +23,7 @@ class DifferentiationError(TypeError):
     __module__ = "lazyt"
 
 
-_NOT_THE_USERS = ("lazyt", "numpy", "scipy", "contextlib", "functools")
+_NOT_THE_USERS = sys.stdlib_module_names | {"lazyt", "numpy", "scipy", "pandas", "xarray"}
 
 
 def users_line() -> str:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.ir.kinds import no_rule
 from lazyt.numpy_hooks.table import record_of
+from lazyt.runtime.context import active
 from lazyt.runtime.tape import may_be_differentiated
 from lazyt.tensor.containers import leaves
 from lazyt.tensor.library import NoCounterpartError, gradient_hooks
@@ -46,7 +48,8 @@ def by_stand_in(
     as_usual: Callable[[], Prepared],
 ) -> Prepared:
     """Code on tensors takes the place of a library's function that would read their values."""
-    if type(function) is MethodType or not module_of(function).startswith(_HAVE_STAND_INS):
+    is_extreme = function is max or function is min
+    if type(function) is MethodType or not (is_extreme or module_of(function).startswith(_HAVE_STAND_INS)):
         return as_usual()
     from lazyt.transforms.grad.equivalents.lookup import stand_in
 
@@ -64,6 +67,17 @@ def by_stand_in(
             return completed(as_usual())
 
     return call, unchanged
+
+
+def is_in_a_journal() -> bool:
+    """As under `vmap`."""
+    return not all(tape.differentiates for tape in active.get().tapes)
+
+
+def refuse_matrix(operands: tuple[Any, ...]) -> None:
+    """A tensor would take it for a plain array, whose `*` is another product."""
+    if np.matrix in map(type, operands) and any(isinstance(each, Tensor) for each in operands):
+        raise no_rule("np.matrix, unlike the same values after np.asarray,")
 
 
 def _array(value: Any) -> Any:

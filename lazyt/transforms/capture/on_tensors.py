@@ -1,5 +1,6 @@
 """Runs NumPy code on tensors: new arrays are tensors too, and tensors pass for ndarrays."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from operator import matmul
@@ -63,7 +64,10 @@ def _is_native(value: Any) -> bool:
 def _new_tensor(made: Any) -> Any:
     if not (is_plain_array(made) and made.dtype.isnative):
         return made
-    return creation.asarray(made, copy=True if active.get().recording else None)  # a replay needs its own
+    if active.get().recording:  # a replay needs its own
+        return creation.asarray(made, copy=True)
+    tensor = creation.asarray(made)
+    return tensor.copy("K") if for_gradients.is_in_a_journal() else tensor  # and so does each example
 
 
 def _created(function: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -149,17 +153,17 @@ def _drawn(draw: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
         "out", args[1] if draw.__name__ == "shuffle" and len(args) > 1 else keywords.get("x")
     )
     is_written = isinstance(target, Tensor) and ("out" in keywords or draw.__name__ == "shuffle")
-    copy = target.numpy().copy() if is_written else None
+    written = target.numpy().copy() if is_written else None
 
     def real(value: Any) -> Any:
         if not isinstance(value, Tensor):
             return value
-        return copy if is_written and value is target else value.numpy()[() if _isscalar(value) else ...]
+        return written if is_written and value is target else value.numpy()[() if _isscalar(value) else ...]
 
     result = draw(*map(real, args), **{name: real(each) for name, each in keywords.items()})
     if is_written:
-        target[...] = copy
-    return target if is_written and result is copy else result
+        target[...] = written
+    return target if is_written and result is written else result
 
 
 def with_callbacks_followed(function: Any, args: Any, keywords: Keywords) -> tuple[Any, Keywords]:
@@ -182,12 +186,18 @@ class OnTensors(Follower):
     def prepared(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
         if not active.get().tapes:
             return super().prepared(function, args, keywords)
+        if module_of(function).startswith("numpy."):
+            for_gradients.refuse_matrix(args)
         as_usual = partial(super().prepared, function, args, keywords)
         return for_gradients.by_stand_in(self, function, args, keywords, as_usual)
 
     def _users_operator(self, name: str, operands: tuple[Any, ...]) -> Any:
+        if not active.get().tapes:
+            return super()._users_operator(name, operands)
+        if name != "__setitem__":
+            for_gradients.refuse_matrix(operands)
         as_usual = partial(super()._users_operator, name, operands)
-        if name != "__matmul__" or not active.get().tapes:
+        if name != "__matmul__":
             return as_usual()
         return completed(for_gradients.by_stand_in(self, matmul, operands, {}, lambda: (as_usual, unchanged)))
 
@@ -201,20 +211,24 @@ class OnTensors(Follower):
         finish: Callable[[Any], Any] = unchanged
         if active.get().tapes:
             args, keywords = for_gradients.with_lists_stacked(function, args, keywords)
-            finish = unchanged if active.get().recording else partial(_adopted, (args, keywords))
+            finish = partial(_adopted, (args, keywords))
         function, args = for_tensors(function, args)
         return partial(function, *args, **keywords), finish
 
     def foreign(self, function: Any, args: tuple[Any, ...], keywords: Keywords) -> Prepared:
-        is_random = args and isinstance(args[0], np.random.Generator | np.random.RandomState)
+        is_random = bool(args) and isinstance(args[0], np.random.Generator | np.random.RandomState)
         if is_random or (args and isinstance(args[0], Random)) or _is_scipys_draw(function):
             for tape in active.get().tapes:
                 tape.note_draw()
-        if is_random and module_of(function).startswith("numpy.random.") and has_tensors((args, keywords)):
+        is_draw = is_random and module_of(function).startswith("numpy.random.")
+        finish: Callable[[Any], Any] = unchanged
+        if active.get().tapes and (is_draw or function is copy.copy or function is copy.deepcopy):
+            finish = partial(_adopted, (args[is_draw:], keywords))
+        if is_draw and has_tensors((args, keywords)):
             function = partial(_drawn, function)
         elif active.get().tapes and for_gradients.is_compiled(function):
             function = partial(for_gradients.with_real_arrays, function)
-        return partial(function, *args, **keywords), unchanged
+        return partial(function, *args, **keywords), finish
 
 
 def on_tensors(function: Callable[..., Any]) -> Callable[..., Any]:

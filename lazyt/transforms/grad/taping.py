@@ -30,6 +30,21 @@ def _arrays(role: str, whose: str, model: Any, forms: list[Form], given: Any) ->
     return [wrap(views.copied(node)) for node in nodes]
 
 
+def _without_refusals(tape: Tape, function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+    """A loss that ends in `except Exception: return 1e10` would turn a refusal into a gradient of 0."""
+    try:
+        result = function(*inputs)
+    except ValueError as error:
+        if error.__cause__ in tape.refusals:  # NumPy's, when it cannot convert an element
+            raise error.__cause__ from None
+        raise
+    for refusal in tape.refusals:
+        catcher = refusal.__traceback__  # whose outermost frame is where it stopped
+        if not (catcher and DifferentiationError.__name__ in catcher.tb_frame.f_code.co_names):
+            raise refusal
+    return result
+
+
 class Taped:
     """One call. Its lists have an item for each array among the arguments, or among the results."""
 
@@ -54,7 +69,7 @@ class Taped:
         inputs = mapped(source, primals)
         self._primals = outline(inputs)
         with closing(tape), tracing(tape, tapes=(*active.get().tapes, tape)):
-            result, self.aux = function(*inputs), None
+            result, self.aux = _without_refusals(tape, function, inputs), None
             if has_aux:
                 if not (isinstance(result, tuple | list) and len(result) == 2):
                     raise TypeError(

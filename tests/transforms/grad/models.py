@@ -26,7 +26,9 @@ def model(function):
 def logistic(p):
     design = np.column_stack([np.ones(len(X)), X])
     chance = np.clip(1 / (1 + np.exp(-design.dot(p))), 1e-12, 1 - 1e-12)
-    return -np.mean(labels * np.log(chance) + (1 - labels) * np.log(1 - chance)) + 0.1 * sum(p[1:] ** 2)
+    return -np.mean(labels * np.log(chance) + (1 - labels) * np.log(1 - chance)) - sum(
+        norm(0, 5).logpdf(p[1:])
+    )
 
 
 @model

@@ -124,7 +124,11 @@ NUMPYS = {
         np.geomspace(1, x[0, 0] ** 2, 3),
         np.full(3, x[0, 0]),
     ),
-    "gradient": lambda x: (np.gradient(x[0], KNOTS), np.gradient(x, 0.5, axis=1, edge_order=2)),
+    "gradient": lambda x: (
+        np.gradient(x[0], KNOTS),
+        np.ediff1d(x, x[0, 0], [1.0, 2]),
+        np.gradient(x, 0.5, axis=1, edge_order=2),
+    ),
     "moves": lambda x: (
         np.delete(x, 1, 0),
         np.insert(x[0], 2, x[1, 1]),

@@ -128,30 +128,32 @@ for _method in _METHODS:
     setattr(Frozen, _method, _frozen_method(_method))
 
 
-def _name_of(distribution: Any, stats: Any) -> str:
+def name_of(distribution: Any) -> str:
     """Empty, unless it is one of SciPy's own that has formulas here."""
     name = type(distribution).__name__.removesuffix("_gen")
     is_known = name in FAMILIES or name in JOINT
-    return name if is_known and type(getattr(stats, name)) is type(distribution) else ""
+    return (
+        name
+        if is_known and type(getattr(sys.modules.get("scipy.stats"), name, 0)) is type(distribution)
+        else ""
+    )
 
 
 def stand_in(follower: Any, function: Any, args: tuple[Any, ...]) -> partial[Any] | None:
     """A method arrives as a function, with its object first."""
-    if not (stats := sys.modules.get("scipy.stats")):
-        return None
-    if name := _name_of(function, stats):
+    if name := name_of(function):
         return partial(Frozen, name, *args)
     method = getattr(function, "__name__", None)
     if method not in _METHODS or not args or not type(args[0]).__module__.startswith("scipy.stats."):
         return None
-    if name := _name_of(args[0], stats):
+    if name := name_of(args[0]):
         return partial(_evaluated, name, method, *args[1:])
     if len(args) != 2:
         return None
     if type(args[0]).__name__ == f"{_MULTIVARIATE}_frozen" and not args[0].allow_singular:
         name, given = _MULTIVARIATE, [follower.part(args[0], "mean"), follower.attribute(args[0], "cov")]
         return partial(_evaluated, name, method, args[1], *given)
-    if hasattr(args[0], "dist") and (name := _name_of(follower.part(args[0], "dist"), stats)):
+    if hasattr(args[0], "dist") and (name := name_of(follower.part(args[0], "dist"))):
         given, named = (follower.contents(follower.part(args[0], each)) for each in ("args", "kwds"))
         return partial(_evaluated_with, named, name, method, args[1], *given)
     return None

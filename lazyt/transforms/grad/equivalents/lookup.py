@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.runtime.context import active
 from lazyt.tensor.containers import leaves
 from lazyt.tensor.library import NoCounterpartError
 from lazyt.tensor.tensor import Tensor
+from lazyt.transforms.capture.for_gradients import is_in_a_journal
 from lazyt.transforms.grad.equivalents import (  # noqa: F401  (they fill the table)
     distributions,
     matrices,
@@ -54,9 +56,16 @@ def _public_name(function: Any) -> str:
 
 def stand_in(follower: Any, function: Any, args: tuple[Any, ...], keywords: Any) -> partial[Any] | None:
     """For captured code: what takes the place of a function, with the positional arguments that it needs."""
-    given = [function, *leaves((args, keywords))]
+    given, is_recorded = [function, *leaves((args, keywords))], active.get().recording is not None
+    if function is max or function is min:
+        is_needed = (is_recorded or is_in_a_journal()) and not keywords and ordering.are_floats(args)
+        return partial(ordering.extreme_number, function is max, *args) if is_needed else None
+    if is_recorded and distributions.name_of(function):  # a prior, which SciPy would make at every call
+        return distributions.stand_in(follower, function, args)
     if not any(isinstance(each, Tensor) or numpys_code.holds_tensor(each) for each in given):
         return None
+    if function is np.float64 and len(args) == 1 and isinstance(args[0], Tensor):
+        return partial(moves.as_float64, *args)
     if found := EQUIVALENTS.get(_public_name(function)):
         return partial(applied, found.function, *args)
     if getattr(function, "__objclass__", None) is np.ndarray:

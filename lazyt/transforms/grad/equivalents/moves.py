@@ -100,6 +100,12 @@ def _flat(array: Tensor, key: Any, *value: Any) -> Any:
     return None
 
 
+@equivalent("ediff1d")
+def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Tensor:
+    parts = [each for each in (to_begin, lt.diff(tensors(ary)[0].reshape(-1)), to_end) if each is not None]
+    return lt.concat([each.reshape(-1) for each in tensors(*parts)])
+
+
 @equivalent("unique", needs_library=True)
 def _unique(library: Callable[..., Any], ar: Tensor, *args: Any, **keywords: Any) -> Any:
     only_if(not args and not any(keywords.get(name) for name in keywords if name.startswith("return")))
@@ -113,3 +119,8 @@ def array_method(method: Any, array: Any, /, *args: Any, **keywords: Any) -> Any
     only_if(type(array) is np.ndarray and record and record.is_ours and not record.writes)
     array = tensors(array, *(each for each in leaves((args, keywords)) if isinstance(each, Tensor)))[0]
     return getattr(array, method.__name__)(*args, **keywords)
+
+
+def as_float64(x: Tensor) -> Tensor:
+    only_if(x.dtype.kind == "f")
+    return x.astype(np.float64, copy=False) if x.ndim else x.astype(np.float64)[()]

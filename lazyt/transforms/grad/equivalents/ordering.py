@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.ir import layout
+from lazyt.runtime.recording import current
 from lazyt.runtime.tape import may_be_differentiated
 from lazyt.tensor.library import tensors
 from lazyt.tensor.tensor import Tensor
@@ -24,6 +25,25 @@ def _partition(a: Tensor, kth: Any, axis: Any = -1) -> Tensor:
     """`argpartition` need not arrange the two sides as `partition` does, so match them by rank."""
     ranks = lt.argsort(lt.argsort(lt.partition(constant(a), kth, axis), axis, stable=True), axis)
     return lt.take_along_axis(_sort(a, axis), ranks, axis)
+
+
+def are_floats(numbers: tuple[Any, ...]) -> bool:
+    """Whether there are several, and a tensor among them, and none would lose anything as a float64."""
+    arrays = [each for each in numbers if isinstance(each, Tensor)]
+    others = [current(each) for each in numbers if not isinstance(each, Tensor)]
+    return (
+        len(numbers) > 1
+        and {(each.dtype, each.ndim) for each in arrays} == {(np.dtype(np.float64), 0)}
+        and all(isinstance(each, float) or (type(each) is int and abs(each) <= 2**53) for each in others)
+    )
+
+
+def extreme_number(is_max: bool, *numbers: Any) -> Tensor:
+    """Python's `max` or `min` without a branch. The first stays, unless a later one beats it."""
+    best, *others = (each.astype(np.float64, copy=False) for each in tensors(*numbers))
+    for each in others:
+        best = lt.where(each > best if is_max else each < best, each, best)
+    return best[()]
 
 
 def _in_rows(a: Tensor, axis: Any) -> Tensor:
