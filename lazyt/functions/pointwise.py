@@ -215,7 +215,8 @@ def round(x: Any, /, decimals: int = 0, out: Any = None, *, ties: str = "even") 
         )
 
     if dtype.kind in "iu" and decimals >= 0:
-        return with_out("round", apply(OPS["positive"], node), out)
+        form = node.form  # NumPy copies it, which lays out a broadcast otherwise than a ufunc does
+        return with_out("round", views.converted(node, dtype, form.shape, form.order(), form.is_scalar), out)
     if not decimals:
         return with_out("round", to_integer(node), out)
     if dtype is BOOL:

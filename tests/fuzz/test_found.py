@@ -226,3 +226,8 @@ def test_the_sign_of_a_nan_does_not_show_in_a_complex_function(name):
         for each in (parts, np.where(np.isnan(parts), -parts, parts))
     )
     assert repr(flipped.tolist()) == repr(plain.tolist())
+
+
+def test_rounded_integers_are_laid_out_as_a_copy():
+    a = np.broadcast_to(np.ones((3, 2), "uint32"), (4, 3, 2))
+    assert lt.round(lt.asarray(a), 1).strides == a.copy("K").strides != np.positive(a).strides
