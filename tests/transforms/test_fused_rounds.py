@@ -223,3 +223,24 @@ def test_random_loops(count, batched):
     for seed in range(count):
         compared(defined(random_loop(Random(seed))).f, arrays, calls=1)
     assert len(batched) > count / 10
+
+
+def test_rounds_that_call_a_helper_run_in_batches(batched):
+    source = """
+def edges(a):
+    a[0], a[-1, -1] = -a[1], 0.5 * (a[-2, -1] + a[-1, -2])
+def f(a, b):
+    for _ in range(40):
+        a[1:-1] = 0.25 * (a[:-2] + a[2:]) + b[1:-1]
+        edges(a)
+"""
+    compared(defined(source).f, arrays, calls=2)
+    assert sum(batched) >= 40
+
+
+@pytest.mark.parametrize("counter", ["j", "row.__globals__['j']"])
+def test_a_helper_sees_each_value_of_a_scripts_loop_variable(counter):
+    source = f"def row():\n    return b[{counter}] * 2\nfor j in range(40):\n    a[j] += row()"
+    (a, b), (wanted, _) = arrays(), arrays()
+    captured(source, "always", a=a, b=b)
+    assert_same(a, wanted + b * 2)

@@ -39,7 +39,7 @@ TRACING_PER_OPERATION = 2e4
 ON_TENSORS_PER_STEP = 1e4  # in a region that has no replay
 _PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 1200, 900, 8000
 
-PER_CALL, _PER_VIEW, _PER_LOOP = 550, 200, 12  # in NumPy; the last is for each run of its inner loop
+PER_CALL, _ON_SCALARS, _PER_VIEW, _PER_LOOP = 550, 100, 200, 12  # in NumPy; the last is for each run of its inner loop
 _PER_LINE = 1  # of the cache
 _PER_FLOAT_TOTAL, _PER_TOTAL, _PER_TOTAL_IN_KERNEL = 3.0, 1.0, 0.4  # of a scan, which waits for each
 _WRITTEN_IN_PYTHON = {
@@ -190,6 +190,8 @@ def work_of(function: Callable[..., Any], nodes: list[Node], target: Form | None
             numpy += whole.size
     size = max(node.form.size for node in nodes)
     reduces = any(node.form.kind is REDUCTION for node in computed)
+    if not (reduces or (target and target.shape) or any(node.form.shape for node in passes)):
+        numpy = _ON_SCALARS
     has_halves = any(node.form.dtype == np.float16 for node in nodes)  # which NumPy rounds at other points
     is_exact = all(map(_is_exact, computed)) and not (reduces and has_halves)
     has_options = target or (name in _PLAIN_SUMS and len(passes) > 1)
@@ -244,16 +246,13 @@ def stays_numpys(work: Work, with_own_math: bool) -> bool:
     return not (work.is_exact or (work.size >= FEW_ELEMENTS if with_own_math else work.is_exact_in_order))
 
 
-def spared_in_a_batch(work: Sequence[Work], arrays: int, outputs: int, on_scalars: int) -> float:
-    """Of a replay's time, where one round of a loop follows another at once.
-
-    NumPy would make views too. But it has short cuts for the steps `on_scalars`, which `work` leaves out.
-    """
+def spared_in_a_batch(work: Sequence[Work], arrays: int, outputs: int) -> float:
+    """Of a replay's time, where one round of a loop follows another at once. NumPy would make views too."""
     is_plain = not any(each.is_checked or each.is_unsized or stays_numpys(each, False) for each in work)
     if not is_plain or numpy_time(work) > _LONG_ROUND:
         return 0
     entering = ENTERING + _PER_LAUNCH + _PER_ARRAY * arrays + _PER_OUTPUT * outputs
-    return entering + _PER_VIEW * (arrays + 1) - PER_CALL * on_scalars
+    return entering + _PER_VIEW * (arrays + 1)
 
 
 def saving(

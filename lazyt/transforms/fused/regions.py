@@ -270,11 +270,7 @@ class RegionFinder:
         if variable is None or self.stack or not is_whole_body or any(ending.compactions.values()):
             return None
         work, outputs = tracer.arrays.sketch.work, set().union(*ending.held.values())
-        ranks = [
-            max(getattr(tracer.arrays.sketch.values[each], "ndim", 0) for each in step.sources or [Result(n)])
-            for n, step in enumerate(tracer.arrays.recipe.steps)
-        ]
-        spared = costs.spared_in_a_batch(work, ending.array_count, len(outputs), ranks.count(0))
+        spared = costs.spared_in_a_batch(work, ending.array_count, len(outputs))
         if not spared or savings[-1] + spared < max(*savings, costs.numpy_time(work) / 4):
             return None
         try:

@@ -137,10 +137,18 @@ def _rebound(tracer: Tracer) -> set[str]:
     }
 
 
+def _is_used(real: Real, tracer: Tracer) -> bool:
+    """For more than a guard on which object it is, as the globals of a helper have."""
+    own = (f"{real.name} = ", f"if not ({real.name} is ")
+    others = (line for line in tracer.prologue.lines if not line.startswith(own))
+    return real in tracer.prologue.exported or any(real.name in _names(ast.parse(line)) for line in others)
+
+
 def _check_rounds_are_apart(tracer: Tracer, variable: str, rebound: set[str]) -> None:
     """A round must leave nothing for the next but the contents of arrays."""
     frame, code = tracer.top, tracer.top.code
     scope = tracer.prologue.constant(frame.scope)
+    aliases = [real for real in tracer.prologue.reads if real.value is frame.scope and real is not scope]
     carried = {_spelled(tracer, name) for name in rebound}
     if (
         variable in rebound
@@ -149,7 +157,7 @@ def _check_rounds_are_apart(tracer: Tracer, variable: str, rebound: set[str]) ->
         or any(not frame.is_module or store.owner is not scope for store in tracer.objects.stores)
         or any(store.key not in tracer.assigned for store in tracer.objects.stores)
         or any(line.partition(" = ")[2] in carried for line in tracer.prologue.lines)
-        or any(real.value is frame.scope and real is not scope for real in tracer.prologue.reads)
+        or any(_is_used(real, tracer) for real in aliases)
     ):
         raise Boundary("a round depends on the one before")
 
