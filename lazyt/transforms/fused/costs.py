@@ -39,7 +39,12 @@ TRACING_PER_OPERATION = 2e4
 ON_TENSORS_PER_STEP = 1e4  # in a region that has no replay
 _PER_ARRAY, _PER_OUTPUT, _PER_LAUNCH, _PER_LIBRARY_STEP = 450, 1200, 900, 8000
 
-PER_CALL, _ON_SCALARS, _PER_VIEW, _PER_LOOP = 550, 100, 200, 12  # in NumPy; the last is for each run of its inner loop
+PER_CALL, _ON_SCALARS, _PER_VIEW, _PER_LOOP = (
+    550,
+    100,
+    200,
+    12,
+)  # in NumPy; the last is for each run of its inner loop
 _PER_LINE = 1  # of the cache
 _PER_FLOAT_TOTAL, _PER_TOTAL, _PER_TOTAL_IN_KERNEL = 3.0, 1.0, 0.4  # of a scan, which waits for each
 _WRITTEN_IN_PYTHON = {

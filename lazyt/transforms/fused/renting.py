@@ -30,7 +30,7 @@ _MANY_SHAPES = 8
 _NEARLY = 8  # a site whose work is within this factor of large is not given up on quickly
 _NEGLIGIBLE = 0.02  # of NumPy's time
 _SAVED = 0.75  # of NumPy's time, by a kernel
-_UNDERRATED = 2  # NumPy's time in a single run, whose temporaries all come as fresh pages
+_UNDERRATED = 2  # NumPy's time may be, where temporaries come as fresh pages
 _FUTURE = 2  # a function that is called again is expected to run this many times as long as it has
 _ADVANCE = costs.COMPILING + 12 * costs.COMPILING_PER_STEP + costs.PLANNING + costs.LOADING_LLVM
 _BACKWARD_JUMPS = {number for name, number in opmap.items() if "BACKWARD" in name and "INTERRUPT" not in name}
@@ -43,6 +43,13 @@ class Purse:
     credit: float = 0
     spare: float = 0.25  # of NumPy's time, which may go to compiling
     start_up: float = costs.LOADING_LLVM  # which the first purchase pays
+    paid_until: int = 0  # for a script, whose time is read from the clock
+
+    def earn(self, estimate: float) -> None:
+        if self.paid_until:
+            before, self.paid_until = self.paid_until, perf_counter_ns()
+            estimate = self.paid_until - before
+        self.credit += self.spare * estimate
 
 
 @dataclass(slots=True)
@@ -62,7 +69,7 @@ def purse_for(code: CodeType) -> Purse:
 
 def purse_for_script() -> Purse:
     """A script is one long first call, and has no second."""
-    return Purse(spare=0.15)
+    return Purse(spare=0.1, paid_until=perf_counter_ns())
 
 
 first_call: ContextVar[Purse | None] = ContextVar("first_call", default=None)
@@ -82,6 +89,7 @@ class Account:
     rounds_left: int = 0  # of the loops around it, in a first call
     runs_once: bool = False  # in a script, which then has to gain by that one run
     _asked_at: int = 0
+    _batch: "tuple[_Signature, float, int] | None" = None  # that NumPy is running, its estimate and its start
 
     @property
     def is_hopeless(self) -> bool:
@@ -95,6 +103,15 @@ class Account:
         before, self._asked_at = self._asked_at, perf_counter_ns()
         self.rounds_left = max(self.rounds_left - rounds, 0)
         return _SAVED * self.rounds_left / rounds * min(saving, self._asked_at - before) if before else 0
+
+    def begin_batch(self, signature: "_Signature", estimate: float) -> None:
+        self._batch = signature, estimate, perf_counter_ns()
+
+    def end_batch(self) -> None:
+        """Nothing else runs in its rounds, so here the clock can show that NumPy is slower than estimated."""
+        if batch := self._batch:
+            (signature, estimate, began), self._batch = batch, None
+            signature.rent += min(max(perf_counter_ns() - began - estimate, 0), _UNDERRATED * estimate)
 
     def note_gain(self, saving: float) -> None:
         self.shows_promise, self.good_visits = True, self.good_visits + 1
@@ -179,7 +196,7 @@ def _is_due(region: Region, signature: _Signature, account: Account, visit: _Vis
         if visit.length and not region.is_compiled:
             return _FUTURE * account.rent_of_updates >= _price(region)
         return is_large or _FUTURE * signature.rent >= price
-    purse.credit += purse.spare * visit.numpy
+    purse.earn(visit.numpy)
     needed = price + purse.start_up
     if (
         signature.rent
@@ -257,6 +274,8 @@ def _replayed_or_bought(
     signature.rent += visit.saving * is_hopeful
     if batch:
         account.waste += costs.SETTING_OUT + costs.SKIPPING * visit.rounds
+        if is_hopeful:
+            account.begin_batch(signature, visit.numpy)
         account.rent_of_updates += visit.saving * bool(is_hopeful and visit.length)
     if (
         signature.is_refused

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from lazyt.transforms.fused.watch import Watch
 
 MAX_REGIONS = 40  # for one position; enough for a loop whose sizes double in each round
+_MOST_WAITS = 64  # by then, looking has cost as much as tracing would
 
 # A prologue computes with NumPy's scalars. Any trouble there sends the statement to NumPy, which reports it.
 _STRICT = contextvars.Context()
@@ -127,6 +128,7 @@ class Site(list[bool]):
         self._warm: tuple[Region, Any, Replay] | None = None
         self._rounds: Rounds | None = None  # of its latest region
         self._skipped_loop, self._rounds_to_skip = None, 0  # of a batch that was left to NumPy
+        self._waits = 0  # for a script's time to trace it
         self.time_steps: TimeSteps | None = None
         self.skipped_in = 0  # the frame in which it is part of a region that NumPy is running
         # The arrays that it has had: for its own work, for its helpers, and from calls on the way.
@@ -182,6 +184,8 @@ class Site(list[bool]):
         if self._rounds:
             if self._rounds_to_skip and loop is self._skipped_loop:
                 self._rounds_to_skip -= 1
+                if not self._rounds_to_skip:
+                    self.account.end_batch()
                 return self._leave_to_numpy(frame)
             if not self._rounds.is_promising(loop):
                 loop = None
@@ -340,7 +344,8 @@ class Site(list[bool]):
                 return region, *found
         try:
             finder = RegionFinder(self.flow, self.group, frame.f_globals, position, variables, stack)
-            if not self.variant.always and finder.must_wait:
+            if not self.variant.always and self._waits < _MOST_WAITS and finder.must_wait:
+                self._waits += 1
                 is_worth_waiting = finder.nearby_size >= costs.FEW_ELEMENTS
                 self.account.idle_visits -= is_worth_waiting
                 self.account.waste += -costs.ENTERING / 2 if is_worth_waiting else self.account.allowance
@@ -350,6 +355,7 @@ class Site(list[bool]):
         except Exception:  # what cannot be traced runs as written
             self.account.waste += self.account.allowance
             return None, None, None
+        self._waits = 0
         self.account.waste += costs.TRACING_PER_OPERATION * region.operation_count
         regions[:] = [region, *regions[: MAX_REGIONS - 1]]
         self.variant.watch(self.flow, region.paths)
