@@ -1,16 +1,19 @@
 """A launch as a stage of a chain: its axes, and the bytes that each operand touches along them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
 from math import prod
 from operator import mul
 from typing import NamedTuple
 
 from lazyt.ir.body import LaunchConstant, needed
+from lazyt.ir.dtypes import INT64
 from lazyt.ir.kernel import Launch, Schedule
 from lazyt.ir.layout import Shape, Strides, may_overlap_itself, memory_order
 from lazyt.lower_cpu.tiles import MAX_WORDS
 from lazyt.runtime.program import Place, Run
+from lazyt.runtime.timing import PlannedLaunch
 
 _MAX_PIECES = 16
 
@@ -61,15 +64,27 @@ class Stage(NamedTuple):
 
 def stage_of(step: Run) -> Stage | None:
     """None unless any range of the kernel's units can run by itself, and is a range of elements."""
-    if step.launch is None or step.launch.device != "cpu":
+    if step.launch is None or len(step.arguments) > MAX_WORDS - 2 or not (found := _unplaced(step.launch)):
         return None
-    launch, kernel = step.launch.launch, step.launch.launch.kernel
-    if kernel.schedule is not Schedule.MAP or len(step.arguments) > MAX_WORDS - 2:
+    extents, footprints = found[0], []
+    for each in found[1]:
+        if not isinstance(place := step.arguments[each.operand], Place):
+            return None
+        (low, high), by = each.span, place.offset
+        footprints.append(each._replace(slot=place.slot, offset=each.offset + by, span=(low + by, high + by)))
+    return Stage(step, step.launch.launch, extents, tuple(footprints))
+
+
+@lru_cache(maxsize=256)
+def _unplaced(planned: PlannedLaunch) -> tuple[Shape, list[Footprint]] | None:
+    """The extents, and the footprints from each argument's address. A traced loop repeats its launches."""
+    launch, kernel = planned.launch, planned.launch.kernel
+    if planned.device != "cpu" or kernel.schedule is not Schedule.MAP:
         return None
     for operand, output in zip(kernel.operands[kernel.input_count :], launch.outputs, strict=True):
         if may_overlap_itself(launch.extents, output.strides, operand.dtype.itemsize):
             return None
-    result = step.launch.graph.forms[launch.operands[-1].slot]
+    result = planned.graph.forms[launch.operands[-1].slot]
     extents, strides = _with_rows(launch, [result.shape[axis] for axis in memory_order(result.strides)])
     shifts = {each.detail: each.args[0] for each in kernel.body if each.op == "load" and each.args}
     spans, footprints = iter(launch.spans), []
@@ -77,21 +92,18 @@ def stage_of(step: Run) -> Stage | None:
         span = next(spans) if operand.gathered else None
         if operand.is_index:
             continue
-        if not isinstance(place := step.arguments[number], Place):
-            return None
-        offset, size = place.offset + reference.offset, operand.dtype.itemsize
+        offset, size = reference.offset, operand.dtype.itemsize
         if span:
             axes = _gathered(launch, extents, strides, number, shifts[number])
-            span = place.offset + span[0], place.offset + span[1]
         else:
             axes = tuple((Piece(0, n, 0, by),) for n, by in zip(extents, strides[number], strict=True))
             lows, highs = zip(*map(bounds, axes), strict=True)
             span = offset + sum(lows), offset + sum(highs) + size
         is_written = number >= kernel.input_count
         footprints.append(
-            Footprint(number, place.slot, offset, axes, size, span, is_written, operand.gathered)
+            Footprint(number, reference.slot, offset, axes, size, span, is_written, operand.gathered)
         )
-    return Stage(step, launch, extents, tuple(footprints))
+    return extents, footprints
 
 
 def _with_rows(launch: Launch, shape: list[int]) -> tuple[Shape, list[Strides]]:
@@ -164,7 +176,7 @@ def _pieces(
                 elif gap <= 0 and closing < 0:
                     stop = min(stop, start + gap // closing + 1)
                 lines[number] = gap > 0, 0
-            elif dtype.name != "int64":
+            elif dtype is not INT64:
                 raise _NotLinear
             elif op == "load" and launch.kernel.operands[detail].is_index:  # its address is the position * 8
                 lines[number] = (
