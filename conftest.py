@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import tempfile
 from collections import Counter
 
@@ -27,6 +28,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job starts so, and a test that waits for its own Ctrl-C would never end.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     cache = tempfile.TemporaryDirectory()
     config.add_cleanup(cache.cleanup)
     os.environ["LAZYT_CACHE_DIR"] = cache.name

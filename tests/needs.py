@@ -11,6 +11,8 @@ import sys
 
 import pytest
 
+from lazyt.ir.atomic import HAS_GIL
+
 
 def _lacking(what):
     if os.environ.get("LAZYT_TESTS_NEED_ALL"):
@@ -31,6 +33,11 @@ def host_compiler():
 def graphviz():
     if not shutil.which("dot"):
         _lacking("Graphviz's program dot")
+
+
+def gil():
+    if not HAS_GIL:
+        pytest.skip("needs the GIL, which holds a thread still while it is sampled", allow_module_level=True)
 
 
 def package(name):

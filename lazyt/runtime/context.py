@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from _thread import get_ident
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -25,7 +27,31 @@ class Context:
     follower: Any = None  # what instrumented code reports to
 
 
-active: ContextVar[Context] = ContextVar("lazyt", default=Context())  # noqa: B039  (it is frozen)
+class _WithoutInheritedTraces:
+    """For where a new thread gets its starter's context, as on a free-threaded Python.
+
+    A pool's thread would otherwise stay for ever in the trace during which it happened to be started.
+    """
+
+    def __init__(self) -> None:
+        self._variable = ContextVar[tuple[Context, int]]("lazyt", default=(Context(), 0))
+
+    def get(self) -> Context:
+        context, thread = self._variable.get()
+        if thread and thread != get_ident():
+            is_the_users = not (context.recording or context.follower)  # which choose a device too
+            self.set(context := Context(context.device if is_the_users else None, context.fusing))
+        return context
+
+    def set(self, context: Context) -> None:
+        self._variable.set((context, get_ident()))
+
+
+active: ContextVar[Context] | _WithoutInheritedTraces = (
+    _WithoutInheritedTraces()
+    if getattr(sys.flags, "thread_inherit_context", False)
+    else ContextVar("lazyt", default=Context())  # noqa: B039  (it is frozen)
+)
 
 # The recordings, tapes and observers that some context has, oldest first. A thread does not inherit the
 # context of the code that hands it work, so this is how that work finds its tape or profile. Being here

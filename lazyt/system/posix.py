@@ -60,6 +60,15 @@ class Executable:
             raise OSError(number, f"cannot make a kernel's memory executable: {os.strerror(number)}")
 
 
+# Scripts
+
+
+def places_of_script(argument: str) -> tuple[str, str]:
+    """What `python argument` makes its absolute path, and the first folder for imports."""
+    path = os.path.join(os.getcwd(), argument)
+    return path, "" if argument == "-" else os.path.dirname(os.path.realpath(path))
+
+
 # Files that only this user can change
 
 

@@ -19,9 +19,11 @@ import scipy.linalg
 import lazyt as lt
 from lazyt.reports import sampling
 from lazyt.runtime import timing
+from tests import needs
 from tests.transforms.fused_support import LARGE, fused, ramp
 
 pytestmark = pytest.mark.cpu_only
+needs.gil()
 
 NAP = 0.1
 

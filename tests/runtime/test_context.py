@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
+from lazyt.runtime import context
 from tests.support import assert_same, counted
 from tests.transforms.counting import traced
 
@@ -117,6 +118,14 @@ def test_two_threads_with_a_profile_each_see_their_own_work():
         inner = in_thread(profiled)
         lt.argsort(x)
     assert [[row.name for row in each.rows] for each in (outer, inner)] == [["argsort"], ["sort"]]
+
+
+@pytest.mark.parametrize("transform", [lt.jit, lt.grad])
+def test_a_thread_that_starts_during_a_trace_is_not_left_in_it(transform):
+    with ThreadPoolExecutor(1) as pool:
+        start = functools.cache(lambda: pool.submit(int).result(60))
+        transform(lambda x: (x * 2).sum() + start())(np.ones(3))
+        assert pool.submit(context.active.get).result(60) == context.Context()
 
 
 def test_settings_that_end_out_of_order_leave_each_other_alone():

@@ -15,6 +15,7 @@ import scipy.optimize
 
 import lazyt as lt
 from lazyt.transforms.fused import verdicts
+from tests import needs
 from tests.transforms.fused_support import LARGE, by_default, defined, fused, ramp
 
 pytestmark = pytest.mark.cpu_only
@@ -44,6 +45,7 @@ def function(body, helpers="", **variables):
 
 def reasons_while_repeating(call, *args):
     """Of the slowest line in a function of `function`."""
+    needs.gil()
     with lt.profile() as p:
         start = time.perf_counter()
         while time.perf_counter() - start < 0.06:

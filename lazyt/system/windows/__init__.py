@@ -69,6 +69,10 @@ def processor_model() -> str | None:
     return os.environ.get("PROCESSOR_IDENTIFIER")
 
 
+def places_of_script(argument: str) -> tuple[str, str]:
+    return (path := os.path.abspath(argument)), os.path.dirname(path)
+
+
 def c_function(name: str) -> int | None:
     library, name = _SYSTEM_FUNCTIONS.get(name, ("ucrtbase", name))
     function = getattr(ctypes.cdll[library], name, None)

@@ -225,6 +225,10 @@ class Listing:
         for start, end, handler in blocks_of(code):
             first, last = numbers[start], numbers.get(end, len(groups))
             handlers[first:last] = [handler._replace(target=numbers[handler.target])] * (last - first)
+        for number, instructions in enumerate(groups):
+            # Python 3.14 leaves some branches, which cannot raise, out of their `try`. That would cut it.
+            if instructions[0].name == "NOT_TAKEN":
+                handlers[number - 1] = handlers[number] = handlers[number - 1] or handlers[number - 2]
         cells = code.co_cellvars + code.co_freevars
         self.operations = [
             Operation(

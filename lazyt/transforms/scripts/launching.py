@@ -12,6 +12,7 @@ from importlib.util import MAGIC_NUMBER, find_spec
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
+from lazyt.system import native
 from lazyt.transforms.fused.renting import first_call, purse_for_script
 from lazyt.transforms.scripts.loading import Imports, Settings
 
@@ -23,12 +24,9 @@ def launch(
     target: str, arguments: Sequence[str], is_module: bool, included: Sequence[str], device: str
 ) -> None:
     """This process becomes the script's. Whatever that raises is for the interpreter to end with."""
-    path = os.path.join(os.getcwd(), target)
+    path, own_folder = native.places_of_script(target)
     is_folder = not is_module and target != "-" and pkgutil.get_importer(path) is not None  # or a zip file
-    if is_module:
-        folder = os.getcwd()
-    else:
-        folder = "" if target == "-" else path if is_folder else os.path.dirname(os.path.realpath(path))
+    folder = os.getcwd() if is_module else path if is_folder else own_folder
     sys.argv = ["-m" if is_module else target, *arguments]
     if is_folder or not sys.flags.safe_path:
         sys.path[: 0 if sys.flags.safe_path else 1] = [folder]
