@@ -6,6 +6,7 @@ import numpy as np
 
 from lazyt.functions.reductions import checked_axis
 from lazyt.functions.views import copy, ravel
+from lazyt.ir.numpy_version import SORTS_DESCEND
 from lazyt.tensor.assignment import assign, check_writable
 from lazyt.tensor.library import call, tensor
 from lazyt.tensor.registry import calls_library, fuses
@@ -25,15 +26,12 @@ def _sorted(
     x, axis = _along(name, x, axis)
     np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # rejects bad options on every device
     if descending and kind is None and stable is None:
-        stable = True  # only the standard has `descending`, so its default applies
-
-    def always_stable(xp: Any, array: Any, axis: int, **_: Any) -> Any:
-        return getattr(xp, name)(array, axis=axis, kind="stable")
+        stable = True  # the standard's default
 
     # Reversing both before and after keeps equal elements in their order.
     backwards = (*[slice(None)] * axis, slice(None, None, -1))
     source = x[backwards] if descending else x
-    result = call(name, source, on_gpu=always_stable, axis=axis, kind=kind, stable=stable)
+    result = call(name, source, axis=axis, kind=kind, stable=stable)
     if not descending:
         return result
     return copy(result[backwards]) if name == "sort" else x.shape[axis] - 1 - result[backwards]
@@ -54,14 +52,19 @@ def sort(
     return _sorted("sort", x, axis, kind, order, stable, descending)
 
 
+def _is_numpys(options: dict[str, Any]) -> bool:
+    """A method means what an ndarray's does, where that has `descending`."""
+    return SORTS_DESCEND and "descending" in options
+
+
 @method("sort")
 def _sort_in_place(self: Tensor, axis: int = -1, *args: Any, **options: Any) -> None:
     check_writable("sort", self._node)
-    assign(self, sort(self, checked_axis("sort", self._node, axis), *args, **options))
+    function: Any = np.sort if _is_numpys(options) else sort
+    assign(self, function(self, checked_axis("sort", self._node, axis), *args, **options))
 
 
 @calls_library
-@method()
 def argsort(
     x: Any,
     /,
@@ -77,6 +80,16 @@ def argsort(
 
 
 @calls_library
+@method("argsort")
+def _argsort(
+    self: Tensor, axis: int | None = -1, kind: str | None = None, order: None = None, **options: bool | None
+) -> Tensor:
+    """The indices that would sort it. The options are `stable` and `descending`."""
+    function: Any = np.argsort if _is_numpys(options) else argsort
+    return function(self, axis, kind, order, **options)
+
+
+@calls_library
 def partition(x: Any, /, kth: Any, axis: int | None = -1) -> Tensor:
     """A copy with the `kth` element where sorting would put it, none larger before and none smaller after."""
     x, axis = _along("partition", x, axis)
@@ -84,17 +97,24 @@ def partition(x: Any, /, kth: Any, axis: int | None = -1) -> Tensor:
 
 
 @method("partition")
-def _partition_in_place(self: Tensor, kth: Any, axis: int = -1) -> None:
+def _partition_in_place(self: Tensor, kth: Any, axis: int = -1, *args: Any, **options: Any) -> None:
     check_writable("partition", self._node)
-    assign(self, partition(self, kth, checked_axis("partition", self._node, axis)))
+    assign(self, np.partition(self, kth, checked_axis("partition", self._node, axis), *args, **options))
 
 
 @calls_library
-@method()
 def argpartition(x: Any, /, kth: Any, axis: int | None = -1) -> Tensor:
     """The indices that would partition `x` at its `kth` element."""
     x, axis = _along("argpartition", x, axis)
     return call("argpartition", x, kth=np.asarray(kth).tolist(), axis=axis)
+
+
+@calls_library
+@method("argpartition")
+def _argpartition(self: Tensor, kth: Any, axis: int | None = -1, *args: Any, **options: Any) -> Tensor:
+    """The indices that would partition it, with the arguments of `np.argpartition`."""
+    function: Any = np.argpartition
+    return function(self, kth, axis, *args, **options)
 
 
 @fuses

@@ -8,9 +8,11 @@ from lazyt.functions.indexing import can_scatter_into, index_arrays, parsed, pla
 from lazyt.ir import layout, views
 from lazyt.ir.dtypes import BOOL, DType, supported
 from lazyt.ir.node import Node
+from lazyt.ir.numpy_version import NUMBERS_ARE_WEAK_IN_METHODS
 from lazyt.ir.ops import OPS
 from lazyt.ir.reductions import REDUCTIONS, UFUNC_REDUCTIONS
 from lazyt.ir.scatters import ADD, is_crowded
+from lazyt.runtime.recording import current
 from lazyt.runtime.tape import tapes_over
 from lazyt.tensor.assignment import store
 from lazyt.tensor.checks import Check, postponed, settle
@@ -23,7 +25,12 @@ from lazyt.tensor.tensor import Tensor
 UPDATING_UFUNCS = {*UFUNC_REDUCTIONS, np.subtract}
 
 
-def _working_dtype(ufunc: np.ufunc, target: DType, values: DType) -> DType:
+def is_weak_in_methods(value: Any) -> bool:
+    """Whether it takes its dtype from the other operand of `ufunc.at` or `ufunc.outer`."""
+    return NUMBERS_ARE_WEAK_IN_METHODS and type(current(value)) in (int, float, complex)
+
+
+def _working_dtype(ufunc: np.ufunc, target: DType, values: DType | type) -> DType:
     try:
         first, *others = ufunc.resolve_dtypes((target, values, None))
     except TypeError:
@@ -39,7 +46,12 @@ def update_at(ufunc: np.ufunc, target: Any, key: Any, values: Any) -> None:
     if type(target) is not Tensor or target._node.form.readonly or not can_scatter_into(target._node.form):
         raise NoCounterpartError
     form = target._node.form
-    items, value = parsed(key, form)[0], array_node(values, form.device)
+    items = parsed(key, form)[0]
+    if is_weak_in_methods(values):
+        dtype = _working_dtype(ufunc, form.dtype, type(current(values)))
+        value = apply(OPS["positive"], values, dtype=dtype, device=form.device)
+    else:
+        value = array_node(values, form.device)
     dtype, arrays = _working_dtype(ufunc, form.dtype, value.form.dtype), index_arrays(items)
     if not arrays or value.form.device is not form.device:
         raise NoCounterpartError

@@ -22,10 +22,8 @@ if TYPE_CHECKING:
 
 _BITS = supported("int16")
 _SIGN, _MAGNITUDE = -0x8000, 0x7FFF
-with np.errstate(invalid="ignore"):
-    _NEGATIVES_BECOME_ZERO = not np.array(-1, FLOAT16).astype(
-        np.uint8
-    )  # on ARM, unlike those of wider floats
+with np.errstate(invalid="ignore"):  # they do on ARM, unlike those of wider floats
+    _NEGATIVES_BECOME_ZERO = not np.array(-1, FLOAT16).astype(np.uint8)
 _STEPS_BETWEEN_ZEROS = bool(np.signbit(np.nextafter(np.float16(0.0), np.float16(-0.0))))
 
 

@@ -112,7 +112,7 @@ _define("floor", 1, flat=True, expand=expansions.rounding)
 _define("ceil", 1, flat=True, expand=expansions.rounding)
 _define("trunc", 1, flat=True, expand=expansions.rounding)
 _define("rint", 1, flat=True)
-_define("frac", 2, d.same, like=np.positive, expand=lambda k, x: k("subtract", x, k("trunc", x)))
+_define("frac", 2, d.same, like=np.negative, expand=lambda k, x: k("subtract", x, k("trunc", x)))
 
 _predicate("equal", 1, expansions.comparison("equal", False, False), "eq")
 _predicate("not_equal", 1, expansions.comparison("not_equal", True, True), "ne")

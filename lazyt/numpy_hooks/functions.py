@@ -50,6 +50,7 @@ class _Route:
         self.keywords = {
             name: name for name in _names(ours, _Parameter.POSITIONAL_OR_KEYWORD, _Parameter.KEYWORD_ONLY)
         } | self.record.renamed
+        self.keywords.pop(self.record.differs or "", None)
         self.takes_any_keyword = bool(_names(ours, _Parameter.VAR_KEYWORD))
         self.is_variadic = bool(_names(theirs, _Parameter.VAR_POSITIONAL))
         if "like" in self.defaults:  # the device has to be passed on

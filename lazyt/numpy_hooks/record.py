@@ -28,6 +28,7 @@ class NumpyFunction:
         *,
         runs_as: RunsAs | None = None,
         renamed: dict[str, str] | None = None,
+        differs: str | None = None,
         signature: Callable[..., None] | None = None,
         writes: str | None = None,
         writes_if: Callable[[dict[str, Any]], Any] | None = None,
@@ -39,6 +40,7 @@ class NumpyFunction:
         self.name, self._find_theirs, self._find_ours, self._runs_as = name, find_theirs, find_ours, runs_as
         self.is_ours = find_ours is not None
         self.renamed = renamed or {}  # NumPy's names for parameters, and ours
+        self.differs = differs  # a keyword that ours has too, with another meaning
         self.signature = signature  # for what is written in C, which has none before NumPy 2.4
         self.writes = writes  # the parameter that it may write to, besides `out`
         self.writes_if = writes_if  # from the arguments by name: whether it does

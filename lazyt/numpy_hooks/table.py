@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from lazyt.ir.numpy_version import ALL_AND_ANY_TAKE_A_DTYPE
 from lazyt.numpy_hooks import composites
 from lazyt.numpy_hooks.record import EVERY_ARGUMENT, NumpyFunction
 from lazyt.tensor.registry import RunsAs
@@ -77,12 +78,12 @@ def _overwrites(given: dict[str, Any]) -> Any:
 # Our public functions of these names mean what NumPy's do. A name in common is not enough to be listed.
 _functions(
     """
-    all allclose amax amin angle any argmax argmin argpartition argsort argwhere around array_equal astype
+    all allclose amax amin angle any argmax argmin argpartition argwhere around array_equal astype
     atleast_1d atleast_2d atleast_3d broadcast_to column_stack copy count_nonzero cumprod cumsum
     cumulative_prod cumulative_sum diag diagonal diff einsum expand_dims eye flatnonzero flip full full_like
     histogram hstack identity imag isclose isin kron linspace logspace matrix_transpose max mean min moveaxis
     nanargmax nanargmin nanmax nanmean nanmin nanprod nanstd nansum nanvar nonzero ones ones_like partition
-    prod ptp ravel real repeat reshape roll round searchsorted sort squeeze stack std sum swapaxes take
+    prod ptp ravel real repeat reshape roll round searchsorted squeeze stack std sum swapaxes take
     take_along_axis tensordot trace transpose tril triu unique unique_all unique_counts unique_inverse
     unique_values unstack var vstack zeros_like lib.stride_tricks.sliding_window_view
     convolve correlate interp
@@ -107,6 +108,7 @@ _functions("ndim shape size", _public, runs_as=RunsAs.METADATA)
 _functions("clip", _public, combines="broadcast")
 _functions("meshgrid outer", _public, combines="outer")
 _functions("median percentile quantile", _public, writes="a", writes_if=_overwrites)
+_functions("argsort sort", _public, differs="descending")  # ours puts NaN first, and NumPy's last
 _functions("pad", _public, callback="mode")
 _functions("tile", _public, renamed={"reps": "repetitions"})
 
@@ -173,6 +175,7 @@ _functions(
     unravel_index unwrap vander linalg.multi_dot
     """
 )
+_functions("minmax top_k")
 _functions("put", writes="a")
 _functions("place put_along_axis", writes="arr")
 _functions("nanmedian nanpercentile nanquantile", writes="a", writes_if=_overwrites)
@@ -216,7 +219,11 @@ _our_methods("astype copy flatten to_device", runs_as=RunsAs.FUSED)
 _our_methods("reshape transpose", runs_as=RunsAs.VIEW)
 _our_methods("item tolist", runs_as=RunsAs.HOST_CALL)
 _our_methods("argmax argmin max min", signature=lambda self, axis, out: None)
-_our_methods("all any cumprod cumsum mean prod std sum var", signature=lambda self, axis, dtype, out: None)
+_our_methods("cumprod cumsum mean prod std sum var", signature=lambda self, axis, dtype, out: None)
+if ALL_AND_ANY_TAKE_A_DTYPE:
+    _our_methods("all any", signature=lambda self, axis, dtype, out: None)
+else:
+    _our_methods("all any", signature=lambda self, axis, out: None)
 _our_methods("clip", combines="broadcast", signature=lambda self, min, max, out: None)
 _our_methods("conj conjugate", may_return_operand=True, signature=lambda self, out: None)
 _our_methods("dot", signature=lambda self, other, out: None)

@@ -11,7 +11,7 @@ from lazyt.functions.products import matmul, vecdot
 from lazyt.functions.reductions import reduce_by
 from lazyt.functions.scans import accumulate
 from lazyt.functions.special import by_ufunc, is_scipys
-from lazyt.functions.updates import UPDATING_UFUNCS, update_at
+from lazyt.functions.updates import UPDATING_UFUNCS, is_weak_in_methods, update_at
 from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.ops import OPS, UFUNC_OPS
 from lazyt.ir.reductions import UFUNC_REDUCTIONS
@@ -69,8 +69,10 @@ def _lazily(ufunc: np.ufunc, how: str, args: Any, keywords: dict[str, Any]) -> A
         options.pop("array", None)
         return accumulate(UFUNC_REDUCTIONS[ufunc].name, args[0], out=out, **options)
     if how == "outer" and ufunc in _OPS:
-        first, second = tensors(*args)
-        how, args = "__call__", (first[(..., *[None] * second.ndim)], second)
+        if not any(map(is_weak_in_methods, args)):
+            first, second = tensors(*args)
+            args = first[(..., *[None] * second.ndim)], second
+        how = "__call__"
     if how != "__call__":
         return None
     if ufunc in _COMPOSITES:

@@ -138,10 +138,10 @@ class AttachedMethods(Handle):
         """The index of the first largest value, or of the first NaN."""
     def argmin(self, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
         """The index of the first smallest value, or of the first NaN."""
-    def argpartition(self, kth: Any, axis: int | None = -1) -> Tensor:
-        """The indices that would partition `x` at its `kth` element."""
-    def argsort(self, axis: int | None = -1, kind: str | None = None, order: None = None, *, stable: bool | None = None, descending: bool = False) -> Tensor:
-        """The indices that would sort `x`. As in NumPy, ask for `stable=True` to keep ties in their order."""
+    def argpartition(self, kth: Any, axis: int | None = -1, *args: Any, **options: Any) -> Tensor:
+        """The indices that would partition it, with the arguments of `np.argpartition`."""
+    def argsort(self, axis: int | None = -1, kind: str | None = None, order: None = None, **options: bool | None) -> Tensor:
+        """The indices that would sort it. The options are `stable` and `descending`."""
     def as_integer_ratio(self) -> Any:
         """NumPy's `as_integer_ratio`, of the values on the host."""
     asin = arcsin
@@ -448,7 +448,7 @@ class AttachedMethods(Handle):
         """not_equal(x1, x2, out=None, *, where=True, dtype=None): element by element."""
     def not_equal_(self, x2: Any, /, *, where: Any = True, dtype: Any = None) -> Tensor:
         """`not_equal`, in place. Returns this tensor."""
-    def partition(self, kth: Any, axis: int = -1) -> None:
+    def partition(self, kth: Any, axis: int = -1, *args: Any, **options: Any) -> None:
         """As `ndarray.partition`."""
     def positive(self, out: Any = None, *, where: Any = True, dtype: Any = None) -> Tensor:
         """positive(x, out=None, *, where=True, dtype=None): element by element."""

@@ -15,7 +15,7 @@ from lazyt.numpy_hooks.table import FUNCTIONS, METHODS, record_of
 from lazyt.tensor.registry import RunsAs
 from tests import children
 
-NOT_IN_EVERY_VERSION = {"in1d", "polynomial.polynomial.polyvalnd"}
+NOT_IN_EVERY_VERSION = {"in1d", "minmax", "polynomial.polynomial.polyvalnd", "top_k"}
 RECORDS = [each for each in [*FUNCTIONS.values(), *METHODS.values()] if each.theirs]
 
 

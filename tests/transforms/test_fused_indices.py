@@ -38,7 +38,7 @@ def function(body):
         "p[i, i % 3] = x + 1",
         "np.add.at(t, i % 7, 1 - x); np.maximum.at(t, i, x * 9)",
         "g = np.zeros((7, 3), np.float32); np.add.at(g, i, p); return g",
-        "c = np.zeros(7, np.uint8); np.add.at(c, i, 300); return c",
+        "c = np.zeros(7, np.uint8); np.add.at(c, i, np.int64(300)); return c",
         "return np.bincount(i + 7, x * 2), np.bincount(abs(i), minlength=9)",
         "counts, edges = np.histogram(x * 2, 5, weights=x); return counts, edges",
         "return np.nonzero(p > 4), np.where(x > 0), np.flatnonzero(x + 1), (x < 0).nonzero()",

@@ -28,6 +28,11 @@ class _OnTruths:
         return self._function(*map(self._truth, args[: self._operands]), *args[self._operands :], **keywords)
 
 
+def _turned(a: Any, descending: Any) -> Any:
+    """Values in the opposite order, in which NaN is still last."""
+    return a if not descending else -a if a.dtype.kind in "fc" else ~a
+
+
 class Library:
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
@@ -64,6 +69,15 @@ class Library:
             return result
         out[...] = result
         return out
+
+    def sort(self, a: Any, axis: Any = -1, *args: Any, descending: Any = None, **keywords: Any) -> Any:
+        """CuPy's sorts only ascend. They are stable, which is right for every `kind`."""
+        np.sort(np.empty(0), -1, *args, **keywords)  # which rejects bad options
+        return _turned(self._cupy.sort(_turned(a, descending), axis, kind="stable"), descending)
+
+    def argsort(self, a: Any, axis: Any = -1, *args: Any, descending: Any = None, **keywords: Any) -> Any:
+        np.argsort(np.empty(0), -1, *args, **keywords)
+        return self._cupy.argsort(_turned(a, descending), axis, kind="stable")
 
     def lexsort(self, keys: Any, axis: int = -1) -> Any:
         """CuPy takes one matrix, but keys may differ in dtype. Stable sorts by each in turn need none."""

@@ -6,6 +6,7 @@ from math import inf, nan
 import numpy as np
 
 from lazyt.ir.complex_numbers.reals import Complex, Real, choose, fma, where
+from lazyt.ir.numpy_version import RECIPROCAL_OF_0J_IS_INFINITE
 
 
 @cache
@@ -54,7 +55,8 @@ def divide(a: Complex, b: Complex) -> Complex:
 
 def reciprocal(z: Complex) -> Complex:
     is_flat, ratio, divisor = _as_divisor(z)
-    return Complex(where(is_flat, 1, ratio) / divisor, -where(is_flat, ratio, 1) / divisor)
+    result = Complex(where(is_flat, 1, ratio) / divisor, -where(is_flat, ratio, 1) / divisor)
+    return choose(z.is_zero, z.like(inf, nan), result) if RECIPROCAL_OF_0J_IS_INFINITE else result
 
 
 def absolute(z: Complex) -> Real:

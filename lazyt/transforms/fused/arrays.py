@@ -9,6 +9,7 @@ import numpy as np
 
 from lazyt.ir import dtypes
 from lazyt.ir.dtypes import DType
+from lazyt.ir.numpy_version import NUMBERS_ARE_WEAK_IN_METHODS
 from lazyt.numpy_hooks.table import METHODS, record_of
 from lazyt.tensor.registry import RunsAs
 from lazyt.transforms.fused.recipe import Given, Recipe, RecipeStep, Result, Source
@@ -328,7 +329,9 @@ class Arrays:
     def _update_at(self, function: Any, array: Traced, key: Traced, value: Traced) -> Traced:
         if not self.is_array(array):
             raise Boundary("it would raise")
-        kind = self.kind_of(value)  # here NumPy takes a Python number for an array
+        kind = self.kind_of(value)
+        if NUMBERS_ARE_WEAK_IN_METHODS:
+            kind = function.__self__.resolve_dtypes((self.kind_of(array), kind, None))[1]
         return self.add(
             function, self.source_of(array), self._argument(key), self._operand(value, np.dtype(kind))
         )
