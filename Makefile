@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 CUDA ?= cuda13
 FUZZ ?= --programs 100000 --jobs 2
 
-.PHONY: demo test test-slow test-lowest test-harness test-gpu fuzz accuracy bench lint generate install-cupy
+.PHONY: demo test test-slow test-lowest test-harness test-gpu test-windows test-arm test-pythons fuzz accuracy bench lint generate install-cupy
 
 demo: $(VENV)/installed
 	$(BIN)/lazyt
@@ -28,6 +28,10 @@ test-harness: $(VENV)/installed-test
 test-gpu: $(VENV)/installed-test $(VENV)/installed-$(CUDA)
 	$(BIN)/pytest -q -n 4 --device gpu tests
 	$(BIN)/pytest -q --device gpu benchmarks --benchmark-columns=median,iqr,rounds
+
+# Under Wine, under qemu, and on each current Python. They install themselves in build/systems.
+test-windows test-arm test-pythons: test-%: $(VENV)/installed
+	$(BIN)/python -m tools.systems $*
 
 fuzz: $(VENV)/installed-test
 	$(BIN)/python -m tests.fuzz $(FUZZ)
