@@ -39,12 +39,6 @@ class Chain:
         }
         return not any(memory_of[each.slot] in others for each in stage.footprints if each.is_written)
 
-    def fetches(self, number: int) -> bool:
-        """Whether a stage is the first to use some memory that it reads, which is then not in the cache."""
-        memory_of, stages = self.grid.memory_of, self.grid.stages
-        earlier = {memory_of[each.slot] for stage in stages[:number] for each in stage.footprints}
-        return any(not (f.is_written or memory_of[f.slot] in earlier) for f in stages[number].footprints)
-
     def __str__(self) -> str:
         largest = max(self.grid.stages, key=lambda stage: stage.size)
         rows, columns, *inner = largest.extents

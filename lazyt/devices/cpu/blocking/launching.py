@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.devices.cpu import compiler, threads
+from lazyt.devices.cpu import compiler, threads, tuning
 from lazyt.devices.cpu.blocking import costs
 from lazyt.devices.cpu.blocking.chains import Chain, chains_in
 from lazyt.devices.cpu.blocking.wavefront import STEP_BITS, TASK_BITS
@@ -92,7 +92,7 @@ def _runner(chain: Chain, design: Target, target: Target) -> Callable[..., None]
         settings, _ = geometry.settings(launch, design, library["units"], library["finish"])
         settings = settings._replace(
             streaming=settings.streaming and chain.may_stream(stage),
-            prefetching=chain.fetches(number),
+            prefetching=tuning.tuned(settings, launch, design).prefetching,
             aligning=costs.is_worth_aligning(launch),
         )
         words = np.array(geometry.settings_words(launch, settings), np.int64)
