@@ -148,15 +148,19 @@ class Frame:
             yield Line(pointers, first, last, self.zero, list(carried))
             return
         builder, length = self.builder, self.extents[axes[-1]]
-        with builder.loop(
-            self.divmod(first, length)[0], self.ceil_div(last, length), carried=carried
-        ) as loop:
-            position = loop.index * length
-            start, stop = builder.intrinsic("smax", first - position, 0), self.least(last - position, length)
-            line = Line(self.located(pointers, axes[:-1], loop.index), start, stop, position, loop.carried)
-            yield line
-            loop.carried = line.carried
-        line.carried = loop.carried
+        # A plane at a time, so that short lines are found without a division.
+        lines = self.divmod(first, length)[0], self.ceil_div(last, length)
+        with self.lines(pointers, axes[:-1], *lines, carried) as plane:
+            with builder.loop(plane.start, plane.stop, carried=plane.carried) as loop:
+                position = (plane.position + loop.index) * length
+                start = builder.intrinsic("smax", first - position, 0)
+                stop = self.least(last - position, length)
+                moved = self.moved(plane.pointers, axes[-2], loop.index)
+                line = Line(moved, start, stop, position, loop.carried)
+                yield line
+                loop.carried = line.carried
+            plane.carried = loop.carried
+        line.carried = plane.carried
 
     def part(self, number: Value) -> tuple[Value, Value]:
         """The range of flattened positions on the reduced axes that one part of a split covers."""
