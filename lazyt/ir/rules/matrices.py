@@ -92,7 +92,8 @@ def _pinv(linalg: Any, number: int, g: Any, flow: Flow) -> Any:
         return None  # by `rcond`
     a, p = flow.arguments[0], flow.result
     if flow.call.options["hermitian"]:
-        a = where(_below_diagonal(a) >= 0, a, _h(a))
+        below = _below_diagonal(a)
+        a = where(below == 0, a.real, where(below > 0, a, _h(a)))
     is_wide = a.shape[-2] < a.shape[-1]
     a, p, g = (_h(each) if is_wide else each for each in (a, p, g))
     left_of_range = (_h(g) - a @ (p @ _h(g))) @ (p @ _h(p))
