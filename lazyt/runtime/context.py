@@ -27,30 +27,30 @@ class Context:
     follower: Any = None  # what instrumented code reports to
 
 
-class _WithoutInheritedTraces:
+_FRESH = Context()
+
+
+class _NotInherited:
     """For where a new thread gets its starter's context, as on a free-threaded Python.
 
-    A pool's thread would otherwise stay for ever in the trace during which it happened to be started.
+    A pool's thread would otherwise stay for ever in the trace, and on the device, that it was started under.
     """
 
     def __init__(self) -> None:
-        self._variable = ContextVar[tuple[Context, int]]("lazyt", default=(Context(), 0))
+        self._variable = ContextVar[tuple[Context, int]]("lazyt", default=(_FRESH, 0))
 
     def get(self) -> Context:
         context, thread = self._variable.get()
-        if thread and thread != get_ident():
-            is_the_users = not (context.recording or context.follower)  # which choose a device too
-            self.set(context := Context(context.device if is_the_users else None, context.fusing))
-        return context
+        return context if thread == get_ident() else _FRESH
 
     def set(self, context: Context) -> None:
         self._variable.set((context, get_ident()))
 
 
-active: ContextVar[Context] | _WithoutInheritedTraces = (
-    _WithoutInheritedTraces()
+active: ContextVar[Context] | _NotInherited = (
+    _NotInherited()
     if getattr(sys.flags, "thread_inherit_context", False)
-    else ContextVar("lazyt", default=Context())  # noqa: B039  (it is frozen)
+    else ContextVar("lazyt", default=_FRESH)
 )
 
 # The recordings, tapes and observers that some context has, oldest first. A thread does not inherit the

@@ -47,8 +47,8 @@ def reasons_while_repeating(call, *args):
     """Of the slowest line in a function of `function`."""
     needs.gil()
     with lt.profile() as p:
-        start = time.perf_counter()
-        while time.perf_counter() - start < 0.06:
+        start = time.thread_time()
+        while time.thread_time() - start < 0.06:
             call(*args)
     slowest = max(p.lines, key=lambda each: each.times.get("plain", 0) * (each.file == "<string>"))
     return slowest.line, *slowest.reasons
