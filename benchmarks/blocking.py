@@ -16,7 +16,7 @@ from statistics import median
 import numpy as np
 from timing import timed
 
-TURNS = 3
+TURNS = 7
 
 
 def jacobi(a, b, steps):

@@ -113,6 +113,16 @@ def test_planes_that_outgrow_the_cache_are_cut_into_strips(machine):
     assert (height, depth) == ("1", "256") and 8 <= int(width) <= 256
 
 
+def test_strips_aim_for_the_second_cache(machine):
+    def width(second):
+        machine(second, 16 << 20)
+        planning.program_for.cache_clear()
+        tiling = tilings(periodic(lt, lt.asarray(np.empty((64, 512, 256)))))[0]
+        return int(tiling.split(" x ")[1])
+
+    assert 2 * width(512 << 10) <= width(2 << 20)
+
+
 def test_nothing_is_blocked_where_that_would_not_gain(machine):
     machine(512 << 10, 32 << 20)
     assert not any(tilings(smoothed(lt, lt.asarray(np.empty((300, 300))))))

@@ -111,7 +111,7 @@ def _planned(
             raise _TooLong(len(turns))
         turns.append(own)
     uses = scratch.lifetimes(grid, turns)
-    tiles = tiles._replace(strips=max(1, costs.strip_count(grid, uses, tiles)))
+    tiles = tiles._replace(strips=max(1, costs.strip_count(grid, uses, tiles, bool(foldable))))
     strips = _strips(grid, tiles) if tiles.strips > 1 else []
     # The next strip would come back to the rows of a ring.
     folded = [each for each in foldable if not strips and scratch.can_fold(grid, each)]

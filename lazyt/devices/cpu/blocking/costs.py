@@ -15,7 +15,7 @@ from lazyt.ir.kernel import Launch
 from lazyt.system.caches import data_caches
 
 MAX_STAGES = 64
-LARGE_STAGES = 16  # in a chain of rounds; by then little of the traffic is left to save
+LARGE_STAGES = 16  # in a chain of rounds; twice as many save only a twentieth more
 # For one thread to move a byte to or from memory, or the last cache. A Xeon takes about this, and Zen less.
 _FROM_MEMORY, _FROM_LAST_CACHE = 0.05, 0.012
 _SATURATING = 6  # threads; more get no more from memory
@@ -24,6 +24,7 @@ _LEAST_GAIN = 0.03  # of the arithmetic's time
 _LEAST_SAVING = 1e5  # for each stage, to repay planning where no loop does
 _PER_ROUND, _PER_LAUNCH = 1e4, 6e3  # for Python and for meeting the other threads, which a chain spares
 _SHORTEST_RUN = 1 << 13  # bytes of a strip's row; shorter ones defeat the processor's prefetcher
+_LONG_RUN = 1 << 15  # from here on, a run's start costs nothing
 _WORTH_ALIGNING = 1 << 10  # bytes of a line
 _SMALL = 8  # a stage with so many times fewer elements than the largest is a boundary
 
@@ -113,8 +114,11 @@ def is_spoilt(grid: Grid, stage: Stage, turns: np.ndarray) -> bool:
     return bool(np.mean(turns >= WEDGES) > 0.5 or np.mean(turns >= REST) * threads.get_num_threads() > 0.05)
 
 
-def strip_count(grid: Grid, uses: dict[Memory, Lifetimes], tiles: Tiles) -> int:
-    """So that the rows which the wavefront has begun and not finished fit in the cache."""
+def strip_count(grid: Grid, uses: dict[Memory, Lifetimes], tiles: Tiles, has_temporaries: bool) -> int:
+    """So that the rows which the wavefront has begun and not finished fit in the cache.
+
+    Planes that are large enough aim for the second cache, unless that would cost them their scratch memory.
+    """
     if forced:
         return forced.strips
     window, count = 0.0, len(grid.stages)
@@ -122,7 +126,12 @@ def strip_count(grid: Grid, uses: dict[Memory, Lifetimes], tiles: Tiles) -> int:
         if (in_bands := (last >= 0) & (last // count < WEDGES)).any():
             steps = 1 + np.mean(abs((last[in_bands] // count & STEPS) - (first[in_bands] // count & STEPS)))
             window += min(1, float(steps) / tiles.steps) * memory.nbytes
-    return ceil(window / _room())
+    needed, memory = ceil(window / _room()), _main_memory(grid)
+    if has_temporaries and needed <= 1:
+        return needed
+    most = min(memory.pitch // _LONG_RUN, memory.columns // (2 * count))
+    best = ceil(window / (0.8 * _share(1)))
+    return max(needed, min(best, most)) if best <= 2 * most else needed
 
 
 def can_have_strips(grid: Grid, tiles: Tiles) -> bool:
@@ -146,8 +155,8 @@ def rounds_at_once(launches: Sequence[Launch], footprint: int) -> tuple[int, flo
     largest = max(launches, key=lambda each: prod(each.extents))
     large = sum(prod(each.extents) * _SMALL >= prod(largest.extents) for each in launches)
     saving = 2 * footprint * _per_byte(footprint)
-    # Within the last cache, a longer chain would hardly repay its tracing.
-    stages = LARGE_STAGES if _is_in_memory(footprint) else LARGE_STAGES // 2
+    # The larger the grids, the longer a chain repays its tracing.
+    stages = LARGE_STAGES // 2 * 2 ** (_is_in_memory(footprint) + _is_in_memory(footprint / 8))
     # A band loses about a row at each end to each stage. It should keep three quarters of them.
     stages = min(stages, largest.extents[0] // (8 * max(2, threads.get_num_threads())))
     count = min(most, max(2, stages // large)) if saving and stages >= 2 else 1
