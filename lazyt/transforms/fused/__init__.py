@@ -42,7 +42,13 @@ def fused(function: Any = None, /, *, device: Any = None) -> Any:
         entry = Entry(function, device)
 
         def run(*args: Any, **keywords: Any) -> Any:  # it names only `entry`, so that cloudpickle can copy it
-            return (entry.known_copy(args, keywords) or entry.chosen(args, keywords))(*args, **keywords)
+            known_copy = entry.known_copy
+            copy = known_copy(args, keywords) or entry.chosen(args, keywords)
+            if keywords:
+                return copy(*args, **keywords)
+            # Python makes a call without a star in the same loop, which small functions notice.
+            count = len(args)
+            return copy(args[0]) if count == 1 else copy(args[0], args[1]) if count == 2 else copy(*args)
 
     update_wrapper(run, function)
     vars(run)["__lazyt_fused__"] = function if device is None else None

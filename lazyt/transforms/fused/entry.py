@@ -95,14 +95,15 @@ def _short_path(function: FunctionType, known: Captured, copies: dict[Any, Any])
         "is_traced": is_traced,
     }
     scope |= {"function": function, "code": function.__code__, "defaults": function.__defaults__}
-    scope |= {"more_defaults": function.__kwdefaults__, "copies": copies}
+    scope |= {"more_defaults": function.__kwdefaults__}
     lines, key = key_source(known.code, known.paths, scope)
     lines = [
         "def known_copy(args, keywords):",
-        "if function.__code__ is not code or function.__defaults__ is not defaults: return",
-        "if function.__kwdefaults__ is not more_defaults or active.get().device or is_traced(): return",
+        "if function.__code__ is not code or active.get().device or is_traced(): return",
         "if traces and (active.get().recording or active.get().tapes): return",
         *lines,
+        f"if count < {known.code.co_argcount} and function.__defaults__ is not defaults: return",
+        *["if function.__kwdefaults__ is not more_defaults: return"] * bool(known.code.co_kwonlyargcount),
         f"return copies.get({key})",
     ]
     exec(compile("\n    ".join(lines), "<lazyt.known_copy>", "exec"), scope)

@@ -84,7 +84,7 @@ def key_function(code: CodeType, paths: list[Path]) -> Callable[[Any, Any, Any],
 def key_source(code: CodeType, paths: list[Path], scope: dict[str, Any]) -> tuple[list[str], str]:
     """Lines, and then an expression for the key, as every call needs it. What they name is put in `scope`.
 
-    They read attributes only of the types that had them.
+    They read attributes only of the types that had them, and leave the number of `args` in `count`.
     """
     scope |= {"size_class": size_class, "ndarray": np.ndarray, "sizeless": _sizeless}
 
@@ -95,6 +95,16 @@ def key_source(code: CodeType, paths: list[Path], scope: dict[str, Any]) -> tupl
     def class_of(name: str) -> str:
         other = f"0 if type(kind) is type and kind in sizeless else size_class({name})"
         return f"{name}.nbytes.bit_length() if (kind := type({name})) is ndarray else {other}"
+
+    def class_of_argument(name: str, place: int) -> str:
+        """The type of `self` is known from the paths through its attributes, and is tried first."""
+        owners = (
+            each[1][0]
+            for each in paths
+            if each[0][0] == "variable" and each[0][1] == code.co_varnames[place] and each[1:]
+        )
+        known = next((each for each in owners if type(each) is type and each in _sizeless), None)
+        return f"0 if type({name}) is {named(known)} else {class_of(name)}" if known else class_of(name)
 
     def root(kind: str, *where: Any) -> str:
         if kind == "global":
@@ -110,7 +120,7 @@ def key_source(code: CodeType, paths: list[Path], scope: dict[str, Any]) -> tupl
         "    given = *map(size_class, (*args, *keywords.values())),",
         "else:",
         f"    [{', '.join(names)}] = args",
-        f"    given = ({''.join(f'{class_of(each)}, ' for each in names)})",
+        f"    given = ({''.join(f'{class_of_argument(each, n)}, ' for n, each in enumerate(names))})",
     ]
     for number, (start, *steps) in enumerate(paths):
         lines += ["try:", f"    value = {root(*start)}"]
