@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import linalg
 
 import lazyt as lt
 from lazyt.ir.rules import calls, complex_ops
@@ -60,6 +61,12 @@ MATRICES = {
     "solve": (lambda x: la.solve(dominant(x[:, :3]), x[:, 3:]), WIDE),
     "solve, a vector": (lambda x: la.solve(dominant(x), x[0, 0]), STACK),
     "solve, broadcast": (lambda x: la.solve(dominant(x[0]), x), STACK),
+    "solve_triangular": (
+        lambda x: tuple(
+            linalg.solve_triangular(dominant(x[:, :3]), x[:, 3:], lower=each) for each in (True, False)
+        ),
+        WIDE,
+    ),
     "inv": (lambda x: la.inv(dominant(x)), STACK),
     "det": (la.det, SQUARE),
     "det, small": (lambda x: (la.det(x), la.det(x[:, :2, :2]), la.det(x[:, :1, :1])), STACK),
@@ -185,7 +192,7 @@ def test_ops_on_complex_numbers(name):
 def test_ufuncs_without_kernels(name):
     is_scipys, short = name.startswith("special."), name.removeprefix("special.")
     ufunc, rules = (getattr(sp, short), SCIPYS[short]) if is_scipys else (getattr(np, name), NUMPYS[name])
-    fixed = [3 if name == "ldexp" else 2.5, 1.5]
+    fixed = [2.5, 3 if name == "ldexp" else 1.5]
 
     def function(x):
         return ufunc(*(x[n] if rule else fixed[n] for n, rule in enumerate(rules)))
