@@ -204,9 +204,10 @@ def test_the_key_has_all_that_changes_the_code(folder, monkeypatch, change):
     if change == "features":
         monkeypatch.setattr(lt.cpu, "target", replace(host, features=host.features.rpartition(",")[0]))
     elif change == "processor":
-        monkeypatch.setattr(lt.cpu, "target", replace(host, cpu="x86-64" if host.x86 else "generic"))
+        monkeypatch.setattr(lt.cpu, "target", replace(host, cpu="x86-64" if host.x86 else "cortex-a35"))
     elif change == "vector width":
-        monkeypatch.setattr(lt.cpu, "design", target.level("sse4"))
+        wider_neon = replace(host, features="+avx2")  # only the width is read from that
+        monkeypatch.setattr(lt.cpu, "design", target.level("sse4") if host.x86 else wider_neon)
     elif change == "LLVM":
         monkeypatch.setattr("llvmlite.binding.llvm_version_info", (99, 0, 0))
         monkeypatch.setattr(compiler, "_toolchain", cache(compiler._toolchain.__wrapped__))

@@ -8,11 +8,12 @@ the error bound of pairwise summation, and which a program returns but does not 
 """
 
 from functools import partial
-from math import ceil, log2
+from math import ceil, fsum, log2
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from scipy import special
 
 import lazyt as lt
@@ -116,6 +117,16 @@ def _finite(values):
     return np.where(np.isfinite(values), values, 0)
 
 
+def _added(terms, axis, keepdims):
+    """Where long double is double, as on Windows, NumPy's sum can be further off than we may be."""
+    total = terms.sum(axis=axis, keepdims=keepdims)
+    if np.finfo(np.longdouble).nmant > 52 or not np.isfinite(abs(terms).sum()):
+        return total
+    axes = normalize_axis_tuple(range(terms.ndim) if axis is None or not terms.ndim else axis, terms.ndim)
+    rows = np.moveaxis(terms, axes, range(-len(axes), 0)).reshape(total.size, -1)
+    return np.reshape([fsum(row) for row in rows.tolist()], total.shape)
+
+
 def _summed(name, x, axis=None, keepdims=False, where=True, **keywords):
     axes = {"axis": axis, "keepdims": keepdims}
     result = getattr(np, name)(x, where=where, **axes, **keywords)
@@ -126,7 +137,7 @@ def _summed(name, x, axis=None, keepdims=False, where=True, **keywords):
     if name == "mean" and dtype == np.float16:
         dtype = np.dtype(np.float32)
     terms = np.where(where, x, 0).astype(dtype).astype(_wider(dtype))
-    total, magnitude = terms.sum(**axes), abs(_finite(terms)).sum(**axes)
+    total, magnitude = _added(terms, **axes), abs(_finite(terms)).sum(**axes)
     divisor = count if name == "mean" else 1
     if np.all(magnitude < 1 << 24) and not np.any(_finite(terms) % 1):
         return _like(result, (total.astype(dtype).astype(np.float64) / divisor).astype(dtype))
@@ -146,7 +157,7 @@ def _spread(name, x, axis=None, keepdims=False, ddof=0):
         return result
     dtype, count, info = result.dtype, x.size // result.size, np.finfo(result.dtype)
     terms = np.asarray(x).astype(dtype).astype(_wider(dtype))
-    squares = np.square(terms - terms.mean(axis=axis, keepdims=True)).sum(**axes)
+    squares = _added(np.square(terms - _added(terms, axis, True) / count), **axes)
     magnitude, relative = abs(_finite(terms)).sum(**axes), _sum_error(dtype, count) + 3 * float(info.eps)
     drift = relative * magnitude / count + info.smallest_subnormal
     underflow = 2 * count * float(info.smallest_subnormal)
