@@ -102,7 +102,10 @@ def tile(x: Any, /, repetitions: Any) -> Tensor:
     layout.check_shape(counts, 1)
     node = with_rank(array_node(x), len(counts))
     ones = (1,) * len(node.form.shape)
-    return wrap(_spread(node, (*ones[len(counts) :], *counts), ones))
+    counts = (*ones[len(counts) :], *counts)
+    if not node.form.size and counts != ones:  # NumPy gives a view, which is read-only if `x` is
+        return wrap(views.reshaped(node, tuple(map(operator.mul, node.form.shape, counts))))
+    return wrap(_spread(node, counts, ones))
 
 
 @fuses

@@ -231,3 +231,14 @@ def test_the_sign_of_a_nan_does_not_show_in_a_complex_function(name):
 def test_rounded_integers_are_laid_out_as_a_copy():
     a = np.broadcast_to(np.ones((3, 2), "uint32"), (4, 3, 2))
     assert lt.round(lt.asarray(a), 1).strides == a.copy("K").strides != np.positive(a).strides
+
+
+@pytest.mark.parametrize("shape", [(0,), (3, 0)])
+def test_tiles_of_nothing_are_read_only_if_it_is(shape):
+    a = np.broadcast_to(np.zeros(shape), shape)
+    for xp in (np, lt):
+        tiled = xp.tile(xp.asarray(a), (2, 2))
+        assert tiled.shape == np.tile(a, (2, 2)).shape
+        with pytest.raises(ValueError, match="read-only"):
+            tiled[...] = 1
+        xp.tile(xp.asarray(a), 1)[...] = 1
