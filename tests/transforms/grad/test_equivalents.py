@@ -287,6 +287,9 @@ def test_distributions_at_the_edges(name):
     for method in methods_of(name):
         with np.errstate(all="ignore"):
             wanted = getattr(distribution, method)(*arguments)
+            if family.is_discrete and method in ("logcdf", "logsf"):  # near 0, SciPy's lose digits
+                other = (distribution.sf if method == "logcdf" else distribution.cdf)(*arguments)
+                wanted = np.where(other < 0.5, np.log1p(-other), wanted)
         found, _ = lt.vjp(lambda x, method=method: getattr(distribution, method)(x, *arguments[1:]), points)
         assert_allclose(found, wanted, rtol=1e-11, atol=1e-300, err_msg=method)
 
@@ -295,5 +298,9 @@ def test_distributions_at_the_edges(name):
 @pytest.mark.parametrize("df", [59.0, 61.0, 1e4, 1e12, np.inf])
 def test_students_t_with_many_degrees_of_freedom(df):
     value, gradient = lt.value_and_grad(lambda df: stats.t.logpdf(1.5, df))(df)
-    assert value == pytest.approx(stats.t.logpdf(1.5, df), rel=1e-12)
+    wanted = stats.t.logpdf(1.5, df)
+    if df == 1e4:  # SciPy's has lost digits, and for an even `df` the constant is a ratio of integers
+        constant = math.comb(10_000, 5000) / 4**5000 * math.sqrt(df) / 2
+        wanted = math.log(constant) - (df + 1) / 2 * math.log1p(1.5**2 / df)
+    assert value == pytest.approx(wanted, rel=1e-12)
     assert gradient * df * df == pytest.approx((1 + 2 * 1.5**2 - 1.5**4) / 4, rel=0.6) or df == np.inf
