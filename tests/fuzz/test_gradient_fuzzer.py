@@ -84,13 +84,13 @@ def test_a_kink_inside_a_smooth_line_is_skipped(line, value):
     assert sum(count for verdict, count in verdicts.items() if verdict.startswith("agreed")) >= 10
 
 
-def test_the_kink_of_a_norm_is_skipped_though_a_factor_smooths_it():
+def test_the_kink_of_a_norm_agrees_where_a_factor_smooths_it():
     x, counts = np.full((2, 2, 3), 1.25), Counter()
     x[0, 0] = 0
     line = "c = np.linalg.vector_norm(a, axis=1, keepdims=True, ord=3) * a"
     with quietly():
         assert not gradients.compare(0, Program((line,), "c"), x, (), counts)
-    assert counts["first derivatives", "skipped, not differentiable"] == 3
+    assert sum(count for (_, verdict), count in counts.items() if verdict.startswith("agreed")) == x.size
 
 
 def test_a_term_of_the_chain_rule_that_underflows_is_skipped():
