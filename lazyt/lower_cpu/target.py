@@ -35,6 +35,11 @@ class Target:
         return all(map(self.has, ("avx512f", "avx512bw", "avx512dq", "avx512vl")))
 
     @cached_property
+    def has_scaling(self) -> bool:
+        """Whether to use x86's own intrinsic for x * 2^n. The IR of a `level` must run on any host."""
+        return self.avx512 and self.has("avx512cd")  # which every such processor has
+
+    @cached_property
     def vector_bytes(self) -> int:
         return 64 if self.avx512 else 32 if self.has("avx2") else 16
 
@@ -50,6 +55,11 @@ class Target:
     @property
     def is_zen(self) -> bool:
         return self.cpu.startswith("znver")
+
+    @property
+    def is_intel(self) -> bool:
+        """Or a generic x86. There a prefetch to the first cache fetches sooner than one to the second."""
+        return self.x86 and not self.is_zen
 
     @property
     def level(self) -> str:

@@ -105,6 +105,17 @@ def test_error_is_within_the_bound(name, dtype, target):
 
 
 @every_dtype
+@pytest.mark.parametrize("name", ["exp", "exp2"])
+def test_wide_exponentials_have_the_bits_of_narrow_ones(name, dtype):
+    """With AVX-512 they scale in another way, which must agree down through the subnormal results."""
+    information = np.finfo(dtype)
+    powers = np.linspace(information.minexp - information.nmant - 4, information.maxexp + 2, 200_001)
+    x = powers * np.log(2) if name == "exp" else np.concatenate([powers, np.round(2 * powers) / 2])
+    x = np.concatenate([x.astype(dtype), special_values(dtype), *arguments(name, dtype, 20_000)], dtype=dtype)
+    assert_same_bits(run(name, host(), x, lanes=32), run(name, host(), x, lanes=4), x)
+
+
+@every_dtype
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_special_values_are_those_of_c(name, dtype, target):
     points = itertools.product(special_values(dtype), repeat=1 + (name in BINARY))

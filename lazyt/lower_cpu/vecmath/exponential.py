@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lazyt.lower_cpu.builder import Value
+from lazyt.lower_cpu.builder import I32, Type, Value
 from lazyt.lower_cpu.vecmath.arithmetic import (
     at_most,
     clamp,
@@ -78,17 +78,41 @@ def _saturation(x: Value) -> float:
     return 20.0 if is_single(x) else 40.0
 
 
+def _scales_at_once(x: Value) -> bool:
+    return x.builder.target.has_scaling and x.type.lanes * x.type.bits >= 512
+
+
+def _bounded(x: Value, low: float, high: float) -> Value:
+    """As `_scaled` needs an exponential's argument."""
+    return at_most(x, high) if _scales_at_once(x) else clamp(x, low, high)
+
+
+def _scaled(fraction: Value, n: Exponent) -> Value:
+    """`n.scale` of a fraction near 1. Lanes that must be 0 are masked, as an underflow takes 50 ns."""
+    if not _scales_at_once(fraction):
+        return n.scale(fraction)
+    builder, (fraction_bits, bias), lanes = fraction.builder, format_of(fraction), 512 // fraction.type.bits
+    name = f"llvm.x86.avx512.mask.scalef.{'ps' if is_single(fraction) else 'pd'}.512"
+    current_rounding, registers = builder.constant(I32, 4), []
+    for first in range(0, fraction.type.lanes, lanes):
+        part, exponent = (builder.shuffle(each, range(first, first + lanes)) for each in (fraction, n.value))
+        is_kept = builder.compare("uge", exponent, -(bias + fraction_bits + 1))
+        mask = builder.pure(Type(f"i{lanes}"), f"bitcast {is_kept} to i{lanes}")
+        registers.append(builder.call(name, part.type, part, exponent, part.like(0), mask, current_rounding))
+    return builder.joined(registers)
+
+
 def exp(x: Value) -> Value:
-    x = clamp(x, *exp_range(x))
+    x = _bounded(x, *exp_range(x))
     n = nearest_multiple_of_ln2(x, 2 * format_of(x).bias)
-    return n.scale(polynomial(_remainder(x, n), (1.0, *EXP[x.type.element]), leading=3))
+    return _scaled(polynomial(_remainder(x, n), (1.0, *EXP[x.type.element]), leading=3), n)
 
 
 def exp2(x: Value) -> Value:
     bias = format_of(x).bias
-    x = clamp(x, -2 * bias, bias + 1)
+    x = _bounded(x, -2 * bias, bias + 1)
     n = nearest_exponent(x, 1, 2 * bias)
-    return n.scale(polynomial(x - n.value, (1.0, *EXP2[x.type.element]), leading=3))
+    return _scaled(polynomial(x - n.value, (1.0, *EXP2[x.type.element]), leading=3), n)
 
 
 def expm1(x: Value) -> Value:
