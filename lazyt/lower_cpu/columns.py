@@ -268,7 +268,8 @@ class _Blocks:
                 within = row * ((frame.lanes - 1) * cursor.operand.dtype.itemsize)
                 cursor._replace(step=StrideClass.UNIT).prefetch(column + self.tile.width, frame.lanes, within)
             else:
-                cursor.prefetch(column, frame.lanes, frame.strides[number][-1] * SUM_BLOCK)
+                distance = frame.strides[number][-1] * SUM_BLOCK
+                cursor.prefetch(column, frame.lanes, distance, is_due=frame.builder.target.is_intel)
 
     def vector(self, column: Value, count: Value | None, start: Value, end: Value) -> None:
         frame, body = self.tile.frame, self.tile.frame.kernel.body

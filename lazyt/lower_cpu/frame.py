@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from lazyt.ir.body import needed
 from lazyt.ir.dtypes import BOOL, DType
-from lazyt.ir.kernel import Kernel, Schedule, StrideClass
+from lazyt.ir.kernel import Kernel, StrideClass
 from lazyt.lower_cpu import arms, geometry, shared_math
 from lazyt.lower_cpu.builder import I64, PTR, Builder, Type, Value
 from lazyt.lower_cpu.memory import Cursor
 from lazyt.lower_cpu.primitives import PRIMITIVES, Reciprocal, cast, quotient, reciprocal_of, register_element
+from lazyt.lower_cpu.read_ahead import ReadAhead
 
 Values = dict[int, Value]  # by instruction number
 Pointers = list[Value]  # by operand number
@@ -72,19 +73,7 @@ class Frame:
                 )
 
         streams = geometry.read_ahead(kernel, builder.target)
-        self.read_ahead = {number: self._distance_ahead(number) for number in streams}
-
-    def _distance_ahead(self, number: int) -> Value:
-        """In bytes. Where lines are short, what comes next is in a later line."""
-        if self.kernel.rank == 1 or self.kernel.folded:
-            return self.zero.like(geometry.READ_AHEAD)
-        length = self.extents[-1]
-        if self.kernel.schedule is Schedule.TILED:
-            length = self.least(length, geometry.map_tile(self.kernel)[1])
-        line_bytes = length * self.kernel.operands[number].dtype.itemsize
-        lines = self.ceil_div(self.zero.like(geometry.READ_AHEAD), line_bytes | 1)  # never by zero
-        is_long = line_bytes > 4 * geometry.READ_AHEAD
-        return self.builder.select(is_long, geometry.READ_AHEAD, lines * self.strides[number][-2])
+        self.read_ahead = {number: ReadAhead(self, number) for number in streams}
 
     def _word(self, block: Value, number: int, type: Type = I64) -> Value:
         return self.builder.load(type, self.builder.offset(block, 8 * number), align=8)

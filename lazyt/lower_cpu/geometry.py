@@ -55,6 +55,7 @@ class Settings(NamedTuple):
     tile_width: int = 0  # in columns
     prefetching: int = 1  # in a map; inputs that are in the cache are quicker without
     aligning: int = 0  # whether lines begin with a partial step, so that no store spans two cache lines
+    turn_bits: int = 0  # log2 of the pages that an input's prefetches take in turn
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -276,4 +277,4 @@ def settings_words(launch: Launch, chosen: Settings) -> list[int]:
 def argument_format(kernel: Kernel) -> str:
     """For `struct`. A float scalar travels as a double, and the kernel rounds it."""
     scalars = "".join({"f": "d", "i": "q"}.get(dtype.kind, "Q") for dtype in kernel.scalars)
-    return f"={LEADING_WORDS + len(kernel.operands)}q{scalars}"
+    return f"{LEADING_WORDS + len(kernel.operands)}n{scalars}"  # `n` is the quickest word to pack

@@ -106,10 +106,11 @@ class _Steps:
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])
         for cursor in sweep.prefetches if count is None else ():
-            cursor.prefetch(index, lanes)
-        with nullcontext() if self.prefetching is None else builder.when(self.prefetching):
-            for number, distance in frame.read_ahead.items():
-                self.cursors[number].prefetch(index, lanes, distance, is_due=True)
+            cursor.prefetch(index, lanes, is_due=builder.target.is_intel)
+        if count is None:
+            with nullcontext() if self.prefetching is None else builder.when(self.prefetching):
+                for number, ahead in frame.read_ahead.items():
+                    ahead.prefetch(self.cursors[number], index)
 
         results = [(self.cursors[n], frame.for_memory(values[v], body[v].dtype)) for n, v in sweep.outputs]
 

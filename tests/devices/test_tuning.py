@@ -65,6 +65,33 @@ def test_few_arrays_are_prefetched_from_the_cache_too(settings):
     assert settings(2 * MIB, SERVER, 2).prefetching
 
 
+@pytest.mark.skipif(not compiler.host().x86, reason="only x86 takes pages in turn")
+@pytest.mark.parametrize(
+    ("nbytes", "caches", "count", "pages"),
+    [(64 * MIB, SERVER, 2, 4), (64 * MIB, SERVER, 5, 2), (2 * MIB, SERVER, 2, 1), (64 * MIB, CHIPLETS, 2, 1)],
+)
+def test_pages_are_taken_in_turn_from_intels_memory(settings, nbytes, caches, count, pages):
+    assert 1 << settings(nbytes, caches, 2, count).turn_bits == pages
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_in_order"), [(slice(None), True), (slice(1, -1), True), (slice(500), False)]
+)
+def test_only_an_operand_with_few_gaps_is_read_in_order(columns, is_in_order):
+    x = lt.asarray(np.empty((100, 1000))[:, columns])
+    (launch,) = make_plan(graph_of(flatten([(2 * x)._node])[1])).launches
+    assert tuning._is_read_in_order(launch, 0) == is_in_order
+
+
+@pytest.mark.parametrize("bits", [1, 2])
+def test_taking_pages_in_turn_changes_no_result(monkeypatch, bits):
+    monkeypatch.setattr(tuning, "_turn_bits", lambda *_: bits)
+    a = np.arange(300.0 * (1000 + bits)).reshape(300, -1)
+    x = lt.asarray(a)
+    assert np.array_equal((x[1:, 1:] * x[:-1, :-1]).numpy(), a[1:, 1:] * a[:-1, :-1])
+    assert (x + 1).sum().item() == (a + 1).sum()
+
+
 @pytest.mark.parametrize("threads", [2, 6, 16, 48])
 def test_threads_get_even_shares(settings, threads):
     for nbytes in range(MIB * threads // 4, MIB * threads, MIB * threads // 11):

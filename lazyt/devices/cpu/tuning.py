@@ -3,7 +3,7 @@
 from math import prod
 
 from lazyt.devices.cpu.threads import get_num_threads
-from lazyt.ir.kernel import Launch
+from lazyt.ir.kernel import Launch, Schedule
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.geometry import Settings, ceil_div
 from lazyt.lower_cpu.target import Target
@@ -12,6 +12,7 @@ from lazyt.system.caches import data_caches
 _MOST_PER_THREAD = 16 << 20  # of the last cache; a guest is told of all of it, and has neighbours
 _LEAST_STREAMED = 8 << 20  # bytes; streaming what would have stayed in the cache loses more than it can gain
 _FEW_STREAMS = 3  # more are mostly shifted views of one array, whose prefetches repeat each other
+_LONG_STRETCH = 1 << 18  # bytes, beside which the pages fetched past its end do not matter
 _MANY_TASKS = 16  # for each thread; from here on, an odd one out does not show
 
 
@@ -31,6 +32,28 @@ def _bytes_used(launch: Launch) -> int:
     return total
 
 
+def _is_read_in_order(launch: Launch, number: int) -> bool:
+    """Whether the loop goes through an operand's memory from end to end, with few gaps."""
+    stretch = launch.kernel.operands[number].dtype.itemsize
+    for extent, stride in zip(launch.extents[::-1], launch.operands[number].strides[::-1], strict=True):
+        if stretch >= _LONG_STRETCH:
+            break
+        if not stretch <= stride <= stretch + stretch // 8:
+            return False
+        stretch = extent * stride
+    return True
+
+
+def _turn_bits(launch: Launch, target: Target, reach: int) -> int:
+    """Taking pages in turn pays on Intel's processors, for inputs that come from memory."""
+    kernel, streams = launch.kernel, geometry.read_ahead(launch.kernel, target)
+    if not target.is_intel or (kernel.schedule is Schedule.TILED and not kernel.folded):
+        return 0
+    if _bytes_used(launch) <= reach or not all(_is_read_in_order(launch, number) for number in streams):
+        return 0
+    return 2 if len(streams) <= _FEW_STREAMS else 1  # so that they all stay in the first cache
+
+
 def tuned(settings: Settings, launch: Launch, target: Target) -> Settings:
     tasks, per_task = ceil_div(settings.units, settings.units_per_task), settings.units_per_task
     if geometry.is_brief(launch):
@@ -47,4 +70,5 @@ def tuned(settings: Settings, launch: Launch, target: Target) -> Settings:
         units_per_task=per_task,
         streaming=settings.streaming or geometry.streamable_bytes(launch) >= least_streamed,
         prefetching=has_few_streams or _bytes_used(launch) > reach // 2,
+        turn_bits=_turn_bits(launch, target, reach),
     )
