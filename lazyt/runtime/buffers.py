@@ -14,6 +14,7 @@ import numpy as np
 
 from lazyt.runtime.device import DEVICES
 from lazyt.system import resources
+from lazyt.system.cpython import blank_maker
 
 ALIGNMENT = 64
 SHARE_OF_MEMORY = 8  # the pool's cap is one part in so many, and it gives way when less than that is spare
@@ -166,17 +167,26 @@ class Buffer:
     """Returns to the pool when the last tensor or NumPy array over it dies."""
 
     __slots__ = ("__weakref__", "_lease", "address", "nbytes")
+    _lease: _Lease
+    address: int
+    nbytes: int
 
-    def __init__(self, nbytes: int) -> None:
-        try:
-            leases = _leases_for[nbytes]
-            block = leases.pop().block
-        except LookupError:
-            block = None
-        if block is None:  # outside the handler, so that a MemoryError stands alone
-            leases, block = pool.provide(nbytes)
-        lease = self._lease = _Lease(self, leases.append)
-        self.address, self.nbytes, _ = lease.block = block
+
+_blank_buffer = blank_maker(Buffer)
+
+
+def allocate(nbytes: int) -> Buffer:
+    try:
+        leases = _leases_for[nbytes]
+        block = leases.pop().block
+    except LookupError:
+        block = None
+    if block is None:  # outside the handler, so that a MemoryError stands alone
+        leases, block = pool.provide(nbytes)
+    buffer = _blank_buffer()
+    lease = buffer._lease = _Lease(buffer, leases.append)
+    buffer.address, buffer.nbytes, _ = lease.block = block
+    return buffer
 
 
 def empty_cache() -> None:

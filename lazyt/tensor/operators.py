@@ -19,11 +19,10 @@ from lazyt.runtime.writes import write
 from lazyt.tensor.assignment import check_result_dtype, check_writable, runs_now, store_result
 from lazyt.tensor.operands import is_array_like, is_cupy_array, operands
 from lazyt.tensor.pointwise import POW, apply, power_operator
-from lazyt.tensor.tensor import Tensor, computed, method, wrap
+from lazyt.tensor.tensor import Tensor, blank_node, computed, method, wrap
 
 IN_PLACE: list[str] = []
 _NUMPYS = np.ndarray.__array_ufunc__
-_new = object.__new__
 
 # A `Rule` for one number, as a plain tuple, which unpacks three times as fast as a named one.
 _NumberRule = tuple[Form, Form, Callable[[Any], Any]]
@@ -68,7 +67,7 @@ def binary(op: Op, reflected: bool, otherwise: Callable[[Tensor, Any], Any]) -> 
             value = other if convert is kind else convert(other)
         except OverflowError:
             return otherwise(self, other)
-        second = _new(Node)  # spelled out, as in `computed`
+        second = blank_node()  # spelled out, as in `computed`
         second.form = described
         second.args = ()
         second.depth = second.runs = 0

@@ -19,6 +19,7 @@ from lazyt.runtime.handles import Handle, references, registry
 from lazyt.runtime.pending import CHECK_EVERY, keep_within_bounds, track
 from lazyt.runtime.recording import refuse_reading
 from lazyt.runtime.tape import refuse_export
+from lazyt.system.cpython import blank_maker
 
 if TYPE_CHECKING:  # editors learn there what the families attach
     from lazyt.stubs.tensor import AttachedMethods as _Base
@@ -154,11 +155,11 @@ class Tensor(_Base):
 
 # NumPy prints a subclass under its own name, with the lines aligned to that.
 _Printed = type("Tensor", (np.ndarray,), {})
-_new = object.__new__
+blank_node, _blank_tensor = blank_maker(Node), blank_maker(Tensor)
 
 
 def wrap(node: Node) -> Tensor:
-    tensor = _new(Tensor)
+    tensor = _blank_tensor()
     tensor._node = node
     if node.args:
         track(tensor)
@@ -167,14 +168,14 @@ def wrap(node: Node) -> Tensor:
 
 def computed(form: Form, args: tuple[Node, ...], depth: int) -> Tensor:
     """`wrap(Node(form, args, depth))`, spelled out: the calls would be a third of an operation."""
-    node = _new(Node)
+    node = blank_node()
     node.form = form
     node.args = args
     node.depth = depth
     node.value = node.runs = 0
     node.buffer = None
     node.viewed = False
-    tensor = _new(Tensor)
+    tensor = _blank_tensor()
     tensor._node = node
     references.append(ref(tensor))
     if depth >= CHECK_EVERY or len(references) > registry.limit:
@@ -184,14 +185,14 @@ def computed(form: Form, args: tuple[Node, ...], depth: int) -> Tensor:
 
 def stored(form: Form, address: int, buffer: Any) -> Tensor:
     """The same for data."""
-    node = _new(Node)
+    node = blank_node()
     node.form = form
     node.args = ()
     node.depth = node.runs = 0
     node.value = address
     node.buffer = buffer
     node.viewed = False
-    tensor = _new(Tensor)
+    tensor = _blank_tensor()
     tensor._node = node
     return tensor
 

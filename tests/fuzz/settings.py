@@ -13,7 +13,7 @@ from lazyt.fuse import thresholds as fusion
 from lazyt.ir import scatters
 from lazyt.lower_cpu import geometry, target
 from lazyt.runtime import planning, shortcuts
-from lazyt.runtime.buffers import Buffer
+from lazyt.runtime.buffers import allocate
 from tests import harness
 from tests.fuzz.guards import Guarded
 from tests.fuzz.tiles import patches
@@ -63,7 +63,7 @@ _guard = ContextVar("guard", default="pool")
 def _allocate(nbytes):
     """For results, temporaries and scratch memory. A cached plan may hold on to this function."""
     guard = _guard.get()
-    return Buffer(nbytes) if guard == "pool" else Guarded(nbytes, at_back=guard == "back")
+    return allocate(nbytes) if guard == "pool" else Guarded(nbytes, at_back=guard == "back")
 
 
 @contextmanager
@@ -82,7 +82,7 @@ def compiling_for(level, thresholds):
         for module, values in THRESHOLDS[thresholds]:
             stack.enter_context(mock.patch.multiple(module, **values))
         stack.enter_context(mock.patch.object(lt.cpu, "allocate", _allocate))
-        stack.enter_context(mock.patch.object(_CPU, "Buffer", _allocate))
+        stack.enter_context(mock.patch.object(_CPU, "allocate", _allocate))
         planning.program_for.cache_clear()
         stack.callback(planning.program_for.cache_clear)
         yield

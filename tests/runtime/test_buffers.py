@@ -10,7 +10,7 @@ import pytest
 
 import lazyt as lt
 from lazyt.runtime import buffers
-from lazyt.runtime.buffers import Buffer, empty_cache, pool
+from lazyt.runtime.buffers import allocate, empty_cache, pool
 from tests import children, harness
 from tests.support import assert_same
 from tests.system.test_resources import VERSION_2
@@ -50,26 +50,26 @@ def test_memory_returns_to_the_pool_only_when_its_last_array_dies():
 @pytest.mark.parametrize("sizes", [range(100_000, 9_000_000, 100_000), [64] * 22_000], ids=["large", "tiny"])
 def test_the_pool_has_a_cap(allocated, sizes):
     pool.limit = 4 * MIB
-    alive = [Buffer(size) for size in sizes]
+    alive = [allocate(size) for size in sizes]
     assert allocated() > 8
     del alive
     assert 2 < allocated() < 4.5
 
 
 def test_a_limit_of_zero_switches_the_pool_off(allocated):
-    early = Buffer(4 * MIB)
+    early = allocate(4 * MIB)
     pool.limit = 0
     del early
-    Buffer(4 * MIB)
+    allocate(4 * MIB)
     assert pool.held == 0 and allocated() < 1
 
 
 def test_empty_cache_releases_the_pool_and_nothing_else(allocated):
-    kept, _ = Buffer(2 * MIB), Buffer(8 * MIB).address
+    kept, _ = allocate(2 * MIB), allocate(8 * MIB).address
     assert allocated() > 10
     empty_cache()
     assert 2 < allocated() < 3 and kept.nbytes == 2 * MIB
-    Buffer(8 * MIB)
+    allocate(8 * MIB)
     assert allocated() > 10  # and it fills again
 
 
@@ -91,21 +91,21 @@ def test_the_pool_gives_way_under_pressure_and_then_recovers(system, allocated, 
         system(VERSION_2 | files | {"proc/meminfo": f"MemAvailable: {machine * 1024} kB"})
 
     leave(1000)
-    Buffer(40 * MIB), Buffer(48 * MIB)
+    allocate(40 * MIB), allocate(48 * MIB)
     assert allocated() > 88
     leave(150)
-    Buffer(32 * MIB)
+    allocate(32 * MIB)
     assert allocated() < 1
     leave(1000)
-    Buffer(32 * MIB)
+    allocate(32 * MIB)
     assert allocated() > 32
 
 
 def test_a_loop_that_only_reuses_its_blocks_notices_pressure_too(system, allocated, monkeypatch):
-    Buffer(16 * MIB), Buffer(24 * MIB)
+    allocate(16 * MIB), allocate(24 * MIB)
     system({"proc/meminfo": "MemAvailable: 1024 kB"})
     monkeypatch.setattr(buffers, "CHECK_SECONDS", 0)
-    Buffer(16 * MIB)
+    allocate(16 * MIB)
     assert allocated() < 1
 
 
@@ -113,7 +113,7 @@ def test_a_containers_limit_sets_the_cap_and_refuses_what_it_could_not_hold(syst
     system(VERSION_2 | {"cg/pod/memory.max": f"{800 * MIB}", "proc/meminfo": "SwapTotal: 0 kB"})
     assert buffers._Pool().limit == 100 * MIB
     with pytest.raises(MemoryError, match=r"cannot allocate 1.0 GiB: this process may use 0.8 GiB"):
-        Buffer(1024 * MIB)
+        allocate(1024 * MIB)
 
 
 @pytest.mark.parametrize("size", [1 << 44, (1 << 60) - 1])
@@ -132,12 +132,12 @@ def test_an_impossible_allocation_is_a_memory_error_and_work_goes_on(size):
 def test_the_pool_is_given_up_before_an_allocation_fails():
     code = """
         import resource
-        from lazyt.runtime.buffers import Buffer, pool
+        from lazyt.runtime.buffers import allocate, pool
         pool.limit = 1 << 30
-        Buffer(300 << 20)
+        allocate(300 << 20)
         mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (mapped + (100 << 20), -1))
-        print(Buffer(256 << 20).nbytes >> 20)
+        print(allocate(256 << 20).nbytes >> 20)
     """
     assert children.run(code) == "256"
 
@@ -163,7 +163,7 @@ def test_no_block_is_handed_out_twice_while_threads_take_return_and_trim():
 
     def work(number):
         for turn in range(1500):
-            held = [Buffer(1000 + 500 * (turn % 3)) for _ in range(4)]
+            held = [allocate(1000 + 500 * (turn % 3)) for _ in range(4)]
             assert all(owners.setdefault(each.address, each) is each for each in held)
             for each in held:
                 del owners[each.address]

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import lazyt as lt
-from lazyt.runtime import planning, shortcuts
-from lazyt.runtime.buffers import Buffer
+from lazyt.runtime import buffers, planning, shortcuts
 from lazyt.runtime.evaluate import evaluate
 from lazyt.runtime.handles import registry
 from lazyt.runtime.hazards import HazardError
@@ -95,7 +94,7 @@ def peak_arrays(monkeypatch):
     alive, peak = weakref.WeakSet(), [0]
 
     def allocate(nbytes):
-        buffer = Buffer(nbytes)
+        buffer = buffers.allocate(nbytes)
         if nbytes >= 1 << 20:
             alive.add(buffer)
             peak[0] = max(peak[0], len(alive))

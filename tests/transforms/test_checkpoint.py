@@ -1,5 +1,6 @@
 """A checkpoint changes what a gradient keeps, and not its value."""
 
+import sys
 from weakref import WeakSet
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lazyt as lt
-from lazyt.runtime.buffers import Buffer
+from lazyt.runtime import buffers
 from lazyt.transforms.grad import passes
 
 START = np.random.default_rng(0).uniform(0.5, 1.5, 12)
@@ -110,20 +111,22 @@ def test_later_writes_change_no_gradient():
 @pytest.fixture
 def most_arrays(monkeypatch):
     """Gives the most buffers of the size of `START` that were alive at once during a call."""
-    alive, counts, allocate = WeakSet(), [], Buffer.__init__
+    alive, counts = WeakSet(), []
 
-    def counting(buffer, nbytes):
-        allocate(buffer, nbytes)
+    def counting(nbytes):
+        buffer = buffers.allocate(nbytes)
         if nbytes >= START.nbytes - 16:
             alive.add(buffer)
             counts.append(len(alive))
+        return buffer
 
     def measure(call):
         alive.clear(), counts.clear()
         call()
         return max(counts)
 
-    monkeypatch.setattr(Buffer, "__init__", counting)
+    monkeypatch.setattr(lt.cpu, "allocate", counting)
+    monkeypatch.setattr(sys.modules[type(lt.cpu).__module__], "allocate", counting)
     with lt.unfused():  # which needs few kernels
         yield measure
 

@@ -15,7 +15,7 @@ from lazyt.devices.cpu.device import cpu
 from lazyt.devices.cpu.sharing import Round, share, thread_count
 from lazyt.ir import dtypes, layout
 from lazyt.ir.node import data_form
-from lazyt.runtime.buffers import Buffer
+from lazyt.runtime import buffers
 from lazyt.system import supported
 
 WORTH_SPLITTING = 1e6  # nanoseconds; a shorter call gains less than waking a thread and passing the GIL cost
@@ -62,7 +62,7 @@ def _pooled(sample: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     form = data_form(
         dtypes.supported(sample.dtype), shape, layout.dense_strides(shape, order, sample.itemsize), cpu
     )
-    buffer = Buffer(form.nbytes)
+    buffer = buffers.allocate(form.nbytes)
     return cpu.exporter(form)(buffer.address, buffer)
 
 

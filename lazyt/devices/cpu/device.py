@@ -17,7 +17,7 @@ from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node, data_form
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.target import Target
-from lazyt.runtime.buffers import Buffer
+from lazyt.runtime.buffers import Buffer, allocate
 from lazyt.runtime.counters import counters
 from lazyt.runtime.device import Device, Surroundings
 from lazyt.runtime.program import Run, Step
@@ -75,7 +75,7 @@ def _exporter(form: Form) -> Callable[[int, Any], np.ndarray]:
 
 class Cpu(Device):
     name = "cpu"
-    allocate = Buffer
+    allocate = staticmethod(allocate)
     has_scans = True
 
     # Tests set these to run the code of another processor; None is the host.
@@ -111,7 +111,7 @@ class Cpu(Device):
         pool = threads.pool
 
         def run_with_new_scratch(*values: Any) -> None:
-            scratch = Buffer(scratch_bytes)
+            scratch = allocate(scratch_bytes)
             (alone or pool.run)(pack(address, scratch.address, *values))
 
         run: Any = run_with_new_scratch
@@ -134,7 +134,7 @@ class Cpu(Device):
         if copy:
             order = layout.copy_order(array.shape, array.strides, dtype.itemsize)
             strides = layout.dense_strides(array.shape, order, dtype.itemsize)
-            buffer = Buffer(array.nbytes)
+            buffer = allocate(array.nbytes)
             counters.bytes_allocated += array.nbytes
             node = Node(
                 data_form(dtype, array.shape, strides, self),

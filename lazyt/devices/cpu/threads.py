@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lazyt.devices.cpu import compiler
-from lazyt.system import native, resources
+from lazyt.system import cpython, native, resources
 from lazyt.system.interrupts import uninterrupted
 from lazyt.system.locks import compiling
 
@@ -19,26 +19,12 @@ MAX_THREADS = 1024
 _STACK_BYTES = 8 << 20  # kernels keep tiles there, whatever size the program chose for its own threads
 
 
-def _address(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
-
-
-def _python_function(name: str, result: Any, *parameters: Any) -> Any:
-    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
-
-
-def _immortal(thing: Any) -> Any:
-    """Workers may still be spinning while the interpreter takes everything else apart."""
-    _python_function("Py_IncRef", None, ctypes.py_object)(thing)
-    return thing
-
-
 @cache
 def _library() -> Any:
     from lazyt.lower_cpu import workers
 
     host = compiler.host()
-    return _immortal(compiler.load("workers", partial(workers.source, host), host, workers.SYMBOLS))
+    return cpython.immortal(compiler.load("workers", partial(workers.source, host), host, workers.SYMBOLS))
 
 
 class _Pool:
@@ -60,11 +46,11 @@ class _Pool:
             from lazyt.lower_cpu import workers
 
             if self.entries is None:
-                words = _immortal(np.zeros((MAX_THREADS + 2) * workers.WORDS, np.int64))
+                words = cpython.immortal(np.zeros((MAX_THREADS + 2) * workers.WORDS, np.int64))
                 skip = -words.ctypes.data // 8 % workers.WORDS
                 entries = words[skip : skip + (MAX_THREADS + 1) * workers.WORDS].reshape(-1, workers.WORDS)
-                entries[0, workers.ACQUIRE] = _address(ctypes.pythonapi.PyThread_acquire_lock)
-                entries[0, workers.RELEASE] = _address(ctypes.pythonapi.PyThread_release_lock)
+                entries[0, workers.ACQUIRE] = cpython.address("PyThread_acquire_lock")
+                entries[0, workers.RELEASE] = cpython.address("PyThread_release_lock")
                 self.entries = entries
             wanted = get_num_threads()
             while self.started < wanted and _start_worker(self.entries[1 + self.started], self.started):
@@ -80,10 +66,10 @@ def _start_worker(entry: np.ndarray, number: int) -> bool:
     from lazyt.lower_cpu import workers
 
     pointer = ctypes.c_void_p
-    lock = _python_function("PyThread_allocate_lock", pointer)()
-    _python_function("PyThread_acquire_lock", ctypes.c_int, pointer, ctypes.c_int)(lock, 1)
+    lock = cpython.function("PyThread_allocate_lock", pointer)()
+    cpython.function("PyThread_acquire_lock", ctypes.c_int, pointer, ctypes.c_int)(lock, 1)
     entry[workers.NUMBER], entry[workers.LOCK] = number, lock
-    start = _python_function("PyThread_start_new_thread", ctypes.c_long, pointer, pointer)
+    start = cpython.function("PyThread_start_new_thread", ctypes.c_long, pointer, pointer)
     chosen = threading.stack_size(_STACK_BYTES)
     try:
         return start(_library()["work"], entry.ctypes.data) != -1
