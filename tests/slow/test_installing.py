@@ -48,7 +48,7 @@ def test_the_gpu_extra_brings_all_that_cupy_needs(tmp_path):
     python, bare = tmp_path / "bin" / "python", {"PATH": str(tmp_path / "bin")}
     subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", f"{ROOT}[cuda13]"], check=True)
     script = """
-import cupy.cuda.cufft
+from cupy.cuda import cufft
 from cuda.pathfinder import find_nvidia_header_directory
 from cupy_backends.cuda.libs import cublas, cusolver
 from lazyt.devices.gpu.toolkit import missing_parts
