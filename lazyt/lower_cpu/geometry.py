@@ -56,6 +56,9 @@ class Settings(NamedTuple):
     prefetching: int = 1  # in a map; inputs that are in the cache are quicker without
     aligning: int = 0  # whether lines begin with a partial step, so that no store spans two cache lines
     turn_bits: int = 0  # log2 of the pages that an input's prefetches take in turn
+    pattern: int = 0  # this and the next two are those of a `Bridge`, if there is one
+    period: int = 0
+    inverse_period: int = 0
 
 
 def ceil_div(a: int, b: int) -> int:

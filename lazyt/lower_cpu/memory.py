@@ -233,6 +233,10 @@ class Cursor(NamedTuple):
             (value,) = builder.either(differ, from_each_place, from_one_place)
         return _other_byte_order(value) if self.operand.swapped else value
 
+    def store_where(self, value: Value, index: Value, mask: Value) -> None:
+        """To a contiguous vector."""
+        _masked_store(_other_byte_order(value) if self.operand.swapped else value, self.at(index), mask)
+
     def store(self, value: Value, index: Value, count: Value | None = None, streaming: bool = False) -> None:
         """A streaming store bypasses the cache. It needs a whole, contiguous and aligned vector."""
         builder, pointer = self.pointer.builder, self.at(index)

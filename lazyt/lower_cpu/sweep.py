@@ -8,11 +8,11 @@ from typing import Protocol
 
 from lazyt.ir.body import needed
 from lazyt.ir.kernel import Schedule, StrideClass
-from lazyt.lower_cpu import index_runs
+from lazyt.lower_cpu import bridges, index_runs
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.builder import CountedLoop, Type, Value
 from lazyt.lower_cpu.frame import Frame, Values, loader
-from lazyt.lower_cpu.memory import Cursor
+from lazyt.lower_cpu.memory import Cursor, lane_mask
 from lazyt.lower_cpu.primitives import register_element
 from lazyt.lower_cpu.scans import Totals
 
@@ -79,6 +79,7 @@ class _Steps:
     known: Values
     position: Value
     prefetching: Value | None = None  # if a launch can do without
+    bridging: Value | None = None  # if a launch can have a `Bridge`
 
     @property
     def loop(self) -> Callable[..., AbstractContextManager[CountedLoop]]:
@@ -119,10 +120,21 @@ class _Steps:
                 cursor.store(result, index, count, bypassing_cache and cursor in self.streamed)
             return []
 
-        if streaming is None:
-            store(False)
+        def store_all() -> list[Value]:
+            if streaming is None:
+                return store(False)
+            return builder.either(streaming, lambda: store(True), lambda: store(False))
+
+        def store_within_rows() -> list[Value]:
+            mask = bridges.within_rows(frame, index)
+            for cursor, result in results:
+                cursor.store_where(result, index, mask if count is None else mask & lane_mask(count, lanes))
+            return []
+
+        if self.bridging is None:
+            store_all()
         else:
-            builder.either(streaming, lambda: store(True), lambda: store(False))
+            builder.either(self.bridging, store_within_rows, store_all)
         for scatter in sweep.scatters:
             scatter.step(values, count)
         return values
@@ -143,6 +155,9 @@ class _Steps:
             self.prefetching = frame.setting("prefetching").ne(0)
         if self.streamed:
             head, streaming = self.head_before_streaming(start, stop)
+        if bridges.can_bridge(frame.kernel, builder.target):
+            self.bridging = frame.setting("period").ne(0)
+            head = builder.select(self.bridging, self.head_before_aligned_loads(start, stop), head)
         body, available = frame.kernel.body, [*self.known, *self.sweep.restores]
         if steady := index_runs.steady(
             body, needed(body, self.sweep.targets, available), self.known, self.cursors
@@ -184,6 +199,13 @@ class _Steps:
             with builder.when(count > 0):
                 self.values(index, count)
             turn.following = index + count
+
+    def head_before_aligned_loads(self, start: Value, stop: Value) -> Value:
+        """A stencil loads more than it stores, and most of its views are aligned as its first is."""
+        frame, first = self.sweep.frame, next(each for each in self.cursors if each.step is StrideClass.UNIT)
+        size = first.operand.dtype.itemsize
+        ahead = -first.at(start).cast("ptrtoint", "i64") & (min(64, frame.lanes * size) - 1)
+        return frame.least(ahead >> size.bit_length() - 1, stop - start)
 
     def head_before_streaming(self, start: Value, stop: Value) -> tuple[Value, Value]:
         """How many elements precede the first aligned one, and whether to stream from there."""

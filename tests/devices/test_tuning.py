@@ -106,5 +106,5 @@ def test_a_launch_gets_the_tuned_settings(monkeypatch):
     launch = launch_of(2 * MIB, 4)
     for caches, prefetching in (LAPTOP[:2], True), (SERVER, False):
         monkeypatch.setattr(tuning, "data_caches", lambda caches=caches: caches)
-        _, words = lt.cpu.prepare(launch).owners
+        words = lt.cpu.prepare(launch).owners[1]
         assert geometry.Settings(*words[: len(geometry.Settings._fields)]).prefetching == prefetching

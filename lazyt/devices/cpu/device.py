@@ -15,7 +15,7 @@ from lazyt.devices.cpu import blocking, compiler, threads, tuning
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node, data_form
-from lazyt.lower_cpu import geometry
+from lazyt.lower_cpu import bridges, geometry
 from lazyt.lower_cpu.target import Target
 from lazyt.runtime.buffers import Buffer, allocate
 from lazyt.runtime.counters import counters
@@ -101,9 +101,13 @@ class Cpu(Device):
     def prepare(self, launch: Launch) -> Callable[..., None]:
         design = self.design or compiler.host()
         library = compiler.load_kernel(launch.kernel, design, self.target or compiler.host())
+        if bridge := bridges.bridge_for(launch, design):
+            launch = bridge.launch
         settings, scratch_bytes = geometry.settings(launch, design, library["units"], library["finish"])
         settings = tuning.tuned(settings, launch, design)
-        words = np.array(geometry.settings_words(launch, settings), np.int64)
+        words = np.array(
+            geometry.settings_words(launch, bridge.applied(settings) if bridge else settings), np.int64
+        )
         address, pack = words.ctypes.data, struct.Struct(geometry.argument_format(launch.kernel)).pack
         alone = None
         if settings.units <= settings.units_per_task:
@@ -118,7 +122,7 @@ class Cpu(Device):
         if scratch_bytes <= _THREAD_SCRATCH:
             launcher = _launcher(len(launch.operands) + len(launch.scalars), bool(scratch_bytes), not alone)
             run = launcher(alone, pool, pack, address, _this_thread)
-        run.owners = library, words  # the code and its settings live for as long as anyone can call it
+        run.owners = library, words, bridge  # which must live for as long as anyone can call it
         return taking_parts(run, launch)
 
     def blocked(self, steps: Sequence[Step], surroundings: Surroundings) -> Sequence[Step]:

@@ -38,6 +38,8 @@ def _is_read_in_order(launch: Launch, number: int) -> bool:
     for extent, stride in zip(launch.extents[::-1], launch.operands[number].strides[::-1], strict=True):
         if stretch >= _LONG_STRETCH:
             break
+        if extent == 1:
+            continue
         if not stretch <= stride <= stretch + stretch // 8:
             return False
         stretch = extent * stride

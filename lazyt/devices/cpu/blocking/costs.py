@@ -82,6 +82,8 @@ def gains(grid: Grid, in_scratch: Collection[Memory], in_loop: bool) -> bool:
     # Apart, a temporary is freed once it has been read.
     lasting = sum(each.nbytes for each in grid.memories if each not in in_scratch)
     footprint = lasting + sum(sorted(each.nbytes for each in in_scratch)[-2:])
+    if not in_scratch and footprint <= threads.get_num_threads() * _share(1):
+        return False  # each thread finds its share in its own cache as it is
     saving = (apart - sum(together.values())) * _per_byte(footprint)
     operations = sum(
         each.size * each.footprints[-1].itemsize * each.launch.kernel.cost for each in grid.stages

@@ -13,6 +13,7 @@ from lazyt.devices.cpu.blocking import costs
 from lazyt.devices.cpu.blocking.chains import Chain, chains_in
 from lazyt.devices.cpu.blocking.wavefront import STEP_BITS, TASK_BITS
 from lazyt.lower_cpu import geometry, tiles
+from lazyt.lower_cpu.bridges import Bridge, bridge_for
 from lazyt.lower_cpu.target import Target
 from lazyt.runtime.device import Surroundings
 from lazyt.runtime.program import Allocate, Run, Step
@@ -33,7 +34,9 @@ def _runs(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.append(0, changes), np.append(changes, len(keys[0]))
 
 
-def _calls(chain: Chain, number: int, function: int, block: int, owners: list[Any]) -> np.ndarray:
+def _calls(
+    chain: Chain, number: int, function: int, block: int, bridge: Bridge | None, owners: list[Any]
+) -> np.ndarray:
     """Of one stage: a row for each, with its turn and its strip before the fields of `tiles.Call`."""
     stage, slicing, turns = chain.grid.stages[number], chain.grid.down[number], chain.turns[number]
     word_count = geometry.LEADING_WORDS + len(stage.step.arguments)
@@ -62,7 +65,10 @@ def _calls(chain: Chain, number: int, function: int, block: int, owners: list[An
     for strip, left, right in strips:
         is_whole = right - left == row
         stop, count = (bottom * row, 1) if is_whole else (top * row + right, bottom - top)
-        call = tiles.Call(function, block, word_count, moves_at, top * row + left, stop, count, row)
+        start, step = top * row + left, row
+        if bridge:
+            start, stop, step = bridge.moved(start), bridge.moved(stop - 1) + 1, bridge.moved(step)
+        call = tiles.Call(function, block, word_count, moves_at, start, stop, count, step)
         tables.append(np.stack(np.broadcast_arrays(turns[starts], strip, *call), axis=1))
     return np.concatenate(tables)
 
@@ -95,11 +101,13 @@ def _runner(chain: Chain, design: Target, target: Target) -> Callable[..., None]
             prefetching=tuning.tuned(settings, launch, design).prefetching,
             aligning=costs.is_worth_aligning(launch),
         )
+        if bridge := bridge_for(launch, design):
+            launch, settings = bridge.launch, bridge.applied(settings)
         words = np.array(geometry.settings_words(launch, settings), np.int64)
-        owners += library, words
+        owners += library, words, bridge
         pack: Any = partial(struct.Struct(geometry.argument_format(launch.kernel)).pack, words.ctypes.data, 0)
         packers.append((taking_parts(pack, launch), slice(taken, taken + count)))
-        tables.append(_calls(chain, number, library["units"], block, owners))
+        tables.append(_calls(chain, number, library["units"], block, bridge, owners))
         taken, block = taken + count, block + geometry.LEADING_WORDS + count
     headers = _headers(np.concatenate(tables), owners)
 
