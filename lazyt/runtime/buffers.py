@@ -132,11 +132,12 @@ class _Pool:
 
     def _check_memory(self, nbytes: int) -> None:
         self._unchecked, self._checked_at = 0, time.monotonic()
-        if nbytes > (most := resources.largest_allocation()):
+        total = resources.total_memory()
+        if nbytes > total and nbytes > (most := resources.largest_allocation()):
             raise MemoryError(
                 f"cannot allocate {nbytes / 2**30:,.1f} GiB: this process may use {most / 2**30:,.1f} GiB"
             )
-        self._pressed = resources.spare_memory() - nbytes < resources.total_memory() // SHARE_OF_MEMORY
+        self._pressed = resources.spare_memory() - nbytes < total // SHARE_OF_MEMORY
         if self._pressed:
             self.shrink(0)
 
