@@ -134,19 +134,35 @@ class CudaFrame:
         body = self.kernel.body
         return [n for n in needed(body, targets, known) if body[n].op == "load" and not body[n].args]
 
+    def _expression(self, number: int, values: Expressions, moved: dict[int, str]) -> str:
+        body = self.kernel.body
+        op, dtype, args, detail = body[number]
+        if op == "load":
+            return self.loaded(number, self._gathered(detail, moved, values[args[0]]))
+        if op == "scalar":
+            return f"({c_type(dtype)})a.scalar{detail}"
+        if op == "literal":
+            return literal(float(detail) if dtype.kind == "f" else int(detail), dtype)
+        return primitive(op, [values[arg] for arg in args], body[args[-1]].dtype, dtype)
+
     def compute(self, known: Expressions, targets: Iterable[int], moved: dict[int, str]) -> Expressions:
         """`known`, which must have the `loads`, extended to `targets` for the lane that is at `moved`."""
         values, body = dict(known), self.kernel.body
         for number in needed(body, targets, known):
-            op, dtype, args, detail = body[number]
-            if op == "load":
-                text = self.loaded(number, self._gathered(detail, moved, values[args[0]]))
-            elif op == "scalar":
-                text = f"({c_type(dtype)})a.scalar{detail}"
-            elif op == "literal":
-                text = literal(float(detail) if dtype.kind == "f" else int(detail), dtype)
-            else:
-                text = primitive(op, [values[arg] for arg in args], body[args[-1]].dtype, dtype)
-            self.emit(f"const {c_type(dtype)} v{number} = {text};")
+            self.emit(
+                f"const {c_type(body[number].dtype)} v{number} = {self._expression(number, values, moved)};"
+            )
             values[number] = f"v{number}"
+        return values
+
+    def compute_in_step(
+        self, known: Expressions, targets: Iterable[int], moved: dict[int, str], lanes: int
+    ) -> Expressions:
+        """The same outside a loop over the lanes, with each instruction done for all before the next."""
+        values, body = dict(known), self.kernel.body
+        for number in needed(body, targets, known):
+            self.emit(f"{c_type(body[number].dtype)} v{number}[{lanes}];")
+            with self.unrolled("lane", lanes):
+                self.emit(f"v{number}[lane] = {self._expression(number, values, moved)};")
+            values[number] = f"v{number}[lane]"
         return values

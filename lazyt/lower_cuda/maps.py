@@ -18,12 +18,13 @@ def flat(frame: CudaFrame) -> None:
         frame.emit(
             f"const Index first = (Index)blockIdx.x * {span * frame.groups} + (Index)threadIdx.x * {lanes};"
         )
-        whole = along(frame, axes, f"first + group * {span}", f"position + {lanes} <= a.size")
-        ThreadSweep(frame, whole, lanes, frame.groups).run({}, kernel.outputs)
+        # The tail comes first, or what it shares with the rest would hold registers all the way.
         if lanes > 1 and has_tail(kernel, frame.variant.style):
             with frame.block("if (blockIdx.x == 0)"):
                 tail = along(frame, axes, f"(a.size & -{lanes}) + (Index)threadIdx.x", "position < a.size")
                 ThreadSweep(frame, tail, 1, 1).run({}, kernel.outputs)
+        whole = along(frame, axes, f"first + group * {span}", f"position + {lanes} <= a.size")
+        ThreadSweep(frame, whole, lanes, frame.groups).run({}, kernel.outputs)
 
 
 def tiles(frame: CudaFrame) -> None:

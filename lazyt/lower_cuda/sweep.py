@@ -80,10 +80,11 @@ class ThreadSweep:
                 late[value] = frame.loaded(value, f"x{value}[lane]")
             frame.emit(*(f"{memory_type(body[value].dtype)} y{n}[{lanes}];" for n, value in outputs))
             frame.emit(*(f"{c_type(accumulator(kernel, n).takes)} run{n}[{lanes}];" for n in reductions))
+            values, moved = known | late, {kernel.fast_axis: f"(i{kernel.fast_axis} + lane)"}
+            if lanes > 1 and variants.lanes_go_in_step(kernel):
+                values = frame.compute_in_step(values, targets, moved, lanes)
             with frame.unrolled("lane", lanes):
-                values = frame.compute(
-                    known | late, targets, {kernel.fast_axis: f"(i{kernel.fast_axis} + lane)"}
-                )
+                values = frame.compute(values, targets, moved)
                 frame.emit(*(f"held{value}[group][lane] = {values[value]};" for value in saved))
                 frame.emit(*(f"y{number}[lane] = {values[value]};" for number, value in outputs))
                 for number in reductions:

@@ -4,6 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from lazyt.ir.body import cost, is_sequential
+from lazyt.ir.dtypes import FLOAT64
 from lazyt.ir.kernel import Kernel, Schedule, StrideClass, is_per_row
 
 MAP_THREADS = 128
@@ -13,6 +14,7 @@ MAX_HOLDING_TEAM = 512
 ACCESS_BYTES = 16
 SHARED_BYTES = 48 << 10
 MAX_UNROLLED_COST = 1024  # a body's cost times its copies; compile time grows with it
+POLYNOMIAL_COST = 16  # in the op table's units; the least of a math function
 MAX_FETCHED_WORDS = 64  # registers for elements that are loaded ahead of their use
 
 
@@ -77,6 +79,12 @@ def lanes_share_loads(kernel: Kernel) -> bool:
         operand.steps[kernel.fast_axis] is StrideClass.ZERO or not is_swept(kernel, number)
         for number, operand in enumerate(kernel.operands)
     )
+
+
+def lanes_go_in_step(kernel: Kernel) -> bool:
+    """Each float64 coefficient takes two instructions to load, which neighbouring polynomials can share."""
+    has_polynomial = any(each.dtype is FLOAT64 and cost(each) >= POLYNOMIAL_COST for each in kernel.body)
+    return has_polynomial and not kernel.reduced_rank
 
 
 def _element_cost(kernel: Kernel) -> int:

@@ -146,3 +146,15 @@ def test_a_compile_error_shows_the_log():
 def test_a_compaction_compiles():
     x = lt.asarray(whole(8, 64))
     assert "vote.sync.ballot" in typical_ptx(as_planned(x[x.T.copy().T > 0] * 2))
+
+
+def test_lanes_share_the_coefficients_of_float64_polynomials(monkeypatch):
+    x = lt.ones(64).eval()
+    (launch,) = planned([lt.erf(1 / x) / lt.erf(x)])
+
+    def code_bytes():
+        return len(compile_source(nvrtc, lower(launch.kernel, variants.typical(launch.kernel)), "sm_90"))
+
+    in_step = code_bytes()
+    monkeypatch.setattr(variants, "lanes_go_in_step", lambda kernel: False)
+    assert in_step < code_bytes()
