@@ -53,7 +53,7 @@ def has_tensors(value: Any) -> bool:
     return any(isinstance(each, Tensor) for each in leaves(value))
 
 
-def _is_native(value: Any) -> bool:
+def is_native(value: Any) -> bool:
     """False for a dtype whose byte order an expression would lose."""
     if type(value) is str:
         return not value.startswith(">")
@@ -75,7 +75,7 @@ def _created(function: Any, /, *args: Any, **keywords: Any) -> Any:
     is_known = all(
         is_constant(each) or is_plain_array(each) or isinstance(each, Tensor | Variable) for each in given
     )
-    if (ours := CREATORS[function]) and is_known and all(map(_is_native, given)):
+    if (ours := CREATORS[function]) and is_known and all(map(is_native, given)):
         try:
             return ours(*args, **keywords)
         except TypeError:
@@ -101,9 +101,9 @@ def _converted(function: Any, /, *args: Any, **keywords: Any) -> Any:
 def _joined(joiner: Any, key: Any) -> Any:
     """`np.r_[key]` or `np.c_[key]`."""
     items: Any = key if type(key) is tuple else (key,)
-    if any(isinstance(each, str | slice) for each in items):
+    if any(isinstance(each, str) or (type(each) is slice and not is_constant(each)) for each in items):
         return library_call("r_", items, find=lambda xp: lambda *items: joiner[items])
-    items = [_stacked(each) for each in items]
+    items = [np.r_[each] if type(each) is slice else _stacked(each) for each in items]
     is_number = [type(current(each)) in (bool, int, float, complex) for each in items]
     arrays = [each if weak else creation.asarray(each) for each, weak in zip(items, is_number, strict=True)]
     dtype = np.result_type(

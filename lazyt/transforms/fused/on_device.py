@@ -21,7 +21,7 @@ from lazyt.tensor.containers import leaves, mapped
 from lazyt.tensor.registry import RunsAs
 from lazyt.tensor.tensor import Tensor
 from lazyt.transforms.capture.following import Keywords, Prepared, completed, done, unchanged
-from lazyt.transforms.capture.on_tensors import CONVERTERS, CREATORS, for_tensors, has_tensors
+from lazyt.transforms.capture.on_tensors import CONVERTERS, CREATORS, for_tensors, has_tensors, is_native
 from lazyt.transforms.capture.purity import ATOMS, is_constant, is_plain_array, module_of
 from lazyt.transforms.capture.watching import Watcher
 from lazyt.transforms.fused.mirrors import Mirrors, root_of
@@ -117,6 +117,7 @@ class _OnDevice(Watcher):
         if (
             written is None
             or not all(is_plain_array(each) and _suits_a_device(each) for each in given)
+            or not all(map(is_native, leaves((args, keywords))))
             or not all(map(_can_be_written_later, targets))
             or {"raise", "call", "log"} & {*np.geterr().values()}  # kernels do not notice those errors
             or self._may_serve_foreign_code()
