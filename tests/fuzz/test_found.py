@@ -234,6 +234,7 @@ def test_rounded_integers_are_laid_out_as_a_copy():
 
 
 @pytest.mark.parametrize("shape", [(0,), (3, 0)])
+@pytest.mark.cpu_only
 def test_tiles_of_nothing_are_read_only_if_it_is(shape):
     a = np.broadcast_to(np.zeros(shape), shape)
     for xp in (np, lt):

@@ -157,6 +157,9 @@ class Cupy(ModuleType):
     def RawModule(self, *, path):
         return _RawModule(self, path)
 
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_all_blocks=lambda: None)  # it keeps none
+
     def asnumpy(self, array):
         return array.get() if isinstance(array, Array) else np.asarray(array)
 

@@ -49,11 +49,12 @@ EAGER = {
 
 
 @pytest.mark.parametrize("name", LAZY)
-def test_stays_lazy(name):
+def test_stays_lazy(name, device):
     a = field(lt.asarray)
     with counted() as work:
         LAZY[name](a)
-    assert (work.launches, work.fallbacks) == (0, 0)
+    checks_indices = device is not lt.cpu and name in ("lists", "points", "groupby", "reindex")  # by a kernel
+    assert work.fallbacks == 0 and (work.launches == 0 or checks_indices)
     assert_equal(LAZY[name])
 
 

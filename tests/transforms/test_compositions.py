@@ -66,6 +66,10 @@ def test_bad_tangents():
         lt.jvp(np.sin, (POINT,), (POINT, POINT))
     with pytest.raises(ValueError, match="does not have the shape"):
         lt.jvp(np.sin, (POINT,), (POINT[:2],))
+
+
+@pytest.mark.cpu_only  # CuPy lacks it altogether
+def test_a_tangent_through_a_function_without_a_rule():
     with pytest.raises(lt.DifferentiationError, match="spacing has no derivative rule"):
         lt.jvp(np.spacing, (POINT,), (POINT,))
 

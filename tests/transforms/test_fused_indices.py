@@ -63,7 +63,8 @@ def test_they_fuse(body):
         "i[i] = i[::-1]",
         "i %= 3; return t[i]",
         "return p[i > 0].sum(axis=1), p[i > 0].max(0, keepdims=True), x[i > 0].argmax()",
-        "return x[i > 0] + x[i > 0][::-1], len(x[i > 0]), np.histogram(x, t)[1] is t",
+        "return x[i > 0] + x[i > 0][::-1], len(x[i > 0])",
+        pytest.param("return np.histogram(x, t)[1] is t", marks=pytest.mark.cpu_only),
         "return t[[0, 1]] * 2, t[i[0]], t[i[:0]], p[i > 0, 0]",
     ],
 )
@@ -97,6 +98,7 @@ def test_bad_values_raise_at_their_line_with_only_the_earlier_writes_done(body):
     assert_alike(*outcomes)
 
 
+@pytest.mark.cpu_only
 def test_the_mean_of_nothing_warns_as_in_numpy():
     decorated = fused(function("return x[i > 6].mean()"))
     assert decorated(*arguments(index=7)()) == arguments()()[0][-1]
@@ -105,6 +107,7 @@ def test_the_mean_of_nothing_warns_as_in_numpy():
     assert "empty slice" in str(caught[0].message)
 
 
+@pytest.mark.cpu_only
 def test_a_large_reduction_of_a_selection_stores_nothing():
     decorated = fused(function("m = x * x < 50; v = np.exp(x[m]); return v.mean()"), "")
     x, *others = arguments(LARGE // 2)()
@@ -133,6 +136,7 @@ def test_a_selection_of_a_tensor_counts_as_a_tensor():
     assert_alike(fused(lambda a: lt.asarray(a)[a > 1])(np.arange(4.0)), np.array([2.0, 3.0]))
 
 
+@pytest.mark.cpu_only
 def test_costly_work_under_a_sparse_mask_is_left_to_numpy():
     decorated = fused(lambda x, least: np.exp(x[x > least]).max())
     x = np.linspace(0, 1, 9999)

@@ -309,7 +309,9 @@ def test_program_with_everything_fused(function):
 
 
 @pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
-def test_program_by_default(function):
+def test_program_by_default(function, device):
+    if function is blas and device is not lt.cpu:
+        pytest.skip("only the CPU's products have NumPy's bits")
     if function in GAINING:
         assert launches_of(function, "", 800, calls=3)
     else:

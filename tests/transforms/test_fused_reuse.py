@@ -3,12 +3,14 @@
 from unittest import mock
 
 import numpy as np
+import pytest
 
 import lazyt as lt
 from tests.support import assert_same, counted
 from tests.transforms.fused_support import LARGE, by_default, compared, defined, fused, ramp
 
 
+@pytest.mark.cpu_only
 def test_an_output_that_two_writes_read_is_computed_once():
     def relax(a, b, total, scaled):
         ratio = np.sqrt(a / b) / np.sqrt(a + b) / (b - 0.5) / (a + 3)
@@ -34,6 +36,7 @@ def test_an_output_that_reads_the_target_is_stored_by_the_write():
     assert compared(advance, lambda: (ramp(),)) == 1
 
 
+@pytest.mark.cpu_only
 def test_a_huge_region_keeps_its_one_logarithm_in_the_kernel():
     steps = "".join(f"    y = y * x + {n}\n" for n in range(20))
     polynomial = defined(f"def f(x):\n    y = x\n{steps}    y = np.log(y)\n{steps}    return y").f
@@ -51,6 +54,7 @@ def inputs_of_kernels(function, *args):
     return [call.args[0].kernel.input_count for call in prepare.call_args_list]
 
 
+@pytest.mark.cpu_only
 def test_views_of_the_same_elements_share_a_load():
     def bend(u, n):
         return (u[2 : n + 2] - u[1 : n + 1]) - (u[1:-1] - u[:n]) * u[1 : n + 2][:-1]

@@ -273,7 +273,9 @@ def test_across_devices(device):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: np.spacing(x).sum(), "spacing has no derivative rule"),
+        pytest.param(
+            lambda x: np.spacing(x).sum(), "spacing has no derivative rule", marks=pytest.mark.cpu_only
+        ),
         (lambda x: lt.asarray((x * 2).numpy()).sum(), "exporting"),
         (lambda x: float(x[0]) * x.sum(), "exporting"),
         (lambda x: lt.asarray(x.tolist()).sum(), "exporting"),

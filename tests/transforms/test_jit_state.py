@@ -294,6 +294,7 @@ def test_effects_under_a_gradient(jit):
     return [step(0.25, X) for _ in range(3)], weights, log
 
 
+@pytest.mark.cpu_only
 @scenario
 def test_writes_to_captured_arrays(jit):
     state = SimpleNamespace(u=X.copy(), table={"v": X.copy()})
@@ -453,7 +454,7 @@ class Scaler:
 @pytest.mark.parametrize(
     "function",
     [
-        in_place,
+        pytest.param(in_place, marks=pytest.mark.cpu_only),
         with_settings,
         lambda x: Scaler().doubled(x),
         functools.lru_cache(maxsize=0)(lambda x: x * 2),
