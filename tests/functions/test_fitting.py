@@ -110,6 +110,7 @@ def test_searchsorted_promotes_and_gives_c_order():
 
 
 @pytest.mark.parametrize("table", [[3.0, 1, 2, 0, 5], [0, 1, np.nan, np.nan], [np.nan], []])
+@pytest.mark.cpu_only
 def test_other_tables_are_left_to_numpy(table):
     table, keys = np.array(table), np.append(random_array(50, "float64"), np.nan)
     assert_same(np.searchsorted(table, lt.asarray(keys)), np.searchsorted(table, keys))

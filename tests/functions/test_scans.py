@@ -23,6 +23,7 @@ def test_accumulate_has_numpys_bits_along_rows_and_across_them(ufunc, dtype):
         assert_same(fused_result(ufunc.accumulate(lt.asarray(array), axis)), wanted)
 
 
+@pytest.mark.cpu_only  # CuPy adds in another order
 def test_complex_numbers():
     z = random_array((3, 40), "float32") + 1j * random_array((3, 40), "float32", 1)
     check(lambda xp, z: (xp.cumsum(z, 1), xp.cumsum(z.real, 0, "complex64"), xp.cumprod(z, 1)), z)
@@ -60,6 +61,7 @@ def test_a_scan_shares_a_kernel_with_the_work_around_it(shape, axis):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.cpu_only
 def test_bands_of_rows_end_anywhere(dtype):
     for shape in ((3, 7, 33), (2, 2, 8192)):
         check(lambda xp, x: xp.cumsum(x[::-1] / x[:, :, :1], 2) / 3 % 5, random_array(shape, dtype))

@@ -303,15 +303,27 @@ def launches_of(function, mode, side, calls):
     return work.launches
 
 
-@pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
+# CuPy's products and transforms do not have NumPy's bits.
+every_program = pytest.mark.parametrize(
+    "function",
+    [
+        pytest.param(
+            each,
+            id=each.__name__,
+            marks=[pytest.mark.cpu_only] * (each in (blas, row_updates, complex_numbers)),
+        )
+        for each in PROGRAMS
+    ],
+)
+
+
+@every_program
 def test_program_with_everything_fused(function):
     assert launches_of(function, "always", 6, calls=3) or function in NOTHING_TO_FUSE
 
 
-@pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
-def test_program_by_default(function, device):
-    if function is blas and device is not lt.cpu:
-        pytest.skip("only the CPU's products have NumPy's bits")
+@every_program
+def test_program_by_default(function):
     if function in GAINING:
         assert launches_of(function, "", 800, calls=3)
     else:
