@@ -148,7 +148,7 @@ def tensor_stub():
     stub, first_names = Stub(), {}
     for name, value in sorted(vars(lt.Tensor).items()):
         function = value.fget if isinstance(value, property) else value
-        if not callable(function) or function.__qualname__.startswith("Tensor."):
+        if not callable(function) or function.__module__ == "lazyt.tensor.tensor":
             continue
         if isinstance(value, property):
             stub.define_property(name, value)

@@ -150,17 +150,23 @@ def _in_place(op: Op) -> Callable[[Tensor, Any], Any]:
     return operator
 
 
+def _attach(name: str, function: Any) -> None:
+    """Under its public name, or cloudpickle would take it by value, with all that it remembers."""
+    function.__module__, function.__qualname__ = "lazyt", f"Tensor.{name}"
+    method(name)(function)
+
+
 for _op in UFUNC_OPS:
     if not _op.operator:
         continue
     if _op.arity == 1:
-        method(f"__{_op.operator}__")(unary(_op))
+        _attach(f"__{_op.operator}__", unary(_op))
         continue
-    method(f"__{_op.operator}__")(_binary_operator(_op, reflected=False))
+    _attach(f"__{_op.operator}__", _binary_operator(_op, reflected=False))
     if not _op.is_predicate:
-        method(f"__r{_op.operator}__")(_binary_operator(_op, reflected=True))
+        _attach(f"__r{_op.operator}__", _binary_operator(_op, reflected=True))
         IN_PLACE.append(f"__i{_op.operator}__")
-        method(IN_PLACE[-1])(_in_place(_op))
+        _attach(IN_PLACE[-1], _in_place(_op))
 
 
 @method("__divmod__")

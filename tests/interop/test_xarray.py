@@ -53,8 +53,8 @@ def test_stays_lazy(name, device):
     a = field(lt.asarray)
     with counted() as work:
         LAZY[name](a)
-    checks_indices = device is not lt.cpu and name in ("lists", "points", "groupby", "reindex")  # by a kernel
-    assert work.fallbacks == 0 and (work.launches == 0 or checks_indices)
+    index_checks = {} if device is lt.cpu else {"lists": 2, "points": 2, "groupby": 3, "reindex": 1}
+    assert (work.launches, work.fallbacks) == (index_checks.get(name, 0), 0)
     assert_equal(LAZY[name])
 
 

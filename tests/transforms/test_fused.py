@@ -262,6 +262,18 @@ def test_gradient_through_a_fused_function():
     assert_same(lt.grad(lambda x: polynomial(x).sum())(ramp(5)), 2 * ramp(5) + 1)
 
 
+def test_a_training_loop_updates_its_argument():
+    def train(w, rate):
+        momentum = np.zeros(3)
+        for _ in range(2):
+            momentum = 0.5 * momentum + lt.grad(lambda v: (v * v).sum() * rate)(w)
+            w -= rate * momentum
+
+    fused(train)(w := np.arange(3.0), 0.25)
+    assert w.tolist() == [0, 0.703125, 1.40625]
+
+
+@pytest.mark.cpu_only  # elsewhere the closure's write is refused
 def test_gradient_inside_a_fused_function():
     @fused
     def f(x, weights):

@@ -71,7 +71,7 @@ def view_of_pending_result(a, b):
     return total, rows
 
 
-@program
+@on_cpu  # CuPy's library rounds in its own way
 def blas(a, b):
     c = 1.5 * a @ b
     a[:] = np.dot(c, b.T) + a
@@ -87,14 +87,14 @@ def elements(a, b):
     return c, c[1, 1], [value for value in a[0, :3]]  # noqa: C416
 
 
-@program
+@on_cpu  # CuPy's library rounds in its own way
 def row_updates(a, b):
     for k in range(3):
         a[k + 1 :, k:] -= np.outer(b[k + 1 :, k], a[k, k:])
         b[k, :k] = a[k, :k] @ a[:k, :k]
 
 
-@program
+@on_cpu  # CuPy's library rounds in its own way
 def complex_numbers(a, b):
     z = c = a + 1j * b
     count = np.zeros(a.shape, int)
@@ -303,26 +303,12 @@ def launches_of(function, mode, side, calls):
     return work.launches
 
 
-# CuPy's products and transforms do not have NumPy's bits.
-every_program = pytest.mark.parametrize(
-    "function",
-    [
-        pytest.param(
-            each,
-            id=each.__name__,
-            marks=[pytest.mark.cpu_only] * (each in (blas, row_updates, complex_numbers)),
-        )
-        for each in PROGRAMS
-    ],
-)
-
-
-@every_program
+@pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
 def test_program_with_everything_fused(function):
     assert launches_of(function, "always", 6, calls=3) or function in NOTHING_TO_FUSE
 
 
-@every_program
+@pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
 def test_program_by_default(function):
     if function in GAINING:
         assert launches_of(function, "", 800, calls=3)

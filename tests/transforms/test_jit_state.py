@@ -529,6 +529,11 @@ def test_on_a_gpu_writes_to_numpy_arrays_come_back(device):
         assert results == [[1] * 3, [2] * 3, [3] * 3] and state.total.tolist() == [3] * 3
 
 
+def test_cloudpickle_takes_a_bound_operator():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    assert cloudpickle.loads(cloudpickle.dumps(lt.ones(3).__mul__))(2).tolist() == [2, 2, 2]
+
+
 def test_cloudpickle_takes_a_warm_function():
     cloudpickle, scale = pytest.importorskip("cloudpickle"), X * 2
     function = lt.jit(lambda x: x * scale)

@@ -88,7 +88,10 @@ def _bounded(x: Value, low: float, high: float) -> Value:
 
 
 def _scaled(fraction: Value, n: Exponent) -> Value:
-    """`n.scale` of a fraction near 1. Lanes that must be 0 are masked, as an underflow takes 50 ns."""
+    """`n.scale` of a fraction near 1. A mask gives the zeros, whose fractions may be rubbish.
+
+    That also spares them an underflow, which takes 50 ns.
+    """
     if not _scales_at_once(fraction):
         return n.scale(fraction)
     builder, (fraction_bits, bias), lanes = fraction.builder, format_of(fraction), 512 // fraction.type.bits

@@ -58,11 +58,10 @@ class Entry:
         # The key sees only the first items of a container.
         if variant.has_tensors or (not variant.has_been_called and nearby_tensors((args, keywords))):
             return partial(_lazily, self.function, device_among(nearby_tensors((args, keywords))))
-        device = chosen_device(self.device)
-        if _differentiates_its_own_closure(function.__code__, function.__globals__):
-            return partial(_called_for_arrays, partial(_lazily, self.function, device))
-        if device is not cpu:
+        if (device := chosen_device(self.device)) is not cpu:
             return lambda *args, **keywords: call_on_device(self.function, device, args, keywords)
+        if _differentiates_its_own_closure(function.__code__, function.__globals__):
+            return partial(_called_for_arrays, on_tensors(self.function))
         if self.mode == "never" or is_traced():
             return partial(_called_for_arrays, self.function)
         copy = variant.copy_of(function)
