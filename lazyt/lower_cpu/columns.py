@@ -156,7 +156,6 @@ def _scan_tiles(frame: Frame, first: Value, last: Value) -> None:
     builder, kernel, constants = frame.builder, frame.kernel, frame.constants()
     totals = ColumnTotals(builder, frame.accumulators, geometry.widest_column_tile(kernel) + frame.lanes)
     sweep, axis = Sweep(frame, passes(kernel)[0].outputs, totals=totals), kernel.rank - 1
-    moving = [number for number in range(kernel.input_count) if kernel.per_element(number)]
     with builder.loop(first, last) as unit:
         tile = _tile(frame, unit.index)
         totals.restart(tile.width, frame.lanes)
@@ -164,8 +163,7 @@ def _scan_tiles(frame: Frame, first: Value, last: Value) -> None:
             frame.lines(tile.pointers, range(kernel.kept_rank, kernel.rank), *frame.part(frame.zero)) as line,
             builder.loop(line.start, line.stop) as row,
         ):
-            ahead = frame.cursors(frame.moved(line.pointers, axis, row.index + 1))
-            sweep.prefetches = [ahead[number] for number in moving]
+            sweep.later_rows = frame.cursors(frame.moved(line.pointers, axis, row.index + 1))
             cursors = frame.cursors(frame.moved(line.pointers, axis, row.index))
             sweep.run(cursors, constants, frame.zero, tile.width, frame.zero, [])
         if row_outputs(kernel):

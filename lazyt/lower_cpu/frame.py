@@ -72,8 +72,7 @@ class Frame:
                     operand.pitch * operand.dtype.itemsize
                 )
 
-        streams = geometry.read_ahead(kernel, builder.target)
-        self.read_ahead = {number: ReadAhead(self, number) for number in streams}
+        self.read_ahead = ReadAhead(self)
 
     def _word(self, block: Value, number: int, type: Type = I64) -> Value:
         return self.builder.load(type, self.builder.offset(block, 8 * number), align=8)

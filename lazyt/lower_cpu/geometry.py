@@ -181,6 +181,18 @@ def read_ahead(kernel: Kernel, target: Target) -> list[int]:
     return streams if len(streams) <= MOST_READ_AHEAD else []
 
 
+def read_rows_ahead(kernel: Kernel) -> list[int]:
+    """The inputs of which columns, or rows of several passes, prefetch later rows."""
+    if not by_columns(kernel) and not (looks_rows_ahead(kernel) and kernel.kept_rank):
+        return []
+    axis = -1 if by_columns(kernel) else kernel.kept_rank - 1
+    return [
+        number
+        for number, operand in enumerate(kernel.operands[: kernel.input_count])
+        if operand.steps[kernel.fast_axis] is StrideClass.UNIT and operand.steps[axis] is not StrideClass.ZERO
+    ]
+
+
 def kept_in_columns(kernel: Kernel) -> list[int]:
     """The loads at a short stride that several passes need. They are shuffled once, and kept."""
     if kernel.schedule is not Schedule.COLUMN or not kernel.short_extent:

@@ -1,4 +1,4 @@
-"""Where to prefetch an input that is read along its lines.
+"""Where to prefetch an input that is read from end to end.
 
 A core's own prefetcher follows each page separately, and keeps few requests in flight for one. So from
 memory, prefetches that take the next few pages in turn bring more than those that follow the loads.
@@ -17,20 +17,44 @@ if TYPE_CHECKING:
 _PAGE_BYTES, _LINE_BYTES = 4096, 64
 
 
-class ReadAhead:
-    def __init__(self, frame: "Frame", number: int) -> None:
-        self._lanes, self._turn_bits = frame.lanes, frame.setting("turn_bits")
-        step = max(_LINE_BYTES, frame.lanes * frame.kernel.operands[number].dtype.itemsize)
-        block, takes_turns = frame.zero.like(_PAGE_BYTES) << self._turn_bits, self._turn_bits.ne(0)
-        self._distance = frame.builder.select(takes_turns, block, _distance(frame, number))
-        self._mask = frame.builder.select(takes_turns, block - step, 0)
-        self._twice = (block >> step.bit_length() - 1) + 1  # which repeats a step's number above itself
+def hop(pointer: Value, step: int, turn_bits: Value) -> Value:
+    """From a step of so many bytes to the one that it prefetches, with 2^turn_bits pages in a block.
 
-    def prefetch(self, cursor: Cursor, index: Value) -> None:
-        """Rotating a step's number within its block of pages gives each step of the next block once."""
-        place = cursor.at(index).cast("ptrtoint", "i64") & self._mask
-        rotated = (place * self._twice >> self._turn_bits) & self._mask
-        cursor.prefetch(index, self._lanes, self._distance - place + rotated, is_due=True)
+    Rotating a step's number within its block gives each step of the next block once.
+    """
+    block = turn_bits.like(_PAGE_BYTES) << turn_bits
+    mask, twice = block - step, (block >> step.bit_length() - 1) + 1
+    place = pointer.cast("ptrtoint", "i64") & mask
+    return block - place + ((place * twice >> turn_bits) & mask)
+
+
+class ReadAhead:
+    def __init__(self, frame: "Frame") -> None:
+        self._builder, self._lanes, self._turn_bits = frame.builder, frame.lanes, frame.setting("turn_bits")
+        streams = geometry.read_ahead(frame.kernel, frame.builder.target)
+        self.has_streams = bool(streams)
+        self._distances = {number: _distance(frame, number) for number in streams}
+        self._distances |= dict.fromkeys(geometry.read_rows_ahead(frame.kernel), frame.zero)
+
+    def prefetch(self, cursors: list[Cursor], index: Value) -> None:
+        """For one step. Without streams, the cursors are those of a later row."""
+        is_intel, lanes = self._builder.target.is_intel, self._lanes
+
+        def in_line() -> list[Value]:
+            for number, distance in self._distances.items():
+                cursors[number].prefetch(index, lanes, distance, is_due=self.has_streams or is_intel)
+            return []
+
+        def in_turns() -> list[Value]:
+            for cursor in (cursors[number] for number in self._distances):
+                step = max(_LINE_BYTES, lanes * cursor.operand.dtype.itemsize)
+                cursor.prefetch(index, lanes, hop(cursor.at(index), step, self._turn_bits), is_due=True)
+            return []
+
+        if is_intel and self._distances:
+            self._builder.either(self._turn_bits.ne(0), in_turns, in_line)
+        else:
+            in_line()
 
 
 def _distance(frame: "Frame", number: int) -> Value:

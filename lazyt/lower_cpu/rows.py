@@ -2,7 +2,7 @@
 
 from lazyt.ir.body import cost, needed
 from lazyt.ir.dtypes import BOOL
-from lazyt.ir.kernel import Kernel, Pass, Schedule, StrideClass, is_per_row, passes, row_outputs
+from lazyt.ir.kernel import Kernel, Pass, Schedule, is_per_row, passes, row_outputs
 from lazyt.lower_cpu import geometry
 from lazyt.lower_cpu.accumulators import State, flat, regrouped
 from lazyt.lower_cpu.bands import Band
@@ -45,7 +45,7 @@ def units(frame: Frame, first: Value, last: Value) -> None:
             sweep.totals.restart()
             with frame.lines(pointers, reduced_axes, *frame.part(part), flat(states)) as line:
                 if number == (0 if band else 1):
-                    sweep.prefetches = _later_row(frame, line.pointers, band.rows if band else 1)
+                    sweep.later_rows = _later_row(frame, line.pointers, band.rows if band else 1)
                 cursors, states = frame.cursors(line.pointers), regrouped(line.carried, states)
                 line.carried = flat(sweep.run(cursors, known, line.start, line.stop, line.position, states))
             states = regrouped(line.carried, states)
@@ -133,9 +133,7 @@ def _later_row(frame: Frame, pointers: Pointers, distance: int) -> list[Cursor]:
     kernel = frame.kernel
     if not kernel.kept_rank or not kernel.row_limit:
         return []
-    cursors = frame.cursors(frame.moved(pointers, kernel.kept_rank - 1, frame.zero.like(distance)))
-    inputs = cursors[: kernel.input_count]
-    return [cursor for cursor in inputs if cursor.operand.steps[kernel.kept_rank - 1] is not StrideClass.ZERO]
+    return frame.cursors(frame.moved(pointers, kernel.kept_rank - 1, frame.zero.like(distance)))
 
 
 def _sweeps(frame: Frame) -> list[Sweep]:

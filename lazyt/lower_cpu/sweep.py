@@ -33,7 +33,7 @@ class Sweep:
     reductions: Sequence[int] = ()
     saves: dict[int, Value] = field(default_factory=dict)  # values to keep for a later pass, and where
     restores: dict[int, Value] = field(default_factory=dict)
-    prefetches: list[Cursor] = field(default_factory=list)
+    later_rows: list[Cursor] = field(default_factory=list)  # by operand, if it is to prefetch them
     totals: Totals | None = None  # of its scans
     scatters: Sequence[Scatter] = ()
 
@@ -106,12 +106,9 @@ class _Steps:
         )
         for number, row in sweep.saves.items():
             builder.store(values[number], kept(number, row)[1])
-        for cursor in sweep.prefetches if count is None else ():
-            cursor.prefetch(index, lanes, is_due=builder.target.is_intel)
-        if count is None:
+        if count is None and (sweep.later_rows or frame.read_ahead.has_streams):
             with nullcontext() if self.prefetching is None else builder.when(self.prefetching):
-                for number, ahead in frame.read_ahead.items():
-                    ahead.prefetch(self.cursors[number], index)
+                frame.read_ahead.prefetch(sweep.later_rows or self.cursors, index)
 
         results = [(self.cursors[n], frame.for_memory(values[v], body[v].dtype)) for n, v in sweep.outputs]
 
@@ -151,7 +148,7 @@ class _Steps:
         frame = self.sweep.frame
         builder, lanes = frame.builder, frame.lanes
         head, streaming = frame.zero, None
-        if frame.read_ahead and frame.kernel.schedule is Schedule.MAP:
+        if frame.read_ahead.has_streams and frame.kernel.schedule is Schedule.MAP:
             self.prefetching = frame.setting("prefetching").ne(0)
         if self.streamed:
             head, streaming = self.head_before_streaming(start, stop)

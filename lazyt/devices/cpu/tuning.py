@@ -48,8 +48,10 @@ def _is_read_in_order(launch: Launch, number: int) -> bool:
 
 def _turn_bits(launch: Launch, target: Target, reach: int) -> int:
     """Taking pages in turn pays on Intel's processors, for inputs that come from memory."""
-    kernel, streams = launch.kernel, geometry.read_ahead(launch.kernel, target)
-    if not target.is_intel or (kernel.schedule is Schedule.TILED and not kernel.folded):
+    kernel = launch.kernel
+    streams = geometry.read_ahead(kernel, target) or geometry.read_rows_ahead(kernel)
+    has_tiles = geometry.by_columns(kernel) or (kernel.schedule is Schedule.TILED and not kernel.folded)
+    if not target.is_intel or has_tiles:
         return 0
     if _bytes_used(launch) <= reach or not all(_is_read_in_order(launch, number) for number in streams):
         return 0
