@@ -289,7 +289,11 @@ def settings_words(launch: Launch, chosen: Settings) -> list[int]:
     return [*chosen, *launch.extents, *placements, *(bound for span in launch.spans for bound in span)]
 
 
-def argument_format(kernel: Kernel) -> str:
-    """For `struct`. A float scalar travels as a double, and the kernel rounds it."""
+def argument_letters(kernel: Kernel) -> str:
+    """For `struct`, whose quickest word is `n`. A float scalar is a double, which the kernel rounds."""
     scalars = "".join({"f": "d", "i": "q"}.get(dtype.kind, "Q") for dtype in kernel.scalars)
-    return f"{LEADING_WORDS + len(kernel.operands)}n{scalars}"  # `n` is the quickest word to pack
+    return "n" * len(kernel.operands) + scalars
+
+
+def argument_format(kernel: Kernel) -> str:
+    return "n" * LEADING_WORDS + argument_letters(kernel)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_TAKES_NO_ARGUMENTS = 4  # METH_NOARGS
+TAKES_NOTHING, TAKES_A_VECTOR = 0x04, 0x80  # METH_NOARGS and METH_FASTCALL
 
 
 def address(name: str) -> int:
@@ -32,13 +32,14 @@ class _MethodDefinition(ctypes.Structure):
     )
 
 
-_BLANK = immortal(_MethodDefinition(b"blank", address("PyType_GenericAlloc"), _TAKES_NO_ARGUMENTS))
+def binder(name: str, code: int, convention: int) -> Callable[[Any], Any]:
+    """From an object to a built-in method of it, whose C function is at `code`."""
+    definition = immortal(_MethodDefinition(name.encode(), code, convention))
+    new = function("PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return lambda owner: new(ctypes.addressof(definition), owner, None)
 
 
 def blank_maker(kind: type[T]) -> Callable[[], T]:
     """`object.__new__(kind)` for a class with only slots, in half the time: its bare allocator."""
     assert not kind.__dictoffset__
-    bound = function(
-        "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-    )
-    return bound(ctypes.addressof(_BLANK), kind, None)
+    return binder("blank", address("PyType_GenericAlloc"), TAKES_NOTHING)(kind)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import lazyt as lt
-from lazyt.devices.cpu import batches
+from lazyt.devices.cpu import batches, launchers
 from lazyt.functions import fused_products
 from lazyt.fuse import thresholds as fusion
 from lazyt.ir import scatters
@@ -24,7 +24,7 @@ LEVELS = ["host", *(name for name in _X86 if target.level(name).vector_bytes != 
 _CPU = sys.modules[type(lt.cpu).__module__]
 
 # Shortcuts from a program's second run on, and all scratch memory from the allocator.
-_EAGER = [(shortcuts, {"AFTER_RUNS": 1}), (_CPU, {"_THREAD_SCRATCH": 0})]
+_EAGER = [(shortcuts, {"AFTER_RUNS": 1}), (launchers, {"_THREAD_SCRATCH": 0})]
 # None of these may shape a kernel's code without being in its key.
 _SMALL = [
     (geometry, {"TASK_COST": 1 << 8, "STREAMING_BYTES": 1 << 9, "MIN_PART": 1 << 7}),
@@ -82,7 +82,8 @@ def compiling_for(level, thresholds):
         for module, values in THRESHOLDS[thresholds]:
             stack.enter_context(mock.patch.multiple(module, **values))
         stack.enter_context(mock.patch.object(lt.cpu, "allocate", _allocate))
-        stack.enter_context(mock.patch.object(_CPU, "allocate", _allocate))
+        for module in (_CPU, launchers):
+            stack.enter_context(mock.patch.object(module, "allocate", _allocate))
         planning.program_for.cache_clear()
         stack.callback(planning.program_for.cache_clear)
         yield

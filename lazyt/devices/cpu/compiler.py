@@ -137,12 +137,20 @@ def expecting(
         _expected.modules, _expected.codes = iter(()), {}
 
 
-def load(name: str, source: Callable[[], str], target: Target, symbols: Sequence[str]) -> Any:
+def load(
+    name: str,
+    source: Callable[[], str],
+    target: Target,
+    symbols: Sequence[str],
+    imports: dict[str, int] | None = None,
+) -> Any:
     """Link the code that `name` fully describes. It stays loaded while the result is alive.
 
     It is not optimised, which for the thread pool's atomics would only delay the first launch.
     """
-    return timed(_load, Work("compile", name, None))(_Module(name, source, target), symbols, {}, False)
+    return timed(_load, Work("compile", name, None))(
+        _Module(name, source, target), symbols, imports or {}, False
+    )
 
 
 def _load(module: _Module, symbols: Sequence[str], imports: dict[str, int], is_optimised: bool = True) -> Any:

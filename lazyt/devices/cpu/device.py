@@ -1,17 +1,16 @@
 """The CPU as a device."""
 
 import ctypes
-import struct
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from lazyt.devices.cpu import blocking, compiler, threads, tuning
+from lazyt.devices.cpu.launchers import launcher
 from lazyt.ir import dtypes, layout
 from lazyt.ir.kernel import Kernel, Launch
 from lazyt.ir.node import FORM_CACHE_SIZE, Form, Node, data_form
@@ -23,32 +22,9 @@ from lazyt.runtime.device import Device, Surroundings
 from lazyt.runtime.program import Run, Step
 from lazyt.runtime.scalar_parts import taking_parts
 
-# Each takes the packed arguments as bytes, which is quickest undeclared. The first releases the GIL.
-_Entry, _BriefEntry = ctypes.CFUNCTYPE(None), ctypes.PYFUNCTYPE(None)
-_THREAD_SCRATCH = 1 << 14  # bytes
 # An array at an offset into all memory is made several times as fast as one from an interface.
 _FIRST_ADDRESS = 1  # to NumPy, a buffer at 0 is none
 _ALL_MEMORY = memoryview((ctypes.c_char * (sys.maxsize - 1)).from_address(_FIRST_ADDRESS))
-
-
-@cache
-def _launcher(count: int, has_scratch: bool, is_shared: bool) -> Callable[..., Callable[..., None]]:
-    """With its parameters spelled out, since passing `*values` on takes as long as the foreign call."""
-    values = ", ".join(f"v{number}" for number in range(count))
-    entry, scratch = "pool.run" if is_shared else "alone", "thread.scratch_address" if has_scratch else "0"
-    run = f"lambda {values}: {entry}(pack(address, {scratch}, {values}))"
-    return eval(compile(f"lambda alone, pool, pack, address, thread: {run}", "<lazyt.launch>", "eval"), {})
-
-
-class _Scratch(threading.local):
-    """Memory for the partial results of the one launch that a thread can be in."""
-
-    def __init__(self) -> None:
-        self.scratch = np.empty(_THREAD_SCRATCH, np.uint8)
-        self.scratch_address = self.scratch.ctypes.data
-
-
-_this_thread = _Scratch()
 
 
 class _Export:
@@ -108,21 +84,8 @@ class Cpu(Device):
         words = np.array(
             geometry.settings_words(launch, bridge.applied(settings) if bridge else settings), np.int64
         )
-        address, pack = words.ctypes.data, struct.Struct(geometry.argument_format(launch.kernel)).pack
-        alone = None
-        if settings.units <= settings.units_per_task:
-            alone = (_BriefEntry if geometry.is_brief(launch) else _Entry)(library["whole"])
-        pool = threads.pool
-
-        def run_with_new_scratch(*values: Any) -> None:
-            scratch = allocate(scratch_bytes)
-            (alone or pool.run)(pack(address, scratch.address, *values))
-
-        run: Any = run_with_new_scratch
-        if scratch_bytes <= _THREAD_SCRATCH:
-            launcher = _launcher(len(launch.operands) + len(launch.scalars), bool(scratch_bytes), not alone)
-            run = launcher(alone, pool, pack, address, _this_thread)
-        run.owners = library, words, bridge  # which must live for as long as anyone can call it
+        whole = library["whole"] if settings.units <= settings.units_per_task else None
+        run = launcher(launch, whole, words.ctypes.data, scratch_bytes, (library, words, bridge))
         return taking_parts(run, launch)
 
     def blocked(self, steps: Sequence[Step], surroundings: Surroundings) -> Sequence[Step]:
