@@ -194,7 +194,9 @@ class Cursor(NamedTuple):
             return [builder.splat(builder.load(Type(type.element), builder.offset(memory, place)), lanes)]
 
         def from_each_place() -> list[Value]:
-            if type.element in PAIRS:  # one load takes both parts
+            if (
+                type.element in PAIRS or builder.target.has_slow_gathers
+            ):  # one load takes both parts of a pair
                 positions = places()
                 sources = (builder.offset(memory, builder.extract(positions, lane)) for lane in range(lanes))
                 return [_one_by_one(builder, type, sources)]

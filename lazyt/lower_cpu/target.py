@@ -62,6 +62,13 @@ class Target:
         return self.x86 and not self.is_zen
 
     @property
+    def has_slow_gathers(self) -> bool:
+        """From Skylake to Rocket Lake, the microcode against Downfall makes a load for each lane quicker."""
+        return self.cpu.startswith(
+            ("skylake", "cascadelake", "cooperlake", "icelake", "tigerlake", "rocketlake")
+        )
+
+    @property
     def level(self) -> str:
         if not self.x86:
             return "NEON"
