@@ -197,26 +197,25 @@ class _Steps:
                 self.values(index, count)
             turn.following = index + count
 
+    def misalignment(self, cursor: Cursor, index: Value) -> Value:
+        """The bytes from that element to the next aligned vector."""
+        alignment = min(64, self.sweep.frame.lanes * cursor.operand.dtype.itemsize)
+        return -cursor.at(index).cast("ptrtoint", "i64") & (alignment - 1)
+
     def head_before_aligned_loads(self, start: Value, stop: Value) -> Value:
         """A stencil loads more than it stores, and most of its views are aligned as its first is."""
-        frame, first = self.sweep.frame, next(each for each in self.cursors if each.step is StrideClass.UNIT)
-        size = first.operand.dtype.itemsize
-        ahead = -first.at(start).cast("ptrtoint", "i64") & (min(64, frame.lanes * size) - 1)
-        return frame.least(ahead >> size.bit_length() - 1, stop - start)
+        first = next(each for each in self.cursors if each.step is StrideClass.UNIT)
+        head = self.misalignment(first, start) >> first.operand.dtype.itemsize.bit_length() - 1
+        return self.sweep.frame.least(head, stop - start)
 
     def head_before_streaming(self, start: Value, stop: Value) -> tuple[Value, Value]:
         """How many elements precede the first aligned one, and whether to stream from there."""
         frame = self.sweep.frame
-
-        def misalignment(cursor: Cursor, index: Value) -> Value:
-            alignment = min(64, frame.lanes * cursor.operand.dtype.itemsize)
-            return -cursor.at(index).cast("ptrtoint", "i64") & (alignment - 1)
-
         narrowest = self.streamed[0]
-        head = misalignment(narrowest, start) >> narrowest.operand.dtype.itemsize.bit_length() - 1
+        head = self.misalignment(narrowest, start) >> narrowest.operand.dtype.itemsize.bit_length() - 1
         streaming = frame.setting("streaming").ne(0)
         for cursor in self.streamed:
-            streaming &= misalignment(cursor, start + head).eq(0)
+            streaming &= self.misalignment(cursor, start + head).eq(0)
         aligns = streaming | frame.setting("aligning").ne(0)
         return frame.builder.select(aligns, frame.least(head, stop - start), 0), streaming
 

@@ -1,4 +1,4 @@
-"""The few functions of CPython's own C interface that lazyt calls."""
+"""Calls into CPython's own C interface, and built-in functions made from machine code."""
 
 import ctypes
 from collections.abc import Callable
