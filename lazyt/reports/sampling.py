@@ -21,6 +21,7 @@ from typing import NamedTuple
 from lazyt.reports.reasons import PYTHON, Running, package_of
 from lazyt.runtime.timing import Clock, SourceLine, clocks
 from lazyt.system import native
+from lazyt.system.collector import collector_paused
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2e-3, 6e-3  # between samples, each of which can cost 0.15 ms
 _ENOUGH_SAMPLES = 40  # after which the pause grows
@@ -110,14 +111,21 @@ class _Switching:
 _switching = _Switching()
 
 
+@collector_paused
 def _frames_of(thread: int) -> list[tuple[FrameType, int]]:
     """From the innermost, each with its offset.
 
     No bytecode runs while they are read. At any, the thread could take the GIL back, and be found later on.
+    On Python 3.11 a collection may begin as a frame is made, and its finalizers would let the thread free it.
     """
     innermost = map(methodcaller("get", thread), starmap(sys._current_frames, [()]))
     frames, again = tee(takewhile(bool, accumulate(chain(innermost, repeat("f_back")), getattr)))
     return list(zip(frames, map(attrgetter("f_lasti"), again), strict=True))
+
+
+@collector_paused
+def _running_threads() -> list[int]:
+    return [*sys._current_frames()]
 
 
 def _is_beginning(frame: FrameType, offset: int) -> bool:
@@ -152,7 +160,7 @@ class Sampler:
         self._start = perf_counter()
         self._threads = {
             thread: _Progress(clock, self._start - clock.accounted, clock.accounted)
-            for thread in sys._current_frames()
+            for thread in _running_threads()
             if (clock := clocks.get(thread))
         }
         # Unknown to `threading`, so that a program which joins or counts all its threads does not meet it.
@@ -219,7 +227,7 @@ class Sampler:
 
     def _look(self, last: float, now: float, patience: float, is_late: bool) -> None:
         own = threading.get_ident()
-        stacks = {thread: _frames_of(thread) for thread in [*sys._current_frames()] if thread != own}
+        stacks = {thread: _frames_of(thread) for thread in _running_threads() if thread != own}
         before, self._threads, busy = self._threads, {}, 0
         for thread, frames in stacks.items():
             clock, progress = clocks.get(thread), before.get(thread)
